@@ -1,0 +1,1 @@
+//! The mailbox for running LLM agents.
