@@ -1,0 +1,159 @@
+//! Mail on loan to a boundary.
+
+use std::fmt;
+
+use crate::mailbox::{Access, Debt};
+use crate::render::{self, Frame};
+use crate::rules::Taken;
+use crate::store::Placement;
+use crate::{Block, Entry, Kind, Mailbox, Receipt, Result, Settlement, Site, TakeOptions};
+
+/// The messages for one boundary, in flight until they are committed.
+///
+/// Put every one of its [`blocks`](Self::blocks) into the transcript, then
+/// [`commit`](Self::commit). Dropping it instead returns its mail to the front of the mailbox.
+#[must_use = "a batch that is dropped returns to its mailbox"]
+pub struct Batch {
+    mailbox: Mailbox,
+    taken: Taken,
+    options: TakeOptions,
+    returns_on_drop: bool,
+}
+
+impl Batch {
+    pub(crate) fn new(mailbox: Mailbox, taken: Taken, options: TakeOptions) -> Self {
+        Self { mailbox, taken, options, returns_on_drop: true }
+    }
+
+    /// How many messages it holds.
+    pub fn len(&self) -> usize {
+        self.taken.entries.len()
+    }
+
+    /// Whether it holds no message, and only tells the model of evictions.
+    pub fn is_empty(&self) -> bool {
+        self.taken.entries.is_empty()
+    }
+
+    /// How many messages did not fit, and wait for the next boundary.
+    pub fn waiting(&self) -> usize {
+        self.taken.waiting
+    }
+
+    /// Its messages, in arrival order.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> + Clone {
+        let mut entries: Vec<&Entry> = self.taken.entries.iter().collect();
+        entries.sort_by_key(|entry| entry.seq);
+        entries.into_iter()
+    }
+
+    /// Renders it: a block for each site that has mail, in the order in which they stand in a
+    /// request. There is at least one, and together they are within the budget.
+    pub fn blocks(&self) -> Vec<Block> {
+        let Taken { site, ref tag, mut waiting, mut evicted, .. } = self.taken;
+        let site_of = |kind| self.options.place(site, kind);
+        let entries = self.entries();
+        let mut blocks = Vec::new();
+        for site in Site::REAL {
+            let messages = entries.clone().map(|entry| &entry.message);
+            let mut messages =
+                messages.filter(|message| site_of(message.kind()) == site).peekable();
+            if messages.peek().is_some() || (self.is_empty() && site == site_of(Kind::Peer)) {
+                let (waiting, evicted) =
+                    (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
+                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted };
+                blocks.push(render::block(self.options.wording(), &frame, messages));
+            }
+        }
+        blocks
+    }
+
+    /// What [`Mailbox::settle`] needs to mark this batch delivered.
+    pub fn receipt(&self) -> Receipt {
+        Receipt { claim: self.taken.claim, seqs: self.entries().map(|entry| entry.seq).collect() }
+    }
+
+    /// Marks its messages delivered.
+    ///
+    /// If the store fails, keep the blocks in the transcript: this handle's next call finishes the
+    /// commit first. The mail is repeated only if the lease ends and another handle takes it before.
+    pub fn commit(self) -> Result<Settlement> {
+        self.commit_recording(Vec::new())
+    }
+
+    /// Commits, and in the same transaction records where its blocks went. Outside the public
+    /// contract.
+    #[doc(hidden)]
+    pub fn commit_recording(mut self, placements: Vec<Placement>) -> Result<Settlement> {
+        self.returns_on_drop = false;
+        let Taken { claim, entries, .. } = &self.taken;
+        self.mailbox
+            .transact(Access::Write, |txn| {
+                txn.commit(*claim, entries.iter().map(|entry| entry.seq), &placements)
+            })
+            .inspect_err(|_| self.mailbox.owe(Debt::Commit(self.receipt(), placements)))
+    }
+
+    /// As [`commit`](Self::commit).
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, the commit goes through even if the future is dropped. Dropped before that, it
+    /// drops the batch, whose mail returns.
+    #[cfg(feature = "tokio")]
+    pub async fn commit_async(self) -> Result<Settlement> {
+        self.mailbox.clone().offload(move |_| self.commit()).await
+    }
+
+    /// Leaves the batch in flight, for a runtime that saves its transcript later. It stays there
+    /// until the receipt is [settled](Mailbox::settle) or [released](Mailbox::release), its
+    /// [holder](TakeOptions::holder) takes again, or its lease ends.
+    #[must_use = "without the receipt, the mail is repeated"]
+    pub fn detach(mut self) -> Receipt {
+        self.returns_on_drop = false;
+        self.receipt()
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        if !self.returns_on_drop {
+            return;
+        }
+        let claim = self.taken.claim;
+        if !self.mailbox.is_shared() {
+            // In memory this cannot fail.
+            let _ = self.mailbox.transact(Access::Write, |txn| txn.release(claim));
+            return;
+        }
+        self.mailbox.owe(Debt::Release(claim));
+        let payment = PayOnDrop(self.mailbox.clone());
+        #[cfg(feature = "tokio")]
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn_blocking(move || drop(payment));
+            return;
+        }
+        drop(payment);
+    }
+}
+
+/// Pays in `drop`, so that it also happens if a runtime shuts down without running the task.
+struct PayOnDrop(Mailbox);
+
+impl Drop for PayOnDrop {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.pay_debts() {
+            let mailbox = self.0.name();
+            tracing::warn!(target: "drift_guard", mailbox, %error, "a dropped batch returns at the next call, or when its lease ends");
+        }
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch")
+            .field("mailbox", &self.mailbox.name())
+            .field("messages", &self.len())
+            .finish()
+    }
+}

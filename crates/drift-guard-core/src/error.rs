@@ -1,0 +1,117 @@
+//! What can go wrong, and what to do about it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::words::Bytes;
+
+/// The result of this crate's calls.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. No error holds a message's text.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The policy turned a valid message away. It was not queued.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// A message, setting, name or receipt is malformed.
+    #[error("invalid {field}: {problem}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The field or setting at fault.
+        field: &'static str,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// Every mailbox of the registry is in use or holds mail.
+    #[error("all {limit} mailboxes of the registry are in use (end some, or raise max_mailboxes)")]
+    #[non_exhaustive]
+    RegistryFull {
+        /// The registry's bound.
+        limit: usize,
+    },
+    /// The store could not be read or written.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Error {
+    pub(crate) fn invalid(field: &'static str, problem: impl Into<String>) -> Self {
+        Self::Invalid { field, problem: problem.into() }
+    }
+}
+
+/// Why a message was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Refusal {
+    /// There is no room, and the policy evicts nothing for this message.
+    #[error("the mailbox is full (wait for the agent to read it, or raise {setting})")]
+    #[non_exhaustive]
+    Full {
+        /// The limit that was reached.
+        setting: &'static str,
+    },
+    /// Under `fair`: there is no room, and no other sender holds more than this one would.
+    #[error(
+        "the mailbox is full and this sender has its share \
+         (wait for the agent to read it, or raise {setting})"
+    )]
+    #[non_exhaustive]
+    OverShare {
+        /// The limit that was reached.
+        setting: &'static str,
+    },
+    /// Under `block`: no room came free in time.
+    #[error("the mailbox stayed full for the whole wait (raise block_timeout or {setting})")]
+    #[non_exhaustive]
+    TimedOut {
+        /// The limit that was reached.
+        setting: &'static str,
+    },
+    /// The message could never be delivered whole.
+    #[error("the message needs {}; the limit is {} (raise {setting})", Bytes(*.bytes), Bytes(*.limit))]
+    #[non_exhaustive]
+    TooLarge {
+        /// What it needs, framing included.
+        bytes: usize,
+        /// What the setting allows.
+        limit: usize,
+        /// The setting to raise.
+        setting: &'static str,
+    },
+    /// The mailbox takes no more mail.
+    #[error("the mailbox is closed")]
+    Closed,
+}
+
+/// A failure of the store behind a shared mailbox.
+#[derive(Debug)]
+pub struct StoreError(Box<dyn std::error::Error + Send + Sync>);
+
+impl StoreError {
+    /// Wraps the store's own error, or a description.
+    pub fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self(cause.into())
+    }
+
+    /// The store's own error.
+    pub fn get_ref(&self) -> &(dyn std::error::Error + Send + Sync + 'static) {
+        &*self.0
+    }
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for StoreError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source()
+    }
+}

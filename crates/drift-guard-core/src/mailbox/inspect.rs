@@ -1,0 +1,54 @@
+//! Looking at a mailbox without taking from it.
+
+use super::{Access, Mailbox};
+use crate::store::Placement;
+use crate::{Entry, Fate, Result, Seq, Status, render};
+
+impl Mailbox {
+    /// How many messages wait for a boundary.
+    pub fn pending(&self) -> Result<usize> {
+        self.transact(Access::Read, |txn| txn.catch_up().map(|()| txn.head.pending.messages))
+    }
+
+    /// Copies of the oldest `limit` pending messages.
+    pub fn peek(&self, limit: usize) -> Result<Vec<Entry>> {
+        self.transact(Access::Read, |txn| txn.peek(limit))
+    }
+
+    /// The depth, the counters and the policy, at one moment.
+    pub fn status(&self) -> Result<Status> {
+        self.transact(Access::Read, |txn| txn.status(self.name()))
+    }
+
+    /// Where a message is. `None` if there was no such message, or if `history` others have
+    /// finished since it did.
+    pub fn fate(&self, seq: Seq) -> Result<Option<Fate>> {
+        self.transact(Access::Read, |txn| txn.fate(seq))
+    }
+
+    /// The number of the message that a send with this id would duplicate.
+    pub fn seq_of(&self, id: &str) -> Result<Option<Seq>> {
+        self.transact(Access::Read, |txn| txn.seq_of(id))
+    }
+
+    /// A few sentences for the system prompt that tell the model what mail is. With `tag` on, they
+    /// name this mailbox's tag.
+    pub fn system_note(&self) -> Result<String> {
+        let tag = self.transact(Access::Take, |txn| Ok(txn.head.shown_tag()))?;
+        Ok(render::system_note(tag.as_deref()))
+    }
+
+    /// The blocks recorded for `conversation`, oldest first. Outside the public contract.
+    #[doc(hidden)]
+    pub fn placements(&self, conversation: &str) -> Result<Vec<Placement>> {
+        let mut journal = self.transact(Access::Read, |txn| txn.journal())?;
+        journal.retain(|placement| placement.conversation == conversation);
+        Ok(journal)
+    }
+
+    /// Drops the blocks recorded for `conversation`. Outside the public contract.
+    #[doc(hidden)]
+    pub fn forget_placements(&self, conversation: &str) -> Result<()> {
+        self.transact(Access::Read, |txn| txn.forget(conversation))
+    }
+}

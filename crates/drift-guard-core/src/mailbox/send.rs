@@ -1,0 +1,93 @@
+//! The sender's side.
+
+use std::time::Duration;
+
+use super::wait::Look;
+use super::{Access, Mailbox, trace};
+use crate::rules::{Admission, Patience};
+use crate::{Message, Result, Sent};
+
+/// How often [`Mailbox::send_while`] asks whether to go on.
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The result of one try at sending.
+pub(super) enum Attempt {
+    Sent(Sent),
+    Full { block_timeout: Duration, next_change: Option<Duration> },
+}
+
+impl From<Attempt> for Look<Sent> {
+    fn from(attempt: Attempt) -> Self {
+        match attempt {
+            Attempt::Sent(sent) => Self::Done(sent),
+            Attempt::Full { next_change, .. } => Self::Again(next_change),
+        }
+    }
+}
+
+impl Mailbox {
+    /// Queues a message, finds it a duplicate, or fails with [`Error::Refused`](crate::Error).
+    ///
+    /// It waits only when the mailbox is full under [`Overflow::Block`](crate::Overflow).
+    pub fn send(&self, message: Message) -> Result<Sent> {
+        self.send_while(message, || true)
+    }
+
+    /// As [`send`](Self::send), but a full mailbox refuses at once, even under `block`.
+    pub fn try_send(&self, mut message: Message) -> Result<Sent> {
+        message.validate()?;
+        self.last_attempt(&mut message, Patience::NeverWaits)
+    }
+
+    /// As [`send`](Self::send), but a wait also ends, as if its time had run out, once
+    /// `keep_waiting` returns false. That is asked about every 50 ms: the place to check for Ctrl-C.
+    pub fn send_while(
+        &self,
+        mut message: Message,
+        mut keep_waiting: impl FnMut() -> bool,
+    ) -> Result<Sent> {
+        message.validate()?;
+        let timeout = match self.attempt(&mut message, Patience::Waits)? {
+            Attempt::Sent(sent) => return Ok(sent),
+            Attempt::Full { block_timeout, .. } => block_timeout,
+        };
+        let sent = self.block_on(&self.0.room, Some(timeout), || {
+            if !keep_waiting() {
+                return Ok(Look::Done(None));
+            }
+            Ok(match self.attempt(&mut message, Patience::Waits)?.into() {
+                Look::Done(sent) => Look::Done(Some(sent)),
+                Look::Again(after) => Look::Again(Some(
+                    after.map_or(CHECK_INTERVAL, |after| after.min(CHECK_INTERVAL)),
+                )),
+            })
+        })?;
+        sent.flatten().map_or_else(|| self.last_attempt(&mut message, Patience::HasWaited), Ok)
+    }
+
+    pub(super) fn attempt(&self, message: &mut Message, patience: Patience) -> Result<Attempt> {
+        let answer = self.transact(Access::Write, |txn| {
+            Ok(match txn.admit(message, patience)? {
+                Admission::Sent(sent) => Ok(Attempt::Sent(sent)),
+                Admission::Refused(refusal) => Err(refusal),
+                Admission::Wait => Ok(Attempt::Full {
+                    block_timeout: txn.head.policy.block_timeout,
+                    next_change: txn.next_change()?,
+                }),
+            })
+        })?;
+        match answer {
+            Ok(Attempt::Sent(sent)) => trace::answer(self.name(), &Ok(sent)),
+            Ok(Attempt::Full { .. }) => {}
+            Err(refusal) => trace::answer(self.name(), &Err(refusal)),
+        }
+        Ok(answer?)
+    }
+
+    pub(super) fn last_attempt(&self, message: &mut Message, patience: Patience) -> Result<Sent> {
+        match self.attempt(message, patience)? {
+            Attempt::Sent(sent) => Ok(sent),
+            Attempt::Full { .. } => unreachable!("only a sender that waits is told to"),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The agent's side.
+
+use super::{Access, Mailbox};
+use crate::message::check_label;
+use crate::rules::Ending;
+use crate::{Batch, Message, Receipt, Result, Settlement, TakeOptions};
+
+const MAX_HOLDER_BYTES: usize = 1024;
+
+/// What became of the mail that was pending when a run ended.
+#[derive(Debug)]
+#[must_use = "returned mail is no longer in the mailbox"]
+#[non_exhaustive]
+pub enum Leftovers {
+    /// This many messages, perhaps none, wait for the next run.
+    Held(usize),
+    /// These messages, perhaps none, are now the caller's.
+    Returned(Vec<Message>),
+    /// Put this batch into one more turn, and commit it.
+    Wake(Batch),
+}
+
+impl Mailbox {
+    /// Lends the mail for one boundary: urgent mail first, and no more than fits the budget.
+    ///
+    /// Returns `None` if there is nothing to say, or if another batch is still in flight.
+    #[inline]
+    pub fn take(&self) -> Result<Option<Batch>> {
+        if self.0.backend.is_known_empty() { Ok(None) } else { self.take_with(&TakeOptions::new()) }
+    }
+
+    /// As [`take`](Self::take), with what the taker knows about this boundary.
+    pub fn take_with(&self, options: &TakeOptions) -> Result<Option<Batch>> {
+        check_holder(options)?;
+        if self.0.backend.is_known_empty() {
+            return Ok(None);
+        }
+        let taken = self.transact(Access::Take, |txn| txn.take(options))?;
+        Ok(taken.map(|taken| Batch::new(self.clone(), taken, options.clone())))
+    }
+
+    /// Marks a [detached](Batch::detach) batch delivered, now that its receipt is known to be saved.
+    ///
+    /// It is safe to repeat, works after the lease has run out, and ignores a receipt from any
+    /// other mailbox, an earlier one of the same name included.
+    pub fn settle(&self, receipt: &Receipt) -> Result<Settlement> {
+        self.transact(Access::Read, |txn| txn.settle(receipt.claim, receipt.seqs.iter().copied()))
+    }
+
+    /// Returns a [detached](Batch::detach) batch to the front, now that it is known not to be saved.
+    pub fn release(&self, receipt: &Receipt) -> Result<()> {
+        self.transact(Access::Write, |txn| txn.release(receipt.claim))
+    }
+
+    /// Applies the policy's `leftover` setting. Call it when the model has given its answer.
+    pub fn end_run(&self) -> Result<Leftovers> {
+        self.end_run_with(&TakeOptions::new())
+    }
+
+    /// As [`end_run`](Self::end_run), with options for the batch of a wake.
+    pub fn end_run_with(&self, options: &TakeOptions) -> Result<Leftovers> {
+        check_holder(options)?;
+        let options = options.clone().without_tool_result();
+        Ok(match self.transact(Access::Take, |txn| txn.end_run(&options))? {
+            Ending::Held(count) => Leftovers::Held(count),
+            Ending::Returned(messages) => Leftovers::Returned(messages),
+            Ending::Wake(taken) => Leftovers::Wake(Batch::new(self.clone(), taken, options)),
+        })
+    }
+
+    /// Hands back all pending mail, oldest first. The mailbox stays open.
+    pub fn drain(&self) -> Result<Vec<Message>> {
+        self.transact(Access::Write, |txn| txn.drain())
+    }
+
+    /// Refuses all further mail, wakes whoever waits, and hands back what is pending.
+    ///
+    /// A batch in flight can still be committed. If it is dropped instead, its mail is pending
+    /// again, and another `close` hands it back.
+    pub fn close(&self) -> Result<Vec<Message>> {
+        self.transact(Access::Write, |txn| txn.close())
+    }
+
+    pub(crate) fn end(&self) -> Result<Vec<Message>> {
+        self.transact(Access::Write, |txn| txn.end())
+    }
+}
+
+fn check_holder(options: &TakeOptions) -> Result<()> {
+    options
+        .holder
+        .as_deref()
+        .map_or(Ok(()), |holder| check_label("holder", holder, MAX_HOLDER_BYTES))
+}

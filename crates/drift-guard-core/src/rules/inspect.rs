@@ -1,0 +1,69 @@
+//! Questions about a mailbox.
+
+use std::time::Duration;
+
+use super::Txn;
+use crate::store::{Pick, StoreResult};
+use crate::{Entry, Fate, Policy, Seq, Status};
+
+impl Txn<'_> {
+    pub fn status(&mut self, name: &str) -> StoreResult<Status> {
+        self.catch_up()?;
+        let sent_at = match self.oldest()? {
+            Some(slot) => self.ledger.get(slot)?.sent_at,
+            None => None,
+        };
+        let age =
+            sent_at.map(|at| self.now().map(|now| now.as_millis().saturating_sub(at.as_millis())));
+        Ok(Status {
+            agent: name.to_owned(),
+            pending: self.head.pending.messages,
+            in_flight: self.head.in_flight().messages,
+            bytes: (self.head.pending + self.head.in_flight()).bytes,
+            counters: self.head.counters,
+            oldest_age_ms: age.transpose()?,
+            last_read: self.head.last_read,
+            closed: self.head.closed,
+            policy: Policy::clone(&self.head.policy),
+        })
+    }
+
+    pub fn peek(&mut self, limit: usize) -> StoreResult<Vec<Entry>> {
+        self.catch_up()?;
+        self.ledger.list(limit.min(self.head.pending.messages))
+    }
+
+    pub fn fate(&mut self, seq: Seq) -> StoreResult<Option<Fate>> {
+        self.catch_up()?;
+        if seq.0 > self.head.counters.queued {
+            return Ok(None);
+        }
+        if self.head.flight.is_some() && self.ledger.flight()?.iter().any(|entry| entry.seq == seq)
+        {
+            return Ok(Some(Fate::InFlight));
+        }
+        match self.find_if(self.head.pending.messages > 0, Pick::Seq(seq))? {
+            Some(_) => Ok(Some(Fate::Pending)),
+            None => self.ledger.recall(seq),
+        }
+    }
+
+    pub fn seq_of(&mut self, id: &str) -> StoreResult<Option<Seq>> {
+        self.catch_up()?;
+        self.ledger.id_owner(id)
+    }
+
+    /// Whether starting a run now would deliver something. A holder's batch does not stand in the
+    /// way, since its next run settles it first.
+    pub fn mail_is_ready(&self) -> bool {
+        self.head.pending.messages > 0
+            && self.head.flight.as_ref().is_none_or(|flight| flight.holder.is_some())
+    }
+
+    /// How long until the mailbox changes with nobody touching it.
+    pub fn next_change(&mut self) -> StoreResult<Option<Duration>> {
+        let lease = self.head.flight.as_ref().map(|flight| flight.until);
+        let expiry = self.next_expiry()?.map(|(_, at)| at);
+        lease.into_iter().chain(expiry).min().map(|at| Ok(at.since(self.now()?))).transpose()
+    }
+}

@@ -1,0 +1,165 @@
+//! Every decision about mail, written once for all stores.
+//!
+//! The rules hold no lock, read no clock of their own and do no I/O. They see a mailbox through a
+//! [`Ledger`], and report what happened as values for the caller to act on.
+
+mod admit;
+mod choose;
+mod inspect;
+mod journal;
+mod settle;
+
+pub(crate) use admit::{Admission, Patience};
+pub(crate) use choose::{Ending, Taken};
+
+use crate::store::{Head, Ledger, Load, Pick, Slot, StoreResult};
+use crate::{Clock, Entry, Fate, Seq, StoreError, Timestamp};
+
+/// What a transaction did, for use once it has been saved.
+#[derive(Debug, Default)]
+pub(crate) struct Effects {
+    /// Someone waiting for mail should look again.
+    pub mail: bool,
+    /// Someone waiting for room or for a fate should look again.
+    pub room: bool,
+    /// The ledger changed in a way that the head may not show.
+    pub wrote: bool,
+    pub erase: bool,
+    /// Each change of fate, if anyone is tracing.
+    pub fates: Option<Vec<(Seq, Fate)>>,
+}
+
+/// One transaction on one mailbox.
+pub(crate) struct Txn<'a> {
+    pub head: &'a mut Head,
+    pub effects: &'a mut Effects,
+    ledger: &'a mut dyn Ledger,
+    clock: Option<&'a dyn Clock>,
+    now: Option<Timestamp>,
+    /// Whether the ledger is a store's, which may run the transaction again.
+    shared: bool,
+}
+
+impl<'a> Txn<'a> {
+    pub fn new(
+        head: &'a mut Head,
+        ledger: &'a mut dyn Ledger,
+        effects: &'a mut Effects,
+        clock: Option<&'a dyn Clock>,
+        shared: bool,
+    ) -> Self {
+        Self { head, effects, ledger, clock, now: None, shared }
+    }
+
+    /// One time for the whole transaction, asked for only if it is needed.
+    pub fn now(&mut self) -> StoreResult<Timestamp> {
+        let now = match (self.now, self.clock) {
+            (Some(now), _) => now,
+            (None, Some(clock)) => clock.now(),
+            (None, None) => self.ledger.now()?,
+        };
+        Ok(*self.now.insert(now))
+    }
+
+    /// Applies the passing of time: the end of a lease, then times to live.
+    pub fn catch_up(&mut self) -> StoreResult<()> {
+        if let Some(until) = self.head.flight.as_ref().map(|flight| flight.until)
+            && until <= self.now()?
+        {
+            self.recall_flight()?;
+        }
+        self.expire()
+    }
+
+    fn expire(&mut self) -> StoreResult<()> {
+        while let Some((slot, at)) = self.next_expiry()?
+            && at <= self.now()?
+        {
+            self.discard(slot, Fate::Expired)?;
+        }
+        Ok(())
+    }
+
+    fn next_expiry(&mut self) -> StoreResult<Option<(Slot, Timestamp)>> {
+        if self.head.expiring == 0 {
+            return Ok(None);
+        }
+        let Some(slot) = self.ledger.find(Pick::NextToExpire)? else { return Ok(None) };
+        Ok(self.ledger.get(slot)?.expires_at.map(|at| (slot, at)))
+    }
+
+    fn note(&mut self, seq: Seq, fate: Fate) {
+        if let Some(fates) = &mut self.effects.fates {
+            fates.push((seq, fate));
+        }
+    }
+
+    /// Counts an entry that is about to become pending.
+    fn count_in(&mut self, entry: &Entry) {
+        self.head.pending = self.head.pending + Load::of(&entry.message);
+        self.head.urgent += usize::from(entry.message.is_urgent());
+        self.head.expiring += usize::from(entry.expires_at.is_some());
+        self.effects.mail = true;
+        self.note(entry.seq, Fate::Pending);
+    }
+
+    fn remove(&mut self, slot: Slot) -> StoreResult<Entry> {
+        let entry = self.ledger.remove(slot)?;
+        self.head.pending = self.head.pending - Load::of(&entry.message);
+        self.head.urgent = self.head.urgent.saturating_sub(usize::from(entry.message.is_urgent()));
+        self.head.expiring =
+            self.head.expiring.saturating_sub(usize::from(entry.expires_at.is_some()));
+        Ok(entry)
+    }
+
+    fn discard(&mut self, slot: Slot, fate: Fate) -> StoreResult<Entry> {
+        let entry = self.remove(slot)?;
+        self.finish(&entry, fate)?;
+        Ok(entry)
+    }
+
+    /// Gives a final fate to an entry that is no longer pending or in flight.
+    fn finish(&mut self, entry: &Entry, fate: Fate) -> StoreResult<()> {
+        let counters = &mut self.head.counters;
+        let (counter, keeps_id) = match fate {
+            Fate::Delivered => (&mut counters.delivered, true),
+            // A retry of stale news must not supersede the fresh news in its turn.
+            Fate::Superseded => (&mut counters.superseded, true),
+            Fate::Evicted(_) => (&mut counters.evicted, false),
+            Fate::Expired => (&mut counters.expired, false),
+            Fate::Returned => (&mut counters.returned, false),
+            Fate::Pending | Fate::InFlight => unreachable!("{fate} is not final"),
+        };
+        *counter += 1;
+        let id = entry.message.id();
+        if let Some(id) = id.filter(|_| !keeps_id) {
+            self.ledger.free_id(id, entry.seq)?;
+        }
+        self.effects.room = true;
+        self.note(entry.seq, fate);
+        self.ledger.remember(entry.seq, fate, id.filter(|_| keeps_id), self.head.policy.history)
+    }
+
+    /// The oldest pending entry of either urgency.
+    fn oldest(&mut self) -> StoreResult<Option<Slot>> {
+        let ordinary = self.find_if(
+            self.head.pending.messages > self.head.urgent,
+            Pick::Oldest { urgent: false },
+        )?;
+        match (ordinary, self.find_if(self.head.urgent > 0, Pick::Oldest { urgent: true })?) {
+            (Some(a), Some(b)) => {
+                let seq = self.ledger.get(a)?.seq;
+                Ok(Some(if seq < self.ledger.get(b)?.seq { a } else { b }))
+            }
+            (a, b) => Ok(a.or(b)),
+        }
+    }
+
+    fn find_if(&mut self, may_exist: bool, pick: Pick<'_>) -> StoreResult<Option<Slot>> {
+        if may_exist { self.ledger.find(pick) } else { Ok(None) }
+    }
+}
+
+fn inconsistent() -> StoreError {
+    StoreError::new("the store is damaged: a mailbox's totals do not match its messages")
+}

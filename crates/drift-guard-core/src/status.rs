@@ -1,0 +1,56 @@
+//! A mailbox's figures.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Policy, Timestamp};
+
+/// Totals since the mailbox was created.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Sends that were accepted. Equal to the pending and in-flight messages plus the five final
+    /// fates below.
+    pub queued: u64,
+    /// Sends that were duplicates.
+    pub duplicates: u64,
+    /// Sends that the policy refused.
+    pub refused: u64,
+    /// Messages delivered.
+    pub delivered: u64,
+    /// Messages superseded.
+    pub superseded: u64,
+    /// Messages evicted.
+    pub evicted: u64,
+    /// Messages expired.
+    pub expired: u64,
+    /// Messages returned.
+    pub returned: u64,
+    /// Extra turns spent under `leftover = wake`.
+    pub wakes: u64,
+}
+
+/// A mailbox at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The mailbox's name.
+    pub agent: String,
+    /// Messages waiting for a boundary.
+    pub pending: usize,
+    /// Messages taken and not yet committed.
+    pub in_flight: usize,
+    /// What both count toward `max_bytes`.
+    pub bytes: usize,
+    /// Totals since the mailbox was created.
+    #[serde(flatten)]
+    pub counters: Counters,
+    /// The age of the oldest pending message. Shared mailboxes only.
+    pub oldest_age_ms: Option<u64>,
+    /// When an agent last looked for mail, to within a few seconds. Shared mailboxes only.
+    pub last_read: Option<Timestamp>,
+    /// Whether it refuses new mail.
+    pub closed: bool,
+    /// The policy in force.
+    pub policy: Policy,
+}

@@ -1,0 +1,168 @@
+//! The seam between the rules and whatever holds the data.
+//!
+//! **Outside the public contract:** this module may change in any release.
+//!
+//! A store keeps records and answers a few ordered look-ups. It decides nothing: every policy is
+//! applied by the core, inside one [`Store::transact`].
+
+mod head;
+pub(crate) mod memory;
+
+use std::fmt::Debug;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use head::TAG_DIGITS;
+pub use head::{Flight, Head, Load, Measure};
+
+use crate::{Block, Entry, Fate, Seq, StoreError, Timestamp};
+
+/// The result of a store's calls.
+pub type StoreResult<T> = Result<T, StoreError>;
+
+/// A transaction's work. It gets the stored head, or `None` for a mailbox that does not exist, and
+/// says what to do with the head. It may be run more than once.
+pub type Operation<'a> = dyn FnMut(Option<Head>, &mut dyn Ledger) -> StoreResult<Conclusion> + 'a;
+
+/// Mailboxes shared between processes. Calls may block.
+pub trait Store: Debug + Send + Sync {
+    /// Runs `operation` on one mailbox, atomically and in isolation. On a conflict the store throws
+    /// that run away, whatever it returned, and runs it again. An error undoes all its writes.
+    fn transact(
+        &self,
+        mailbox: &str,
+        intent: Intent,
+        operation: &mut Operation<'_>,
+    ) -> StoreResult<()>;
+
+    /// The names of all mailboxes, sorted.
+    fn names(&self) -> StoreResult<Vec<String>>;
+}
+
+/// A hint for choosing a lock. An operation may write, or not, under either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// It usually changes nothing.
+    Read,
+    /// It usually changes something.
+    Write,
+}
+
+/// How a transaction ends.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "returned once and never stored")]
+pub enum Conclusion {
+    /// Nothing was written, and a mailbox that did not exist still does not.
+    Unchanged,
+    /// Keep the writes, and this head.
+    Save(Head),
+    /// Delete the mailbox and all that belongs to it.
+    Erase,
+}
+
+/// A store's own handle on a pending entry (its `Seq`, say). Valid within one transaction, until
+/// the entry is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(pub u64);
+
+/// A look-up of one pending entry.
+///
+/// A *lane* is one sender's pending mail of one urgency, oldest first. The lanes of one urgency
+/// stand in a *rotation*; a lane leaves it when it becomes empty.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Pick<'a> {
+    /// The lowest `Seq` of that urgency.
+    Oldest { urgent: bool },
+    /// The oldest in the lane at the front of that rotation.
+    InTurn { urgent: bool },
+    /// The newest in that lane.
+    NewestOf { sender: &'a str, urgent: bool },
+    /// That sender's entry with that key.
+    Keyed { sender: &'a str, key: &'a str },
+    /// The entry with that digest.
+    Digest(NonZeroU64),
+    /// The earliest `expires_at`; of equals, the lowest `Seq`.
+    NextToExpire,
+    /// The entry with that number.
+    Seq(Seq),
+}
+
+/// A block that has to be put back into every later request of a runtime that forgets edits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    /// Which transcript it is in.
+    pub conversation: String,
+    /// Where in that transcript, in the adapter's own terms. It must differ from batch to batch:
+    /// a repeat of the last placements is taken for a retry.
+    pub anchor: String,
+    /// What was placed.
+    pub block: Block,
+}
+
+/// One mailbox's records during a transaction. Reads see the transaction's own writes.
+pub trait Ledger {
+    /// The time that all of the store's users share.
+    fn now(&mut self) -> StoreResult<Timestamp>;
+
+    /// Looks up a pending entry.
+    fn find(&mut self, pick: Pick<'_>) -> StoreResult<Option<Slot>>;
+
+    /// Reads an entry that [`find`](Self::find) gave.
+    fn get(&mut self, slot: Slot) -> StoreResult<&Entry>;
+
+    /// The first `limit` pending entries, by `Seq`.
+    fn list(&mut self, limit: usize) -> StoreResult<Vec<Entry>>;
+
+    /// Adds the newest entry. A new lane joins the back of its rotation.
+    ///
+    /// The entry that it supersedes is removed just afterwards, so that the lane keeps its turn.
+    /// For that moment two entries may share a key; the look-up belongs to the new one.
+    fn push(&mut self, entry: Entry) -> StoreResult<()>;
+
+    /// Adds entries that were taken, given in the order taken. From the last to the first, each
+    /// becomes the oldest of its lane, and that lane moves to the front of its rotation.
+    fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()>;
+
+    /// Removes a pending entry.
+    fn remove(&mut self, slot: Slot) -> StoreResult<Entry>;
+
+    /// Moves the lane at the front of that rotation to the back.
+    fn rotate(&mut self, urgent: bool) -> StoreResult<()>;
+
+    /// What `sender` has pending, of both urgencies.
+    fn load_of(&mut self, sender: &str) -> StoreResult<Load>;
+
+    /// The sender with the most pending by `measure`; of equals, the last name in byte order.
+    fn heaviest(&mut self, measure: Measure) -> StoreResult<Option<(Arc<str>, Load)>>;
+
+    /// The entries in flight, as they were set; empty if there are none.
+    fn flight(&mut self) -> StoreResult<Arc<[Entry]>>;
+
+    /// Sets or clears the entries in flight. They are not pending: no look-up finds them.
+    fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()>;
+
+    /// The message that holds `id`.
+    fn id_owner(&mut self, id: &str) -> StoreResult<Option<Seq>>;
+
+    /// Gives `id`, which nothing holds, to a message.
+    fn claim_id(&mut self, id: &str, owner: Seq) -> StoreResult<()>;
+
+    /// Frees `id` if `owner` holds it.
+    fn free_id(&mut self, id: &str, owner: Seq) -> StoreResult<()>;
+
+    /// Appends a final fate to the history, then drops the oldest records beyond `keep`. A dropped
+    /// record frees its `id`, as by [`free_id`](Self::free_id).
+    fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) -> StoreResult<()>;
+
+    /// A fate from the history.
+    fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>>;
+
+    /// The blocks to put back, as they were set. The core keeps them bounded.
+    fn journal(&mut self) -> StoreResult<Vec<Placement>>;
+
+    /// Replaces the blocks to put back.
+    fn set_journal(&mut self, journal: Vec<Placement>) -> StoreResult<()>;
+}

@@ -1,0 +1,71 @@
+//! What a taker knows that the policy does not.
+
+use std::sync::Arc;
+
+use crate::render::{Renderer, Standard};
+use crate::{Kind, Site};
+
+/// How to take one batch. The default follows the policy.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct TakeOptions {
+    pub(crate) site: Option<Site>,
+    pub(crate) budget: Option<usize>,
+    pub(crate) holder: Option<String>,
+    renderer: Option<Arc<dyn Renderer>>,
+    no_tool_result: bool,
+}
+
+impl TakeOptions {
+    /// Options that follow the policy.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Overrides the policy's site.
+    pub fn site(mut self, site: Site) -> Self {
+        self.site = Some(site);
+        self
+    }
+
+    /// For a boundary with no new tool result, such as the prompt that starts a run: mail that
+    /// would go in the appendix goes to [`Site::PendingUser`].
+    pub fn without_tool_result(mut self) -> Self {
+        self.no_tool_result = true;
+        self
+    }
+
+    /// Lowers the budget to a runtime's own cap. It never rises above `boundary_bytes`. A message
+    /// that cannot fit even alone is evicted as [`TooLarge`](crate::Eviction::TooLarge), since it
+    /// would hold up all the mail behind it.
+    pub fn budget(mut self, bytes: usize) -> Self {
+        self.budget = Some(bytes);
+        self
+    }
+
+    /// Replaces the [`Standard`] wording.
+    pub fn renderer(mut self, renderer: Arc<dyn Renderer>) -> Self {
+        self.renderer = Some(renderer);
+        self
+    }
+
+    /// Names the transcript that this take is for, in at most 1,024 bytes. An earlier batch of the
+    /// same holder that is still in flight returns first, without waiting for its lease. So a
+    /// holder must [settle](crate::Mailbox::settle) the receipts in its transcript before each take.
+    pub fn holder(mut self, holder: impl Into<String>) -> Self {
+        self.holder = Some(holder.into());
+        self
+    }
+
+    pub(crate) fn wording(&self) -> &dyn Renderer {
+        self.renderer.as_deref().unwrap_or(&Standard)
+    }
+
+    /// The real site for mail of `kind`, where `site` is the one in force.
+    pub(crate) fn place(&self, site: Site, kind: Kind) -> Site {
+        match site.resolve(kind) {
+            Site::ToolResultAppendix if self.no_tool_result => Site::PendingUser,
+            site => site,
+        }
+    }
+}

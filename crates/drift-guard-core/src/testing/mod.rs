@@ -1,0 +1,1 @@
+//! The property suite that every store must pass. Outside the public contract.
