@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, Timestamp};
+use crate::{Policy, Presence, Timestamp};
 
 /// Totals since the mailbox was created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +49,9 @@ pub struct Status {
     pub oldest_age_ms: Option<u64>,
     /// When an agent last looked for mail, to within a few seconds. Shared mailboxes only.
     pub last_read: Option<Timestamp>,
+    /// The coding agent that reads it, or that last did.
+    #[serde(default)]
+    pub presence: Option<Box<Presence>>,
     /// Whether it refuses new mail.
     pub closed: bool,
     /// The policy in force.

@@ -13,7 +13,7 @@ use crate::sync::{AtomicBool, Mutex, lock};
 use crate::{Policy, Receipt, Result, StoreError};
 
 /// `last_read` is rewritten no more often, so that an empty boundary is usually a pure read.
-const LAST_READ_RESOLUTION: Duration = Duration::from_secs(10);
+pub(super) const LAST_READ_RESOLUTION: Duration = Duration::from_secs(10);
 
 pub(super) enum Backend {
     Local(Local),

@@ -5,6 +5,7 @@ mod asynchronous;
 mod backend;
 mod builder;
 mod inspect;
+mod presence;
 mod send;
 mod take;
 mod trace;

@@ -23,6 +23,7 @@ impl Txn<'_> {
             counters: self.head.counters,
             oldest_age_ms: age.transpose()?,
             last_read: self.head.last_read,
+            presence: self.head.presence.clone(),
             closed: self.head.closed,
             policy: Policy::clone(&self.head.policy),
         })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counters, Message, Policy, Timestamp};
+use crate::{Counters, Message, Policy, Presence, Timestamp};
 
 pub(crate) const TAG_DIGITS: usize = 12;
 
@@ -45,6 +45,9 @@ pub struct Head {
     pub last_read: Option<Timestamp>,
     /// Whether new mail is refused.
     pub closed: bool,
+    /// The coding agent that reads it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub presence: Option<Box<Presence>>,
 }
 
 impl Head {
@@ -67,6 +70,7 @@ impl Head {
             journal_len: 0,
             last_read: None,
             closed: false,
+            presence: None,
         }
     }
 
