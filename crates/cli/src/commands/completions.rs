@@ -1,0 +1,30 @@
+//! `drift-guard completions`
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::Cli;
+use crate::{Result, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  source <(drift-guard completions bash)
+  drift-guard completions zsh > ~/.zfunc/_drift-guard
+  drift-guard completions fish > ~/.config/fish/completions/drift-guard.fish";
+
+/// Print a shell's completion script
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The shell to write it for
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+impl Args {
+    pub fn run(self) -> Result {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "drift-guard", &mut script);
+        output::print(script)
+    }
+}

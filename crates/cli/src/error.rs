@@ -1,0 +1,66 @@
+//! Failures, and the exit code of each.
+
+use std::fmt;
+
+use crate::output;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// Why a command did not do its job. The text says what happened and what to do.
+#[derive(Debug)]
+pub enum Error {
+    /// Exit code 1: the store, a file or a pipe failed, or a wait ran out.
+    Failed(String),
+    /// Exit code 2: bad usage or input.
+    Usage(String),
+    /// Exit code 2, in clap's words.
+    Arguments(clap::Error),
+    /// Exit code 3: the policy turned a message away.
+    Refused(String),
+}
+
+impl Error {
+    pub fn code(&self) -> u8 {
+        match self {
+            Self::Failed(_) => 1,
+            Self::Usage(_) | Self::Arguments(_) => 2,
+            Self::Refused(_) => 3,
+        }
+    }
+
+    /// The same kind of error, with more said about it.
+    pub fn reword(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        if let Self::Failed(text) | Self::Usage(text) | Self::Refused(text) = &mut self {
+            *text = reword(text);
+        }
+        self
+    }
+
+    pub fn report(&self) {
+        match self {
+            Self::Arguments(error) => output::eprint_lines(&error.to_string()),
+            Self::Refused(reason) => output::eprint("refused", reason),
+            _ => output::eprint("error", self),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(text) | Self::Usage(text) | Self::Refused(text) => f.write_str(text),
+            Self::Arguments(error) => error.fmt(f),
+        }
+    }
+}
+
+impl From<drift_guard_core::Error> for Error {
+    fn from(error: drift_guard_core::Error) -> Self {
+        use drift_guard_core::Error::{Invalid, Refused};
+        match error {
+            Refused(_) => Self::Refused(error.to_string()),
+            Invalid { .. } => Self::Usage(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}

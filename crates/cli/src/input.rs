@@ -1,0 +1,58 @@
+//! Reading a file or stdin, up to a limit.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+
+use drift_guard_core::words::Bytes;
+
+use crate::{Error, Result, output};
+
+/// The most that any command reads.
+pub const MAX_BYTES: usize = 64 << 20;
+
+/// Where input comes from. It is shown as an error should name it.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    Stdin,
+    File(&'a Path),
+}
+
+impl<'a> Source<'a> {
+    /// `-` is stdin.
+    pub fn named(path: &'a Path) -> Self {
+        if path == "-" { Self::Stdin } else { Self::File(path) }
+    }
+
+    /// Reads all of it, or fails as soon as it is past [`MAX_BYTES`].
+    pub fn read(self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open()
+            .and_then(|reader| reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| Error::Usage(format!("cannot read {self}: {error}")))?;
+        if bytes.len() > MAX_BYTES {
+            return Err(Error::Usage(format!("{self} is over the limit of {}", Bytes(MAX_BYTES))));
+        }
+        Ok(bytes)
+    }
+
+    fn open(self) -> io::Result<Box<dyn Read>> {
+        if let Self::File(path) = self {
+            return Ok(Box::new(File::open(path)?));
+        }
+        if io::stdin().is_terminal() {
+            output::note("reading from the terminal; end with Ctrl-D");
+        }
+        Ok(Box::new(io::stdin()))
+    }
+}
+
+impl fmt::Display for Source<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdin => f.write_str("stdin"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}

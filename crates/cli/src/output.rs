@@ -1,0 +1,64 @@
+//! Data on stdout, all else on stderr. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::{Error, Result, text};
+
+/// Writes to stdout as is. Once this succeeds, the operating system has every byte.
+pub fn print(data: impl AsRef<[u8]>) -> Result {
+    write_stdout(data.as_ref()).map_err(cannot_write)
+}
+
+/// Writes a JSON document, indented.
+pub fn print_json(value: &impl Serialize) -> Result {
+    print(finish_json(serde_json::to_string_pretty(value))?)
+}
+
+/// JSON on one line, with its line break.
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    finish_json(serde_json::to_string(value))
+}
+
+fn finish_json(json: serde_json::Result<String>) -> Result<String> {
+    let json = json.map_err(|error| Error::Failed(format!("cannot write JSON: {error}")))?;
+    Ok(text::inert_json(&json) + "\n")
+}
+
+fn write_stdout(data: &[u8]) -> io::Result<()> {
+    // `Stdout` reports success when its descriptor is not open for writing; a file does not.
+    #[cfg(unix)]
+    let mut stdout =
+        std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?);
+    #[cfg(not(unix))]
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(data)?;
+    stdout.flush()
+}
+
+pub fn cannot_write(error: io::Error) -> Error {
+    Error::Failed(match error.kind() {
+        io::ErrorKind::BrokenPipe => "cannot write the output: its reader closed the pipe".into(),
+        _ => format!("cannot write the output: {error}"),
+    })
+}
+
+/// Tells the user something that is not a failure.
+pub fn note(message: impl Display) {
+    eprint("note", message);
+}
+
+/// Writes one labelled line to stderr.
+pub fn eprint(label: &str, message: impl Display) {
+    eprint_lines(&format!("{label}: {}", text::inert(&message.to_string())));
+}
+
+/// Writes to stderr, without controls or passwords.
+pub fn eprint_lines(lines: &str) {
+    let safe: String =
+        lines.lines().map(|line| text::inert(&text::mask_urls(line)) + "\n").collect();
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(safe.as_bytes());
+}
