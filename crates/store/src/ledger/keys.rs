@@ -1,0 +1,129 @@
+//! The keys of a mailbox's records. They sort as bytes, and are part of the stored format.
+//!
+//! An index's key ends with the entry that it points to. Each is therefore unique, and can be
+//! deleted without being read first.
+
+use std::num::NonZeroU64;
+
+use drift_guard_core::store::{Measure, Slot};
+use drift_guard_core::{Entry, Seq, Timestamp};
+
+pub(crate) type Key = Vec<u8>;
+
+pub(super) const FLIGHT: &[u8] = b"b";
+pub(super) const HISTORY: &[u8] = b"h";
+pub(super) const JOURNAL: &[u8] = b"j";
+/// Sorts just after the newest ordinary entry, so that a send usually changes one SQLite page.
+pub(crate) const ROOT: &[u8] = b"n";
+pub(super) const EXPIRIES: &[u8] = b"x";
+
+/// The keys from `start` up to, and not including, `end`.
+#[derive(Clone, Debug)]
+pub(crate) struct Span {
+    pub start: Key,
+    pub end: Key,
+}
+
+impl Span {
+    pub fn only(key: &[u8]) -> Self {
+        Self { start: key.to_vec(), end: after(key) }
+    }
+
+    /// Every key that starts with `prefix`.
+    pub fn under(prefix: &[u8]) -> Self {
+        let last =
+            prefix.iter().rposition(|&byte| byte != u8::MAX).expect("keys start with a letter");
+        let mut end = prefix[..=last].to_vec();
+        end[last] += 1;
+        Self { start: prefix.to_vec(), end }
+    }
+}
+
+/// The least key above `key`.
+pub(super) fn after(key: &[u8]) -> Key {
+    [key, &[0]].concat()
+}
+
+pub(super) fn numbered(prefix: &[u8], number: u64) -> Key {
+    [prefix, &number.to_be_bytes()].concat()
+}
+
+/// The number that [`numbered`] appended.
+pub(super) fn number_of(key: &[u8]) -> u64 {
+    key.last_chunk().copied().map_or(0, u64::from_be_bytes)
+}
+
+/// Ends `text` with a byte that UTF-8 never uses, so that no name is a prefix of another.
+fn named(prefix: &[u8], text: &str) -> Key {
+    [prefix, text.as_bytes(), &[u8::MAX]].concat()
+}
+
+fn class(urgent: bool) -> u8 {
+    if urgent { b'!' } else { b'.' }
+}
+
+pub(super) fn slot(seq: Seq, urgent: bool) -> Slot {
+    Slot(seq.0 << 1 | u64::from(urgent))
+}
+
+pub(super) fn slot_of(entry: &Entry) -> Slot {
+    slot(entry.seq, entry.message.is_urgent())
+}
+
+pub(super) fn entries(urgent: bool) -> Key {
+    vec![b'm', class(urgent)]
+}
+
+/// The entries of one urgency from `seq` on.
+pub(super) fn entries_from(seq: Seq, urgent: bool) -> Span {
+    Span { start: entry(slot(seq, urgent)), ..Span::under(&entries(urgent)) }
+}
+
+pub(super) fn entry(slot: Slot) -> Key {
+    numbered(&entries(slot.0 & 1 == 1), slot.0)
+}
+
+pub(super) fn digest(digest: NonZeroU64) -> Key {
+    numbered(b"d", digest.get())
+}
+
+pub(super) fn expiry(at: Timestamp) -> Key {
+    numbered(EXPIRIES, at.as_millis())
+}
+
+pub(super) fn fate(seq: Seq) -> Key {
+    numbered(b"f", seq.0)
+}
+
+pub(super) fn id(id: &str) -> Key {
+    named(b"i", id)
+}
+
+pub(super) fn keyed(sender: &str, key: &str) -> Key {
+    named(&named(b"k", sender), key)
+}
+
+pub(super) fn lane(sender: &str, urgent: bool) -> Key {
+    named(&[b'l', class(urgent)], sender)
+}
+
+pub(super) fn rotation(urgent: bool) -> Key {
+    vec![b'r', class(urgent)]
+}
+
+/// Flipping the sign bit makes negative turns sort first.
+pub(super) fn turn(urgent: bool, turn: i64) -> Key {
+    numbered(&rotation(urgent), (turn ^ i64::MIN).cast_unsigned())
+}
+
+pub(super) fn sender(name: &str) -> Key {
+    named(b"s", name)
+}
+
+pub(super) fn ranking(measure: Measure) -> Key {
+    vec![b'w', if measure == Measure::Bytes { b'b' } else { b'm' }]
+}
+
+pub(super) fn rank(measure: Measure, amount: usize, sender: &str) -> Key {
+    [&numbered(&ranking(measure), amount as u64), sender.as_bytes()].concat()
+}

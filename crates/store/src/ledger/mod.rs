@@ -1,0 +1,269 @@
+//! The core's [`Ledger`], written once over ordered records.
+//!
+//! A store supplies a [`Source`] to read from, calls [`run`], and then saves the [`View`]'s root
+//! and changes atomically.
+
+mod keys;
+mod lanes;
+mod record;
+mod records;
+mod view;
+
+use std::sync::Arc;
+
+use drift_guard_core::store::{
+    Conclusion, Head, Ledger, Load, Measure, Operation, Pick, Placement, Slot, StoreResult,
+};
+use drift_guard_core::{Entry, Fate, Seq, Timestamp};
+pub(crate) use keys::ROOT;
+use keys::{Key, Span};
+use records::Records;
+pub(crate) use records::Source;
+use serde::{Deserialize, Serialize};
+pub(crate) use view::{End, Query, Row, View};
+
+use crate::failure::damaged;
+
+/// What the store must do to end the transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Unchanged,
+    Save,
+    Erase,
+}
+
+/// The record that every transaction reads.
+#[derive(Serialize, Deserialize)]
+struct Root {
+    head: Head,
+    marks: Marks,
+}
+
+/// The ledger's own counters.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Marks {
+    /// The last entry that was put in its lane.
+    filed: u64,
+    /// How many newer ones there are.
+    unfiled: usize,
+    /// The last turn given out. Turns at the front of a rotation are its negative.
+    turns: i64,
+    /// How many fates were ever added to the history.
+    remembered: u64,
+    /// How many of those were dropped.
+    forgotten: u64,
+}
+
+/// Runs `operation` once, leaving its writes in `view`.
+pub(crate) fn run(
+    source: &mut dyn Source,
+    view: &mut View,
+    operation: &mut Operation<'_>,
+) -> StoreResult<Outcome> {
+    let root: Option<Root> =
+        view.root.as_ref().map(|root| record::decode(ROOT, root)).transpose()?;
+    let (head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
+    let records = Records::new(source, view);
+    let mut ledger = Book { records, marks, current: None, turns_fetched: 0, removed: 0 };
+    Ok(match operation(head, &mut ledger)? {
+        Conclusion::Unchanged => Outcome::Unchanged,
+        Conclusion::Erase => Outcome::Erase,
+        Conclusion::Save(head) => {
+            view.root = Some(record::encode(ROOT, &Root { head, marks: ledger.marks })?);
+            Outcome::Save
+        }
+    })
+}
+
+/// One mailbox's ledger during one transaction.
+struct Book<'a> {
+    records: Records<'a>,
+    marks: Marks,
+    /// The entry that was read last.
+    current: Option<Entry>,
+    /// How many of the coming turns have had their records fetched.
+    turns_fetched: usize,
+    /// How many entries were removed.
+    removed: usize,
+}
+
+/// The keys that find `entry` by what it holds.
+fn index_keys(entry: &Entry) -> impl Iterator<Item = Key> {
+    let message = &entry.message;
+    let prefixes = [
+        message.key().map(|key| keys::keyed(message.sender(), key)),
+        entry.digest.map(keys::digest),
+        entry.expires_at.map(keys::expiry),
+    ];
+    prefixes.into_iter().flatten().map(|prefix| keys::numbered(&prefix, keys::slot_of(entry).0))
+}
+
+impl Book<'_> {
+    fn insert(&mut self, entry: &Entry) -> StoreResult<()> {
+        index_keys(entry).try_for_each(|key| self.records.add(key, &()))?;
+        self.records.add(keys::entry(keys::slot_of(entry)), entry)
+    }
+
+    fn slot_at(&mut self, span: Span, from: End) -> StoreResult<Option<Slot>> {
+        Ok(self.records.edge(span, from)?.map(|key| Slot(keys::number_of(&key))))
+    }
+
+    fn read_entry(&mut self, slot: Slot) -> StoreResult<Entry> {
+        match self.current.take().filter(|entry| keys::slot_of(entry) == slot) {
+            Some(entry) => Ok(entry),
+            None => self.records.require(&keys::entry(slot)),
+        }
+    }
+
+    /// Up to `limit` entries of each urgency from `first` on, by `Seq`.
+    fn entries_from(&mut self, first: Seq, limit: usize) -> StoreResult<Vec<Entry>> {
+        let queries = [false, true].map(|urgent| Query {
+            span: keys::entries_from(first, urgent),
+            from: End::Low,
+            limit,
+        });
+        self.records.fetch(&queries)?;
+        let mut entries = Vec::new();
+        for query in queries {
+            entries.extend(self.records.list::<Entry>(query.span, limit)?);
+        }
+        entries.sort_by_key(|entry| entry.seq);
+        Ok(entries)
+    }
+
+    fn forget_oldest(&mut self) -> StoreResult<()> {
+        // A search from the record on, unlike a plain read, also fetches the next ones to go.
+        let key = keys::numbered(keys::HISTORY, self.marks.forgotten);
+        self.records.edge(Span { start: key.clone(), ..Span::under(keys::HISTORY) }, End::Low)?;
+        let (seq, id): (Seq, Option<String>) = self.records.require(&key)?;
+        self.records.delete(key);
+        self.records.delete(keys::fate(seq));
+        self.marks.forgotten += 1;
+        id.map_or(Ok(()), |id| self.free_id(&id, seq))
+    }
+}
+
+impl Ledger for Book<'_> {
+    fn now(&mut self) -> StoreResult<Timestamp> {
+        Ok(self.records.source.now())
+    }
+
+    fn find(&mut self, pick: Pick<'_>) -> StoreResult<Option<Slot>> {
+        match pick {
+            Pick::Oldest { urgent } => self.slot_at(Span::under(&keys::entries(urgent)), End::Low),
+            Pick::InTurn { urgent } => self.in_turn(urgent),
+            Pick::NewestOf { sender, urgent } => self.newest_of(sender, urgent),
+            Pick::Keyed { sender, key } => {
+                Ok(self.records.unlikely(&keys::keyed(sender, key))?.map(Slot))
+            }
+            Pick::Digest(digest) => Ok(self.records.unlikely(&keys::digest(digest))?.map(Slot)),
+            Pick::NextToExpire => self.slot_at(Span::under(keys::EXPIRIES), End::Low),
+            // A receipt can name any number, and one this large has no slot.
+            Pick::Seq(seq) if seq.0 > u64::MAX >> 1 => Ok(None),
+            Pick::Seq(seq) => {
+                for urgent in [false, true] {
+                    let found = self.slot_at(keys::entries_from(seq, urgent), End::Low)?;
+                    if found == Some(keys::slot(seq, urgent)) {
+                        return Ok(found);
+                    }
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    fn get(&mut self, slot: Slot) -> StoreResult<&Entry> {
+        let entry = self.read_entry(slot)?;
+        Ok(self.current.insert(entry))
+    }
+
+    fn list(&mut self, limit: usize) -> StoreResult<Vec<Entry>> {
+        let mut entries = self.entries_from(Seq(0), limit)?;
+        entries.truncate(limit);
+        if entries.len() < limit {
+            // The rules never ask for more than the head counts.
+            return Err(damaged("some of its messages are missing"));
+        }
+        Ok(entries)
+    }
+
+    fn push(&mut self, entry: Entry) -> StoreResult<()> {
+        self.insert(&entry)?;
+        self.file_later()
+    }
+
+    fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()> {
+        self.file_in_front(&entries)?;
+        entries.iter().try_for_each(|entry| self.insert(entry))
+    }
+
+    fn remove(&mut self, slot: Slot) -> StoreResult<Entry> {
+        let entry = self.read_entry(slot)?;
+        self.unfile(&entry)?;
+        index_keys(&entry).for_each(|key| self.records.delete(key));
+        self.records.delete(keys::entry(slot));
+        Ok(entry)
+    }
+
+    fn rotate(&mut self, urgent: bool) -> StoreResult<()> {
+        self.end_turn(urgent)
+    }
+
+    fn load_of(&mut self, sender: &str) -> StoreResult<Load> {
+        self.sender_load(sender)
+    }
+
+    fn heaviest(&mut self, measure: Measure) -> StoreResult<Option<(Arc<str>, Load)>> {
+        let Some(name) = self.top_ranked(measure)? else { return Ok(None) };
+        let load = self.sender_load(&name)?;
+        Ok(Some((name.into(), load)))
+    }
+
+    fn flight(&mut self) -> StoreResult<Arc<[Entry]>> {
+        // The rules ask only when the head has a batch in flight.
+        self.records.require::<Vec<Entry>>(keys::FLIGHT).map(Arc::from)
+    }
+
+    fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
+        match entries {
+            Some(entries) => self.records.put(keys::FLIGHT.to_vec(), &*entries)?,
+            None => self.records.delete(keys::FLIGHT.to_vec()),
+        }
+        Ok(())
+    }
+
+    fn id_owner(&mut self, id: &str) -> StoreResult<Option<Seq>> {
+        Ok(self.records.unlikely(&keys::id(id))?.map(Seq))
+    }
+
+    fn claim_id(&mut self, id: &str, owner: Seq) -> StoreResult<()> {
+        self.records.add(keys::numbered(&keys::id(id), owner.0), &())
+    }
+
+    fn free_id(&mut self, id: &str, owner: Seq) -> StoreResult<()> {
+        self.records.delete(keys::numbered(&keys::id(id), owner.0));
+        Ok(())
+    }
+
+    fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) -> StoreResult<()> {
+        self.records.add(keys::numbered(keys::HISTORY, self.marks.remembered), &(seq, id))?;
+        self.records.add(keys::fate(seq), &fate)?;
+        self.marks.remembered += 1;
+        while self.marks.remembered - self.marks.forgotten > keep as u64 {
+            self.forget_oldest()?;
+        }
+        Ok(())
+    }
+
+    fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>> {
+        self.records.get(&keys::fate(seq))
+    }
+
+    fn journal(&mut self) -> StoreResult<Vec<Placement>> {
+        Ok(self.records.get(keys::JOURNAL)?.unwrap_or_default())
+    }
+
+    fn set_journal(&mut self, journal: Vec<Placement>) -> StoreResult<()> {
+        self.records.put(keys::JOURNAL.to_vec(), &journal)
+    }
+}

@@ -1,0 +1,56 @@
+//! Showing a location without its secrets.
+
+const MASK: &str = "***";
+const HARMLESS_OPTIONS: &[&str] = &["sync", "timeout", "ca", "cert", "key"];
+
+/// A path or URL that is safe to print: credentials are replaced by `***`, also in a URL that is
+/// malformed.
+///
+/// ```
+/// let shown = drift_guard_store::redact("rediss://ci:hunter2@mail.example:6380/1");
+/// assert_eq!(shown, "rediss://***@mail.example:6380/1");
+/// ```
+pub fn redact(location: &str) -> String {
+    let Some((scheme, rest)) = split_scheme(location) else { return location.to_owned() };
+    let is_file = scheme.to_ascii_lowercase().starts_with("sqlite:");
+    let (credentials, rest) = match rest.rsplit_once('@').filter(|_| !is_file) {
+        // The `@` may be inside an option's value, so that what follows it is a secret too.
+        Some((before, _)) if may_hold_options(before) => return format!("{scheme}{MASK}"),
+        Some((_, rest)) => ("***@", rest),
+        None => ("", rest),
+    };
+    let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    if !is_file && !place.split(',').all(has_plain_port) {
+        return format!("{scheme}{MASK}");
+    }
+    let mut shown = format!("{scheme}{credentials}{place}");
+    for (index, pair) in query.split('&').filter(|pair| !pair.is_empty()).enumerate() {
+        let harmless =
+            pair.split_once('=').is_some_and(|(name, _)| HARMLESS_OPTIONS.contains(&name));
+        shown.push(if index == 0 { '?' } else { '&' });
+        shown.push_str(if harmless { pair } else { MASK });
+    }
+    shown
+}
+
+/// The scheme with its punctuation, and the rest. `None` for a plain path.
+fn split_scheme(location: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = location.split_once(':')?;
+    if rest.starts_with("//") {
+        return Some(location.split_at(scheme.len() + 3));
+    }
+    let is_path = scheme.contains(['/', '\\']) || rest.starts_with('\\');
+    (rest.contains("://") || (!is_path && rest.contains(['@', '?']))).then_some(("", location))
+}
+
+pub(super) fn may_hold_options(text: &str) -> bool {
+    text.split_once('?').is_some_and(|(_, query)| query.contains('='))
+}
+
+/// False for `user:password` with the host forgotten.
+fn has_plain_port(address: &str) -> bool {
+    let after_host = address.rsplit_once(']').map_or(address, |(_, rest)| rest);
+    after_host.split_once(':').is_none_or(|(_, rest)| {
+        rest.split_once('/').map_or(rest, |(port, _)| port).parse::<u16>().is_ok()
+    })
+}
