@@ -1,5 +1,8 @@
 //! The ways in which mail leaves a batch or a mailbox.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::Txn;
 use super::admit::same_content;
 use crate::receipt::Claim;
@@ -38,7 +41,7 @@ impl Txn<'_> {
         } else {
             let flight =
                 if self.head.flight.is_some() { self.ledger.flight()? } else { Default::default() };
-            for seq in seqs {
+            for seq in seqs.collect::<BTreeSet<_>>() {
                 if flight.iter().any(|entry| entry.seq == seq) {
                     settlement.retaken += 1;
                 } else if let Some(slot) =
@@ -69,7 +72,7 @@ impl Txn<'_> {
     }
 
     /// Ends the flight, and returns its entries.
-    fn land(&mut self) -> StoreResult<std::sync::Arc<[Entry]>> {
+    fn land(&mut self) -> StoreResult<Arc<[Entry]>> {
         let entries = self.ledger.flight()?;
         self.ledger.set_flight(None)?;
         self.head.flight = None;

@@ -1,0 +1,442 @@
+//! The reference model: slow, obvious, and sharing no code with the rules.
+
+use std::time::Duration;
+
+use crate::{
+    Counters, Dedup, Eviction, Fate, Kind, Leftover, Message, Overflow, Policy, Sent, Seq,
+    Settlement, Site,
+};
+
+#[derive(Clone, Debug)]
+pub struct Mail {
+    pub seq: Seq,
+    pub message: Message,
+    expires: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Loan {
+    number: usize,
+    /// In the order chosen.
+    pub mail: Vec<Mail>,
+    pub blocks: Vec<String>,
+    until: Duration,
+    holder: Option<&'static str>,
+    told: u64,
+    wake: bool,
+}
+
+pub enum Ending {
+    Held(usize),
+    Returned(Vec<Message>),
+    Wake(Loan),
+}
+
+#[derive(Debug, Default)]
+pub struct Model {
+    pub policy: Policy,
+    pub tag: Option<String>,
+    pub now: Duration,
+    pub counters: Counters,
+    pub closed: bool,
+    /// In arrival order.
+    pub pending: Vec<Mail>,
+    pub flight: Option<Loan>,
+    /// Senders and urgencies, in the order of their turns.
+    turns: Vec<(String, bool)>,
+    finished: Vec<(Mail, Fate)>,
+    loans: usize,
+    told: u64,
+    wakes_in_a_row: usize,
+}
+
+fn lane(mail: &Mail) -> (String, bool) {
+    (mail.message.sender().to_owned(), mail.message.is_urgent())
+}
+
+fn bytes<'a>(mail: impl IntoIterator<Item = &'a Mail>) -> usize {
+    mail.into_iter().map(|mail| mail.message.size()).sum()
+}
+
+impl Model {
+    pub fn new(policy: Policy, tag: Option<String>) -> Self {
+        Self { policy, tag, ..Self::default() }
+    }
+
+    pub fn in_flight(&self) -> &[Mail] {
+        self.flight.as_ref().map_or(&[], |loan| &loan.mail)
+    }
+
+    fn remembered(&self) -> &[(Mail, Fate)] {
+        &self.finished[self.finished.len().saturating_sub(self.policy.history)..]
+    }
+
+    pub fn fate(&self, seq: Seq) -> Option<Fate> {
+        let pending = self.pending.iter().map(|mail| (mail.seq, Fate::Pending));
+        let in_flight = self.in_flight().iter().map(|mail| (mail.seq, Fate::InFlight));
+        let finished = self.remembered().iter().map(|(mail, fate)| (mail.seq, *fate));
+        pending
+            .chain(in_flight)
+            .chain(finished)
+            .find(|(known, _)| *known == seq)
+            .map(|(_, fate)| fate)
+    }
+
+    fn finish(&mut self, mail: Mail, fate: Fate) {
+        *match fate {
+            Fate::Delivered => &mut self.counters.delivered,
+            Fate::Superseded => &mut self.counters.superseded,
+            Fate::Expired => &mut self.counters.expired,
+            Fate::Returned => &mut self.counters.returned,
+            _ => &mut self.counters.evicted,
+        } += 1;
+        self.finished.push((mail, fate));
+    }
+
+    fn remove(&mut self, seq: Seq) -> Mail {
+        let mail =
+            self.pending.remove(self.pending.iter().position(|mail| mail.seq == seq).unwrap());
+        self.turns.retain(|turn| self.pending.iter().any(|mail| lane(mail) == *turn));
+        mail
+    }
+
+    fn discard(&mut self, seq: Seq, fate: Fate) {
+        let mail = self.remove(seq);
+        self.finish(mail, fate);
+    }
+
+    pub fn catch_up(&mut self) {
+        if self.flight.as_ref().is_some_and(|loan| loan.until <= self.now) {
+            self.recall();
+        }
+        self.expire();
+    }
+
+    fn expire(&mut self) {
+        let mut due: Vec<_> =
+            self.pending.iter().filter_map(|mail| Some((mail.expires?, mail.seq))).collect();
+        due.sort();
+        for (at, seq) in due {
+            if at <= self.now {
+                self.discard(seq, Fate::Expired);
+            }
+        }
+    }
+
+    fn same_key(&self, message: &Message) -> Option<Seq> {
+        let keyed = |mail: &&Mail| {
+            (mail.message.sender(), mail.message.key()) == (message.sender(), message.key())
+        };
+        self.pending.iter().find(keyed).filter(|_| message.key().is_some()).map(|mail| mail.seq)
+    }
+
+    fn same_content(&self, message: &Message) -> Option<Seq> {
+        let same = |mail: &&Mail| {
+            (mail.message.sender(), mail.message.text()) == (message.sender(), message.text())
+        };
+        self.pending
+            .iter()
+            .find(same)
+            .filter(|_| self.policy.dedup == Dedup::Content)
+            .map(|mail| mail.seq)
+    }
+
+    fn same_id(&self, message: &Message) -> Option<Seq> {
+        let kept = self
+            .remembered()
+            .iter()
+            .filter(|(_, fate)| matches!(fate, Fate::Delivered | Fate::Superseded));
+        let mut known =
+            self.pending.iter().chain(self.in_flight()).chain(kept.map(|(mail, _)| mail));
+        let id = message.id().filter(|_| self.policy.dedup != Dedup::Off)?;
+        known.find(|mail| mail.message.id() == Some(id)).map(|mail| mail.seq)
+    }
+
+    fn recall(&mut self) {
+        let mut kept = Vec::new();
+        for mail in self.flight.take().unwrap().mail {
+            match self.same_key(&mail.message).or(self.same_content(&mail.message)) {
+                Some(_) => self.finish(mail, Fate::Superseded),
+                None => kept.push(mail),
+            }
+        }
+        for mail in kept.into_iter().rev() {
+            self.turns.retain(|turn| *turn != lane(&mail));
+            self.turns.insert(0, lane(&mail));
+            self.pending.push(mail);
+        }
+        self.pending.sort_by_key(|mail| mail.seq);
+    }
+
+    /// Whether `pending`, the mail in flight and `message` are too many, and whether too large.
+    fn over(&self, pending: &[Mail], message: &Message) -> (bool, bool) {
+        let held = || pending.iter().chain(self.in_flight());
+        (
+            held().count() + 1 > self.policy.max_messages,
+            bytes(held()) + message.size() > self.policy.max_bytes,
+        )
+    }
+
+    /// `None` is a refusal.
+    pub fn send(&mut self, message: Message) -> Option<Sent> {
+        let answer = self.admit(message);
+        match answer {
+            Some(Sent::Queued(_)) => self.counters.queued += 1,
+            Some(Sent::Duplicate(_)) => self.counters.duplicates += 1,
+            None => self.counters.refused += 1,
+        }
+        answer
+    }
+
+    fn admit(&mut self, message: Message) -> Option<Sent> {
+        if self.closed {
+            return None;
+        }
+        if self.over(&self.pending, &message) == (false, false) {
+            self.expire()
+        } else {
+            self.catch_up()
+        }
+        if let Some(seq) = self.same_id(&message) {
+            return Some(Sent::Duplicate(seq));
+        }
+        let mail = Mail {
+            seq: Seq(self.counters.queued + 1),
+            expires: message.ttl().map(|ttl| self.now + ttl),
+            message,
+        };
+        let message = &mail.message;
+        let worst = self.block(
+            self.site(Kind::Peer, false),
+            &[&mail],
+            self.policy.max_messages.max(2),
+            999_999_999,
+        );
+        if worst.len() + 1 > self.policy.boundary_bytes || message.size() > self.policy.max_bytes {
+            return None;
+        }
+        if let Some(seq) = self.same_content(message) {
+            return Some(Sent::Duplicate(seq));
+        }
+        let superseded = self.same_key(message);
+        let victims = self.victims(message, superseded)?;
+        if !self.turns.contains(&lane(&mail)) {
+            self.turns.push(lane(&mail));
+        }
+        let seq = mail.seq;
+        self.pending.push(mail);
+        superseded.into_iter().for_each(|seq| self.discard(seq, Fate::Superseded));
+        victims.into_iter().for_each(|seq| self.discard(seq, Fate::Evicted(Eviction::Overflow)));
+        Some(Sent::Queued(seq))
+    }
+
+    fn victims(&self, message: &Message, superseded: Option<Seq>) -> Option<Vec<Seq>> {
+        let mut rest: Vec<Mail> =
+            self.pending.iter().filter(|mail| Some(mail.seq) != superseded).cloned().collect();
+        let (too_many, too_large) = self.over(&rest, message);
+        let weigh = |message: &Message| if too_large { message.size() } else { 1 };
+        let weight = |mail: &[Mail], sender: &str| -> usize {
+            mail.iter()
+                .filter(|mail| mail.message.sender() == sender)
+                .map(|mail| weigh(&mail.message))
+                .sum()
+        };
+        let mut candidates = match self.policy.overflow {
+            _ if !too_many && !too_large => return Some(Vec::new()),
+            Overflow::DropOldest => rest.clone(),
+            Overflow::Fair => {
+                let senders = self.pending.iter().map(|mail| mail.message.sender());
+                let heaviest =
+                    senders.max_by_key(|sender| (weight(&self.pending, sender), *sender))?;
+                let total = |sender| weight(&rest, sender) + weight(self.in_flight(), sender);
+                if total(heaviest) <= total(message.sender()) + weigh(message) {
+                    return None;
+                }
+                rest.iter()
+                    .rev()
+                    .filter(|mail| mail.message.sender() == heaviest)
+                    .cloned()
+                    .collect()
+            }
+            _ => return None,
+        };
+        candidates.sort_by_key(|mail| mail.message.is_urgent());
+        let mut victims = Vec::new();
+        while self.over(&rest, message) != (false, false) {
+            let victim = candidates.get(victims.len())?.seq;
+            rest.retain(|mail| mail.seq != victim);
+            victims.push(victim);
+        }
+        Some(victims)
+    }
+
+    fn site(&self, kind: Kind, wake: bool) -> Site {
+        match self.policy.site {
+            Site::Auto | Site::ToolResultAppendix if wake => Site::PendingUser,
+            Site::Auto if kind == Kind::User => Site::PendingUser,
+            Site::Auto => Site::ToolResultAppendix,
+            site => site,
+        }
+    }
+
+    fn block(&self, site: Site, mail: &[&Mail], waiting: usize, evicted: u64) -> String {
+        let tag = self.tag.as_ref().map(|tag| format!(" tag={tag}")).unwrap_or_default();
+        let mut lines = vec![format!("[drift-guard site={site}{tag}]")];
+        for Mail { message, .. } in mail {
+            let kind = if message.kind() == Kind::Peer {
+                String::new()
+            } else {
+                format!(" ({})", message.kind())
+            };
+            lines.push(format!(
+                "- from {}{kind}: {}",
+                message.sender(),
+                message.text().replace('\n', "\n    ")
+            ));
+        }
+        match evicted {
+            0 => {}
+            1 => lines.push("[1 message evicted unread]".into()),
+            n => lines.push(format!("[{n} messages evicted unread]")),
+        }
+        match waiting {
+            0 => {}
+            1 => lines.push("[1 more message waiting]".into()),
+            n => lines.push(format!("[{n} more messages waiting]")),
+        }
+        let text = lines.join("\n");
+        if site == Site::SystemReminder {
+            format!("<system-reminder>\n{text}\n</system-reminder>")
+        } else {
+            text
+        }
+    }
+
+    fn blocks(&self, mail: &[Mail], waiting: usize, wake: bool) -> Vec<String> {
+        let mut notices = Some((waiting, self.counters.evicted - self.told));
+        let mut blocks = Vec::new();
+        for &site in Site::ALL {
+            let mut here: Vec<_> =
+                mail.iter().filter(|mail| self.site(mail.message.kind(), wake) == site).collect();
+            here.sort_by_key(|mail| mail.seq);
+            if !here.is_empty() || (mail.is_empty() && site == self.site(Kind::Peer, wake)) {
+                let (waiting, evicted) = notices.take().unwrap_or_default();
+                blocks.push(self.block(site, &here, waiting, evicted));
+            }
+        }
+        blocks
+    }
+
+    pub fn take(
+        &mut self,
+        budget: Option<usize>,
+        holder: Option<&'static str>,
+        wake: bool,
+    ) -> Option<Loan> {
+        if holder.is_some() && self.flight.as_ref().is_some_and(|loan| loan.holder == holder) {
+            self.recall();
+        }
+        self.catch_up();
+        if self.flight.is_some() {
+            return None;
+        }
+        let limit = budget.unwrap_or(usize::MAX).min(self.policy.boundary_bytes);
+        let fits =
+            |blocks: &[String]| blocks.iter().map(|block| block.len() + 1).sum::<usize>() <= limit;
+        let mut chosen: Vec<Mail> = Vec::new();
+        while let Some(next) = self.next_up() {
+            let with_next = [&chosen[..], std::slice::from_ref(&next)].concat();
+            if fits(&self.blocks(&with_next, self.pending.len() - 1, wake)) {
+                if self.policy.overflow == Overflow::Fair {
+                    self.turns.retain(|turn| *turn != lane(&next));
+                    self.turns.push(lane(&next));
+                }
+                chosen.push(self.remove(next.seq));
+            } else if chosen.is_empty() {
+                self.discard(next.seq, Fate::Evicted(Eviction::TooLarge));
+            } else {
+                break;
+            }
+        }
+        let blocks = self.blocks(&chosen, self.pending.len(), wake);
+        if chosen.is_empty() && (wake || self.told == self.counters.evicted || !fits(&blocks)) {
+            return None;
+        }
+        self.loans += 1;
+        let (until, told) = (self.now + self.policy.lease, self.counters.evicted);
+        self.flight =
+            Some(Loan { number: self.loans, mail: chosen, blocks, until, holder, told, wake });
+        self.flight.clone()
+    }
+
+    fn next_up(&self) -> Option<Mail> {
+        let urgent = self.pending.iter().any(|mail| mail.message.is_urgent());
+        let turn = self.turns.iter().find(|turn| turn.1 == urgent)?;
+        let eligible = |mail: &&Mail| match self.policy.overflow {
+            Overflow::Fair => lane(mail) == *turn,
+            _ => mail.message.is_urgent() == urgent,
+        };
+        self.pending.iter().find(eligible).cloned()
+    }
+
+    fn is_out(&self, loan: &Loan) -> bool {
+        self.flight.as_ref().is_some_and(|out| out.number == loan.number)
+    }
+
+    pub fn settle(&mut self, loan: &Loan) -> Settlement {
+        let mut settlement = Settlement::default();
+        let mut mail = loan.mail.clone();
+        if self.is_out(loan) {
+            self.flight = None;
+            settlement.delivered = mail.len();
+            mail.into_iter().for_each(|mail| self.finish(mail, Fate::Delivered));
+        } else {
+            mail.sort_by_key(|mail| mail.seq);
+            for Mail { seq, .. } in mail {
+                match self.fate(seq) {
+                    Some(Fate::InFlight) => settlement.retaken += 1,
+                    Some(Fate::Pending) => {
+                        self.discard(seq, Fate::Delivered);
+                        settlement.delivered += 1;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.told = self.told.max(loan.told);
+        if loan.wake && settlement.delivered > 0 {
+            self.counters.wakes += 1;
+            self.wakes_in_a_row += 1;
+        }
+        settlement
+    }
+
+    pub fn release(&mut self, loan: &Loan) {
+        if self.is_out(loan) {
+            self.recall();
+        }
+    }
+
+    pub fn drain(&mut self) -> Vec<Message> {
+        self.catch_up();
+        let pending = self.pending.clone();
+        pending.iter().for_each(|mail| self.discard(mail.seq, Fate::Returned));
+        pending.into_iter().map(|mail| mail.message).collect()
+    }
+
+    pub fn end_run(&mut self) -> Ending {
+        self.catch_up();
+        if self.policy.leftover == Leftover::Wake
+            && self.wakes_in_a_row < self.policy.max_wakes
+            && let Some(loan) = self.take(None, None, true)
+        {
+            return Ending::Wake(loan);
+        }
+        self.wakes_in_a_row = 0;
+        if self.policy.leftover == Leftover::Return {
+            Ending::Returned(self.drain())
+        } else {
+            Ending::Held(self.pending.len())
+        }
+    }
+}
