@@ -1,0 +1,62 @@
+//! What the benchmarks share.
+//!
+//! Each benchmark defines its workloads once, as [`Contest`]s, and runs in one of three modes:
+//!
+//! - `cargo bench`: under criterion, which is best for following one workload across changes.
+//! - `cargo bench -- --report`: with the contestants interleaved, which is what a ratio needs on a
+//!   shared machine. It prints tables; `--write` also puts them into `docs/benchmarks.md`.
+//! - `cargo test --benches`: both, once and tiny, to show that they still run.
+
+mod contest;
+mod plot;
+mod report;
+pub mod traffic;
+
+pub use contest::{Contest, Spread, Timings};
+pub use plot::Plot;
+pub use report::{Report, Table};
+
+use drift_guard_core::Message;
+
+/// The size of every benchmark's message text.
+pub const TEXT_BYTES: usize = 120;
+
+const TEXT: &str = "The nightly build of the billing service failed in its integration tests; \
+                    please look at that before you merge any more.";
+const _: () = assert!(TEXT.len() == TEXT_BYTES);
+
+/// Builds the payload that every contestant carries.
+#[inline]
+pub fn message(sender: &str) -> Message {
+    Message::new(std::hint::black_box(sender), std::hint::black_box(TEXT))
+}
+
+/// Names for `count` senders.
+pub fn senders(count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("agent-{n}")).collect()
+}
+
+/// Whether this run only shows that the benchmark works, so that sizes should be tiny.
+pub fn is_smoke_test() -> bool {
+    !has_flag("--bench") || has_flag("--test")
+}
+
+/// `full`, or at most `tiny` in a smoke test.
+pub fn sized(full: usize, tiny: usize) -> usize {
+    if is_smoke_test() { full.min(tiny) } else { full }
+}
+
+fn has_flag(flag: &str) -> bool {
+    std::env::args().any(|argument| argument == flag)
+}
+
+/// A benchmark's `main`: `describe` hands each contest to [`Report::time`] and tabulates the result.
+pub fn run(describe: impl Fn(&mut Report)) {
+    let wants_report = has_flag("--report") || has_flag("--write");
+    if wants_report || is_smoke_test() {
+        describe(&mut Report::interleaved(has_flag("--write")));
+    }
+    if !wants_report {
+        describe(&mut Report::under_criterion());
+    }
+}
