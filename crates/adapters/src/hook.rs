@@ -1,0 +1,173 @@
+//! The trait behind every adapter.
+
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+use drift_guard_core::{Block, Mailbox, TakeOptions};
+use serde_json::Value;
+
+use crate::delivery::{self, Occasion};
+use crate::{Edit, Outcome, Result, Skip, Staged};
+
+/// Where a transcript stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Boundary {
+    /// Every call of a tool batch has its result, and the model has not seen them. A block may
+    /// have any site.
+    AfterTools,
+    /// A request is about to go out with no new tool result that can hold text: usually the prompt
+    /// that starts a run. No block has the site `tool_result_appendix`.
+    Prompt,
+    /// The model has answered. Blocks come only from a wake, and must make a new turn.
+    End,
+    /// No place for mail.
+    Skip(Skip),
+}
+
+/// An adapter: what drift-guard needs to know about one shape of transcript.
+///
+/// # Using one
+///
+/// Call [`deliver`](Self::deliver) before each model call, and [`end_run`](Self::end_run) once the
+/// model's answer is in the transcript. Keep the transcript that they edit: the mail has to be in
+/// every later request. If the transcript must first be saved or written somewhere, call
+/// [`stage`](Self::stage) instead, and commit afterwards. In async code use the `*_async` twins,
+/// since a shared mailbox does I/O.
+///
+/// With no mail, at no boundary, or with the store down, these calls leave the transcript alone and
+/// say why in their [`Outcome`]. After an error too it is as it was, and the mail is still pending.
+///
+/// # Writing one
+///
+/// Implement [`name`](Self::name), [`boundary`](Self::boundary) and [`place`](Self::place), and
+/// perhaps [`options`](Self::options). They only read, and should read only the transcript's tail.
+///
+/// ```
+/// use drift_guard_adapters::{Boundary, BoundaryHook, Edit, Error, Result, Skip};
+/// use drift_guard_core::{Block, Mailbox, Message};
+/// use serde_json::{Value, json};
+///
+/// /// A transcript that is a list of lines.
+/// #[derive(Debug)]
+/// struct Lines;
+///
+/// impl BoundaryHook for Lines {
+///     fn name(&self) -> &str {
+///         "lines"
+///     }
+///
+///     fn boundary(&self, transcript: &Value) -> Result<Boundary> {
+///         let lines = transcript.as_array().ok_or(Error::malformed("", "expected a list"))?;
+///         Ok(match lines.last().and_then(Value::as_str) {
+///             Some(line) if line.starts_with("result:") => Boundary::AfterTools,
+///             Some(line) if line.starts_with("user:") => Boundary::Prompt,
+///             Some(line) if line.starts_with("answer:") => Boundary::End,
+///             _ => Boundary::Skip(Skip::MidBatch),
+///         })
+///     }
+///
+///     fn place(&self, transcript: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+///         let end = transcript.as_array().map_or(0, Vec::len);
+///         let lines = blocks.iter().map(|block| json!(format!("user: {}", block.text)));
+///         let insert = |(index, value)| Edit::Insert { pointer: "".into(), index, value };
+///         Ok((end..).zip(lines).map(insert).collect())
+///     }
+/// }
+///
+/// let (mailbox, mut transcript) = (Mailbox::default(), json!(["call: ls", "result: a.txt"]));
+/// mailbox.send(Message::new("pm", "skip a.txt"))?;
+/// assert!(Lines.deliver(&mailbox, &mut transcript)?.is_placed());
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// The mistakes to avoid, all of which the `conformance` suite catches: calling it a boundary while
+/// a tool call has no result; leaving out a block, which is then lost, since the whole batch is
+/// committed; editing what the model has seen; and replacing a result instead of adding to it.
+///
+/// Where a runtime sends an event and wants an answer, as a coding agent's hook does, the event is
+/// the transcript, and `place` [sets](Edit::Set) the whole of it to the answer.
+#[async_trait]
+pub trait BoundaryHook: Debug + Send + Sync {
+    /// The name by which it is chosen.
+    fn name(&self) -> &str;
+
+    /// Where `transcript` stands, or an error if it has another shape than this adapter reads.
+    fn boundary(&self, transcript: &Value) -> Result<Boundary>;
+
+    /// Adds what the runtime demands to the caller's options: a size cap, a wording, its only site.
+    fn options(&self, _boundary: Boundary, options: TakeOptions) -> TakeOptions {
+        options
+    }
+
+    /// The edits that put every one of `blocks`, in order, into `transcript`. There is at least one
+    /// block, and `boundary` is what [`boundary`](Self::boundary) said, never a skip.
+    fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>>;
+
+    /// Places pending mail and commits it.
+    fn deliver(&self, mailbox: &Mailbox, transcript: &mut Value) -> Result<Outcome> {
+        Ok(self.stage(mailbox, transcript, TakeOptions::new())?.finish())
+    }
+
+    /// Places pending mail, and leaves the commit to the caller. `options` can override the site.
+    fn stage(
+        &self,
+        mailbox: &Mailbox,
+        transcript: &mut Value,
+        options: TakeOptions,
+    ) -> Result<Staged> {
+        delivery::stage(self, Occasion::Step, mailbox, transcript, options)
+    }
+
+    /// Applies the policy's `leftover` setting: the outcome is [`Held`](Outcome::Held),
+    /// [`Returned`](Outcome::Returned), or for a wake [`Placed`](Outcome::Placed) and committed.
+    fn end_run(&self, mailbox: &Mailbox, transcript: &mut Value) -> Result<Outcome> {
+        Ok(self.stage_end(mailbox, transcript, TakeOptions::new())?.finish())
+    }
+
+    /// As [`end_run`](Self::end_run), and leaves the commit of a wake to the caller.
+    fn stage_end(
+        &self,
+        mailbox: &Mailbox,
+        transcript: &mut Value,
+        options: TakeOptions,
+    ) -> Result<Staged> {
+        delivery::stage(self, Occasion::End, mailbox, transcript, options)
+    }
+
+    /// As [`deliver`](Self::deliver).
+    ///
+    /// # Cancel safety
+    ///
+    /// Either the transcript is untouched and the mail is pending, or the mail is in the transcript
+    /// and its commit goes through. So keep the transcript of a cancelled call.
+    async fn deliver_async(&self, mailbox: &Mailbox, transcript: &mut Value) -> Result<Outcome> {
+        Ok(self.stage_async(mailbox, transcript, TakeOptions::new()).await?.finish_async().await)
+    }
+
+    /// As [`stage`](Self::stage).
+    ///
+    /// # Cancel safety
+    ///
+    /// The transcript is untouched and the mail is pending.
+    async fn stage_async(
+        &self,
+        mailbox: &Mailbox,
+        transcript: &mut Value,
+        options: TakeOptions,
+    ) -> Result<Staged> {
+        delivery::stage_async(self, Occasion::Step, mailbox, transcript, options).await
+    }
+
+    /// As [`end_run`](Self::end_run).
+    ///
+    /// # Cancel safety
+    ///
+    /// As [`deliver_async`](Self::deliver_async). Mail that was being returned is sent to the
+    /// mailbox again.
+    async fn end_run_async(&self, mailbox: &Mailbox, transcript: &mut Value) -> Result<Outcome> {
+        let options = TakeOptions::new();
+        let staged = delivery::stage_async(self, Occasion::End, mailbox, transcript, options);
+        Ok(staged.await?.finish_async().await)
+    }
+}

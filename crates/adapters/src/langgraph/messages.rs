@@ -1,0 +1,70 @@
+//! LangChain's messages, as `model_dump()` writes them.
+
+use drift_guard_core::{Block, Site};
+use serde_json::{Value, json};
+
+use crate::wire::{Call, Dialect, Item, Reading, Slot, Transcript, array, content, text_part};
+use crate::{Boundary, BoundaryHook, Edit, Result};
+
+/// The adapter `langgraph`, over a list of LangChain messages or a state with `messages`.
+///
+/// It only places mail. In a graph with a checkpointer use [`Node`](super::Node), which also knows
+/// when to commit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LangChain;
+
+impl BoundaryHook for LangChain {
+    fn name(&self) -> &str {
+        "langgraph"
+    }
+
+    fn boundary(&self, transcript: &Value) -> Result<Boundary> {
+        Transcript::new(self, transcript)?.boundary()
+    }
+
+    fn place(&self, transcript: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+        Transcript::new(self, transcript)?.place(blocks)
+    }
+}
+
+impl Dialect for LangChain {
+    fn key(&self) -> &'static str {
+        "messages"
+    }
+
+    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
+        let kind = item["type"].as_str().filter(|kind| *kind != "chat").or(item["role"].as_str());
+        match kind {
+            Some("system" | "developer" | "SystemMessageChunk" | "remove") => Ok(Item::System),
+            Some("ai" | "assistant" | "AIMessageChunk") => {
+                let call = |call: &'a Value| Call {
+                    id: call["id"].as_str(),
+                    name: &call["name"],
+                    arguments: &call["args"],
+                };
+                Ok(Item::Model(array(item, "tool_calls")?.iter().map(call).collect()))
+            }
+            Some("tool" | "function" | "ToolMessageChunk") if !item["content"].is_null() => {
+                content(item, "content")?;
+                Ok(Item::Results(vec![item["tool_call_id"].as_str()]))
+            }
+            Some("human" | "user" | "HumanMessageChunk") if !item["content"].is_null() => {
+                Ok(Item::User)
+            }
+            _ => Err(r#"expected a LangChain message, with "content" and a "type" of human, ai, tool or system"#.into()),
+        }
+    }
+
+    fn result_slot(&self, _: &Value) -> Option<Slot> {
+        Some(Slot::new("/content", text_part))
+    }
+
+    fn message_slot(&self, _: &Value, _: bool) -> Option<Slot> {
+        None
+    }
+
+    /// Never a system message: some of LangChain's models refuse one after the start.
+    fn message(&self, _: Site, text: &str) -> Value {
+        json!({"type": "human", "content": text})
+    }
+}
