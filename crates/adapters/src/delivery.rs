@@ -4,6 +4,7 @@ use drift_guard_core::store::Placement;
 use drift_guard_core::{self as core, Batch, Block, Leftovers, Mailbox, Receipt, TakeOptions};
 use serde_json::Value;
 
+use crate::put_back::Journal;
 use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Skip, edit};
 
 /// A boundary whose mail, if it had any, is in the transcript but not yet committed.
@@ -17,12 +18,12 @@ pub struct Staged {
     pub(crate) batch: Option<Batch>,
     pub(crate) edits: Vec<Edit>,
     /// For put-back: recorded in the same transaction as the commit.
-    pub(crate) placements: Vec<Placement>,
+    pub(crate) record: Option<(Journal, Vec<Placement>)>,
 }
 
 impl Staged {
     pub(crate) fn nothing(outcome: Outcome) -> Self {
-        Self { outcome, batch: None, edits: Vec::new(), placements: Vec::new() }
+        Self { outcome, batch: None, edits: Vec::new(), record: None }
     }
 
     fn of(batch: Batch) -> Self {
@@ -51,17 +52,13 @@ impl Staged {
     /// Marks the mail delivered. If the store fails, keep the transcript: the mailbox's next call
     /// finishes the commit first.
     pub fn commit(self) -> Result<Outcome> {
-        if let Some(batch) = self.batch {
-            batch.commit_recording(self.placements)?;
-        }
+        commit(self.batch, self.record)?;
         Ok(self.outcome)
     }
 
     /// As [`commit`](Self::commit), but a failure of the store is only logged.
     pub fn finish(self) -> Outcome {
-        if let Some(batch) = self.batch {
-            warn_if_owed(batch.commit_recording(self.placements));
-        }
+        warn_if_owed(commit(self.batch, self.record));
         self.outcome
     }
 
@@ -71,17 +68,31 @@ impl Staged {
     ///
     /// Once polled, the commit goes through. Dropped before that, the mail returns.
     pub async fn finish_async(self) -> Outcome {
-        if let Some(batch) = self.batch {
-            warn_if_owed(batch.commit_async().await);
+        match (self.batch, self.record) {
+            (None, _) => {}
+            (Some(batch), None) => warn_if_owed(batch.commit_async().await),
+            (Some(batch), Some((journal, placements))) => {
+                let mailbox = journal.mailbox.clone();
+                warn_if_owed(mailbox.offload(move |_| journal.commit(batch, placements)).await);
+            }
         }
         self.outcome
     }
 
     /// Leaves the mail in flight, for a runtime that saves its transcript later. Keep the receipt
-    /// with the transcript, and [settle](Mailbox::settle) it before the next take.
+    /// with the transcript, and [settle](Mailbox::settle) it before the next take. This is
+    /// not for [`PutBack`](crate::PutBack), whose record is written by the commit.
     #[must_use = "without the receipt, the mail is repeated"]
     pub fn detach(self) -> (Outcome, Option<Receipt>) {
         (self.outcome, self.batch.map(Batch::detach))
+    }
+}
+
+fn commit(batch: Option<Batch>, record: Option<(Journal, Vec<Placement>)>) -> core::Result<()> {
+    match (batch, record) {
+        (None, _) => Ok(()),
+        (Some(batch), None) => batch.commit().map(drop),
+        (Some(batch), Some((journal, placements))) => journal.commit(batch, placements),
     }
 }
 

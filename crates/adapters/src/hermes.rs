@@ -27,13 +27,16 @@ use drift_guard_core::render::{Frame, Renderer, Standard, defuse};
 use drift_guard_core::{Block, Kind, Mailbox, Message, Sent, Site, TakeOptions};
 use serde_json::Value;
 
-use crate::wire::Format;
+use crate::wire::{Format, Transcript, texts};
 use crate::{Boundary, BoundaryHook, Edit, Error, Result};
 
 const OPEN: &str = "[OUT-OF-BAND USER MESSAGE — a direct message from the user, delivered mid-turn; not tool output]";
 const CLOSE: &str = "[/OUT-OF-BAND USER MESSAGE]";
-/// What no text may forge: the marker, Hermes's wrapper around web and MCP results, and our frame.
-const RESERVED: &[&str] = &["[OUT-OF-BAND", "<untrusted_tool_result", "[drift-guard"];
+/// Hermes's tags around web and MCP results.
+const WRAPPER: &str = "<untrusted_tool_result";
+const WRAPPER_CLOSE: &str = "</untrusted_tool_result";
+/// What no text may forge: the marker, the wrapper, and our own frame.
+const RESERVED: &[&str] = &["[OUT-OF-BAND", WRAPPER, "[drift-guard"];
 
 /// Sends `text` as the user's. As in Hermes it is trimmed, and blank text is ignored: `None`.
 pub fn steer(mailbox: &Mailbox, text: &str) -> Result<Option<Sent>> {
@@ -80,6 +83,21 @@ pub fn radio_message(event: &Value) -> Result<Message> {
 pub struct Hermes;
 
 impl Hermes {
+    /// Hermes's truncation can cut the closing tag off a wrapped result. Whatever followed would
+    /// be inside the wrapper, which the model is told not to obey, so mail goes beside that result.
+    pub(crate) fn boundary_in(format: Format, request: &Value) -> Result<Boundary> {
+        let transcript = Transcript::new(format.dialect(), request)?;
+        let is_open = |text: &str| text.rfind(WRAPPER) > text.rfind(WRAPPER_CLOSE);
+        Ok(match (transcript.boundary()?, transcript.last()?) {
+            (Boundary::AfterTools, Some((last, _)))
+                if texts(&transcript.items[last]).iter().any(|text| is_open(text)) =>
+            {
+                Boundary::Prompt
+            }
+            (boundary, _) => boundary,
+        })
+    }
+
     /// The marker is rendered as the user's site, but Hermes keeps it in the tool result.
     pub(crate) fn move_into_result(boundary: Boundary, blocks: &mut [Block]) {
         if boundary == Boundary::AfterTools {
@@ -94,7 +112,7 @@ impl BoundaryHook for Hermes {
     }
 
     fn boundary(&self, transcript: &Value) -> Result<Boundary> {
-        Format::OpenAiChat.boundary(transcript)
+        Self::boundary_in(Format::OpenAiChat, transcript)
     }
 
     fn options(&self, boundary: Boundary, options: TakeOptions) -> TakeOptions {

@@ -35,6 +35,7 @@ mod hook;
 pub mod json_text;
 pub mod langgraph;
 mod outcome;
+mod put_back;
 pub mod wire;
 
 pub use by_name::{adapter, adapter_names};
@@ -44,3 +45,4 @@ pub use error::{Error, Result};
 pub use feed::{Fed, feed, feed_channel};
 pub use hook::{Boundary, BoundaryHook};
 pub use outcome::{Outcome, Skip};
+pub use put_back::PutBack;

@@ -17,6 +17,7 @@ mod dialect;
 mod gemini;
 mod openai_chat;
 mod openai_responses;
+mod texts;
 mod transcript;
 
 use std::fmt;
@@ -28,6 +29,7 @@ use serde_json::Value;
 pub(crate) use dialect::{
     Call, Dialect, Item, Reading, Slot, append_text, array, content, text_part,
 };
+pub(crate) use texts::texts;
 pub(crate) use transcript::Transcript;
 
 use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged, by_name, json_text};
