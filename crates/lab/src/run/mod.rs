@@ -1,0 +1,156 @@
+//! The scripted agent loop. It is the same for every mode; only the handling of mail differs.
+
+mod hermes;
+mod mailbox;
+mod truncate;
+
+use std::iter::Peekable;
+use std::slice;
+use std::time::Duration;
+
+use drift_guard_core::{Overflow, Policy};
+use serde_json::{Value, json};
+
+use crate::{Arrival, Mode, Outcome, Record, Request, Result, Scenario};
+
+/// The release of Hermes Agent that interrupt, queue and steer are a model of.
+pub const HERMES_VERSION: &str = "0.19.0";
+
+const TOOL_NAME: &str = "work";
+
+/// A way of handling mail, as the loop sees it.
+trait Handler {
+    /// A message is sent.
+    fn arrive(&mut self, arrival: &Arrival) -> Result<()>;
+
+    /// Whether the model call or the tool batch in progress is to be abandoned.
+    fn interrupts(&self) -> bool {
+        false
+    }
+
+    /// A tool has returned. Its batch has not been cut to size yet.
+    fn after_tool(&mut self, _result: &mut String) {}
+
+    /// The next request is ready, and ends in tool results.
+    fn at_boundary(&mut self, _messages: &mut Vec<Value>, _now: Duration) -> Result<()> {
+        Ok(())
+    }
+
+    /// The run has ended or was interrupted. Returns whether it added the prompt for another.
+    fn next_turn(&mut self, messages: &mut Vec<Value>, now: Duration) -> Result<bool>;
+
+    /// What became of each message that has arrived.
+    fn outcomes(&mut self) -> Result<Vec<Outcome>>;
+}
+
+/// Plays a scenario in one mode. `policy` matters only to [`Mode::DriftGuard`].
+pub fn run(scenario: &Scenario, mode: Mode, policy: &Policy) -> Result<Record> {
+    let (mut handler, policy): (Box<dyn Handler + '_>, _) = match mode {
+        Mode::DriftGuard => {
+            (Box::new(mailbox::DriftGuard::new(scenario, policy)?), Some(policy.overflow))
+        }
+        _ => (Box::new(hermes::Hermes::new(mode)), None),
+    };
+    let agent = Agent {
+        scenario,
+        handler: &mut *handler,
+        arrivals: scenario.arrivals.iter().peekable(),
+        messages: vec![user_message(&scenario.prompt)],
+        requests: Vec::new(),
+    };
+    let requests = agent.work()?;
+    Ok(Record { mode, policy, requests, outcomes: handler.outcomes()? })
+}
+
+/// Plays a scenario in every mode, and under `base` with each overflow policy. The runs are made
+/// one at a time, since a record can be large.
+pub fn run_all(scenario: &Scenario, base: &Policy) -> impl Iterator<Item = Result<Record>> {
+    let others =
+        [Mode::Interrupt, Mode::Queue, Mode::HermesSteer].map(|mode| (mode, base.overflow));
+    let ours = Overflow::ALL.iter().map(|&overflow| (Mode::DriftGuard, overflow));
+    let contestants = others.into_iter().chain(ours);
+    contestants.map(|(mode, overflow)| run(scenario, mode, &base.clone().with_overflow(overflow)))
+}
+
+struct Agent<'a> {
+    scenario: &'a Scenario,
+    handler: &'a mut dyn Handler,
+    arrivals: Peekable<slice::Iter<'a, Arrival>>,
+    messages: Vec<Value>,
+    requests: Vec<Request>,
+}
+
+impl Agent<'_> {
+    fn work(mut self) -> Result<Vec<Request>> {
+        let scenario = self.scenario;
+        for (step, script) in (1..).zip(&scenario.steps) {
+            self.call_model(step)?;
+            self.run_tools(step, &script.results)?;
+        }
+        let answer = scenario.steps.len() + 1;
+        let end = scenario.start_of(answer + 1, None);
+        loop {
+            self.call_model(answer)?;
+            self.messages.push(json!({"role": "assistant", "content": "Done."}));
+            if !self.handler.next_turn(&mut self.messages, end)? {
+                return Ok(self.requests);
+            }
+        }
+    }
+
+    /// Sends the request, and sends it again if an interrupt cancels it.
+    fn call_model(&mut self, step: usize) -> Result<()> {
+        loop {
+            let kept = self.requests.last().map_or(0, |last| last.kept + last.messages.len());
+            self.requests.push(Request { kept, messages: self.messages[kept..].to_vec() });
+            self.let_mail_arrive(step, None)?;
+            if !self.handler.interrupts() {
+                return Ok(());
+            }
+            self.handler.next_turn(&mut self.messages, self.scenario.start_of(step, None))?;
+        }
+    }
+
+    fn run_tools(&mut self, step: usize, script: &[String]) -> Result<()> {
+        let mut results = Vec::with_capacity(script.len());
+        for (tool, scripted) in (1..).zip(script) {
+            let skipped = self.handler.interrupts();
+            self.let_mail_arrive(step, Some(tool))?;
+            let mut result = if skipped { hermes::skipped(TOOL_NAME) } else { scripted.clone() };
+            truncate::one_result(&mut result);
+            self.handler.after_tool(&mut result);
+            results.push(result);
+        }
+        truncate::batch(&mut results);
+
+        let id = |tool: usize| format!("call_{step}_{tool}");
+        let function = json!({"name": TOOL_NAME, "arguments": "{}"});
+        let calls: Vec<Value> = (1..=script.len())
+            .map(|tool| json!({"id": id(tool), "type": "function", "function": function}))
+            .collect();
+        self.messages.push(json!({"role": "assistant", "content": null, "tool_calls": calls}));
+        self.messages.extend((1..).zip(results).map(
+            |(tool, result)| json!({"role": "tool", "tool_call_id": id(tool), "content": result}),
+        ));
+
+        let now = self.scenario.start_of(step + 1, None);
+        if self.handler.interrupts() {
+            self.messages.push(json!({"role": "assistant", "content": hermes::INTERRUPTED}));
+            return self.handler.next_turn(&mut self.messages, now).map(drop);
+        }
+        self.handler.at_boundary(&mut self.messages, now)
+    }
+
+    fn let_mail_arrive(&mut self, step: usize, tool: Option<usize>) -> Result<()> {
+        while let Some(arrival) =
+            self.arrivals.next_if(|next| (next.step, next.tool) <= (step, tool))
+        {
+            self.handler.arrive(arrival)?;
+        }
+        Ok(())
+    }
+}
+
+fn user_message(text: &str) -> Value {
+    json!({"role": "user", "content": text})
+}
