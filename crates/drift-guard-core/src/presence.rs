@@ -22,6 +22,9 @@ pub struct Presence {
     pub instance: String,
     /// Its own id for the conversation, if it gave one.
     pub session: Option<String>,
+    /// How many of its subagents are running, if their tool calls look like its own.
+    #[doc(hidden)]
+    pub subagents: u32,
     /// When it was last at a boundary, to within a few seconds.
     pub last_seen: Timestamp,
     /// Whether it said that its session was over.
@@ -39,6 +42,7 @@ impl Presence {
             pid,
             instance: String::new(),
             session: None,
+            subagents: 0,
             last_seen: Timestamp::from_millis(0),
             left: false,
         }

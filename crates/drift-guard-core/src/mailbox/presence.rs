@@ -11,25 +11,21 @@ impl Mailbox {
         self.transact(Access::Read, |txn| Ok(txn.head.presence.as_deref().cloned()))
     }
 
-    /// Records `agent` as seen now, if `may` allows it in view of the record so far, and says
-    /// whether it did. The two are one atomic step, and `may` can be asked more than once.
+    /// Records the agent that `next` makes of the record so far, as seen now, and says whether it
+    /// made one. The two are one atomic step, and `next` can be asked more than once.
     ///
     /// That is a claim, a refresh or (with [`Presence::left`]) a release. A refresh writes only
     /// every few seconds, so that an empty boundary is usually a pure read.
     #[doc(hidden)]
-    pub fn record_presence(
+    pub fn update_presence(
         &self,
-        agent: &Presence,
-        may: impl Fn(Option<&Presence>) -> bool,
+        next: impl Fn(Option<&Presence>) -> Option<Presence>,
     ) -> Result<bool> {
         self.transact(Access::Read, |txn| {
+            let Some(agent) = next(txn.head.presence.as_deref()) else { return Ok(false) };
             let now = txn.now()?;
-            let known = txn.head.presence.as_deref();
-            if !may(known) {
-                return Ok(false);
-            }
             let seen_at = |last_seen| Presence { last_seen, ..agent.clone() };
-            let is_fresh = known.is_some_and(|known| {
+            let is_fresh = txn.head.presence.as_deref().is_some_and(|known| {
                 now.since(known.last_seen) < LAST_READ_RESOLUTION
                     && *known == seen_at(known.last_seen)
             });
@@ -55,19 +51,19 @@ mod tests {
         let (first, second) = (Presence::new("codex", 1), Presence::new("gemini", 2));
         let recorded = || mailbox.status().unwrap().presence.unwrap();
 
-        assert!(mailbox.record_presence(&first, |known| known.is_none()).unwrap());
-        assert!(!mailbox.record_presence(&second, |known| known.is_none()).unwrap());
+        assert!(mailbox.update_presence(|known| known.is_none().then(|| first.clone())).unwrap());
+        assert!(!mailbox.update_presence(|known| known.is_none().then(|| second.clone())).unwrap());
         let claimed = recorded();
         assert_eq!((claimed.pid, claimed.last_seen), (1, clock.now()));
 
         clock.advance(LAST_READ_RESOLUTION / 2);
-        mailbox.record_presence(&first, |_| true).unwrap();
+        mailbox.update_presence(|known| known.cloned()).unwrap();
         assert_eq!(recorded(), claimed);
         clock.advance(LAST_READ_RESOLUTION / 2);
-        mailbox.record_presence(&first, |_| true).unwrap();
+        mailbox.update_presence(|known| known.cloned()).unwrap();
         assert_eq!(recorded().last_seen, clock.now());
 
-        mailbox.record_presence(&Presence { left: true, ..first }, |_| true).unwrap();
+        mailbox.update_presence(|_| Some(Presence { left: true, ..first.clone() })).unwrap();
         assert!(recorded().left);
     }
 }
