@@ -19,6 +19,9 @@
 // The shared layer serves both stores; with one of them left out, parts of it have no caller.
 #![cfg_attr(not(all(feature = "sqlite", feature = "redis")), allow(dead_code))]
 
+mod config;
+#[doc(hidden)]
+pub mod encoding;
 mod failure;
 mod ledger;
 mod location;
@@ -28,6 +31,7 @@ mod sqlite;
 use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use config::{Config, ConfigError};
 pub use drift_guard_core::store::Store;
 use location::Location;
 pub use location::{LocationError, STORE_VARIABLE, default_location, redact};
