@@ -1,5 +1,6 @@
 //! Reading a file or stdin, up to a limit.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -35,6 +36,12 @@ impl<'a> Source<'a> {
             return Err(Error::Usage(format!("{self} is over the limit of {}", Bytes(MAX_BYTES))));
         }
         Ok(bytes)
+    }
+
+    /// What was [read](Self::read), as text.
+    pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>> {
+        drift_guard_store::encoding::decode(bytes)
+            .map_err(|problem| Error::Usage(format!("{self} {problem}")))
     }
 
     fn open(self) -> io::Result<Box<dyn Read>> {

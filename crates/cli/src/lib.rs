@@ -5,8 +5,11 @@
 
 mod commands;
 mod error;
+mod globals;
 mod input;
 mod output;
+mod overview;
+mod policy_flags;
 mod table;
 mod text;
 
@@ -36,7 +39,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 
 /// clap quotes the arguments, whole or in part, so it is shown them again without their passwords.
 fn usage_error(args: &[OsString], original: clap::Error) -> Error {
-    let masked = args.iter().map(|arg| text::mask_url(&arg.to_string_lossy()).into_owned());
+    let masked = args.iter().map(|arg| text::mask_url(&arg.to_string_lossy()));
     Error::Arguments(Cli::try_parse_from(masked).err().unwrap_or(original))
 }
 

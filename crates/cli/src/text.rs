@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::time::Duration;
 
-const MASK: &str = "***";
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Whether a terminal would act on `c`, or reorder the text around it, rather than draw it.
 fn is_active(c: char) -> bool {
@@ -33,34 +34,49 @@ pub fn inert_json(json: &str) -> String {
     shown
 }
 
-/// Hides the password of every URL in a sentence.
+/// Hides the password of every URL in a sentence. The store's own errors come masked.
 pub fn mask_urls(sentence: &str) -> String {
-    sentence.split_inclusive(char::is_whitespace).map(mask_url).collect()
+    let masked = sentence
+        .split(' ')
+        .map(|word| if word.contains("***") { word.into() } else { mask_url(word) });
+    masked.collect::<Vec<_>>().join(" ")
 }
 
-/// Hides the password of one URL. It is not parsed: a malformed URL is the kind that errors show.
-pub fn mask_url(url: &str) -> Cow<'_, str> {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let (login, place) = match rest.rsplit_once('@') {
-        Some((login, place)) => match login.split_once(':') {
-            Some((user, _)) => (format!("{user}:{MASK}@"), place),
-            None => (format!("{MASK}@"), place),
-        },
-        None => (String::new(), rest),
-    };
-    let in_query = ["password=", "pass="].into_iter().find_map(|key| {
-        let (before, _) = rest.split_once(key)?;
-        Some((before.len() + key.len()).saturating_sub(rest.len() - place.len()))
-    });
-    match in_query {
-        Some(start) => format!("{scheme}://{login}{}{MASK}", &place[..start]).into(),
-        None => format!("{scheme}://{login}{place}").into(),
+/// Hides the password of `word`, if it is a URL that may have one.
+pub fn mask_url(word: &str) -> String {
+    if word.contains("://") && word.contains(['@', '?']) {
+        drift_guard_store::redact(word)
+    } else {
+        word.into()
     }
 }
 
 /// `1 message`, `2 messages`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// A duration in its largest whole unit.
+pub fn age(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// As much of `line` as fits in `columns`, with an ellipsis if that is not all.
+pub fn clip(line: &str, columns: usize) -> Cow<'_, str> {
+    if line.width() <= columns {
+        return line.into();
+    }
+    let mut used = 0;
+    let fitting = line.chars().take_while(|c| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    });
+    fitting.chain(['…']).collect()
 }
 
 #[cfg(test)]
@@ -81,18 +97,16 @@ mod tests {
     }
 
     #[test]
-    fn passwords_are_masked() {
-        for (url, masked) in [
-            ("redis://:secret@host:1/0", "redis://:***@host:1/0"),
-            ("redis://me:s/e@c#r et@host", "redis://me:***@host"),
-            ("redis://secret@host", "redis://***@host"),
-            ("redis://host/?password=secret", "redis://host/?password=***"),
-            ("redis://me:secret@host/?pass=secret", "redis://me:***@host/?pass=***"),
-            ("redis://host/?pass=sec@ret", "redis://***@***"),
-            ("redis://host:1", "redis://host:1"),
-            ("me@host", "me@host"),
-        ] {
-            assert_eq!(mask_url(url), masked);
-        }
+    fn clipping_counts_columns() {
+        assert_eq!(
+            [clip("日本語", 6), clip("日本語", 5), clip("日本語", 4)],
+            ["日本語", "日本…", "日…"]
+        );
+    }
+
+    #[test]
+    fn an_age_has_one_unit() {
+        let ages = [119, 120, 7200, 172_800].map(|seconds| age(Duration::from_secs(seconds)));
+        assert_eq!(ages, ["119s", "2m", "2h", "2d"]);
     }
 }

@@ -1,27 +1,51 @@
 //! The subcommands, one to a file.
 
 mod completions;
+mod send;
+mod status;
+mod wait;
+mod watch;
 
 use clap::{Parser, Subcommand};
 
 use crate::Result;
+use crate::globals::Globals;
+
+const EXAMPLES: &str = "\
+Examples:
+  drift-guard send coder 'use the staging db'
+  drift-guard inject coder request.json > request-with-mail.json
+  drift-guard status
+
+Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 refused by policy.";
 
 /// Mail for running LLM agents, delivered inside the request that they were about to send anyway.
 #[derive(Debug, Parser)]
-#[command(name = "drift-guard", bin_name = "drift-guard", version)]
+#[command(name = "drift-guard", bin_name = "drift-guard", version, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    #[command(flatten)]
+    globals: Globals,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Send(send::Args),
+    Status(status::Args),
+    Watch(watch::Args),
+    Wait(wait::Args),
     Completions(completions::Args),
 }
 
 impl Cli {
     pub fn run(self) -> Result {
         match self.command {
+            Command::Send(args) => args.run(&self.globals),
+            Command::Status(args) => args.run(&self.globals),
+            Command::Watch(args) => args.run(&self.globals),
+            Command::Wait(args) => args.run(&self.globals),
             Command::Completions(args) => args.run(),
         }
     }

@@ -1,0 +1,236 @@
+//! `drift-guard send`
+
+mod jsonl;
+mod report;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use drift_guard_core::words::parse_duration;
+use drift_guard_core::{Error as CoreError, Fate, Kind, Mailbox, Message, Refusal, Status};
+
+use crate::globals::{Globals, Mailboxes, own_name};
+use crate::input::Source;
+use crate::policy_flags::PolicyFlags;
+use crate::text::count;
+use crate::{Error, Result, output};
+use report::Report;
+
+const EXAMPLES: &str = "\
+Policy flags count only if this send creates the mailbox.
+
+Examples:
+  drift-guard send coder 'use the staging db' --kind user
+  git diff | drift-guard send reviewer - --from coder
+  drift-guard send coder 'build 41%' --from ci --key build --ttl 10m
+  drift-guard send coder 'main is red' --urgent --wait --timeout 2m
+  drift-guard send coder --jsonl findings.jsonl";
+
+/// Queue a message for an agent's next boundary
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Whose mailbox it goes to
+    agent: String,
+
+    /// The message, or - to read it from stdin
+    text: Option<String>,
+
+    /// Send one message for each line of this file (- for stdin); flags fill in what a line omits
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "id", "key"])]
+    jsonl: Option<PathBuf>,
+
+    #[command(flatten)]
+    envelope: Envelope,
+
+    /// Return once it is delivered, or fail and say what else became of it
+    #[arg(long)]
+    wait: bool,
+
+    /// Stop waiting after this long; the message stays queued [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "wait")]
+    timeout: Option<Duration>,
+
+    /// Print a line of JSON for each message
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+// All of a message but its text.
+#[derive(Clone, Debug, clap::Args)]
+struct Envelope {
+    /// The sender [default: $DRIFT_GUARD_AGENT, else your login name]
+    #[arg(long = "from", value_name = "NAME")]
+    sender: Option<String>,
+
+    /// Whose words these are: peer, user (you, steering your own agent) or system
+    #[arg(long, default_value_t)]
+    kind: Kind,
+
+    /// Make a resend with this id a duplicate
+    #[arg(long)]
+    id: Option<String>,
+
+    /// Supersede this sender's pending message with this key
+    #[arg(long)]
+    key: Option<String>,
+
+    /// Go before ordinary mail
+    #[arg(long)]
+    urgent: bool,
+
+    /// Expire if still pending after this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    ttl: Option<Duration>,
+}
+
+impl Envelope {
+    fn around(self, text: String) -> Result<Message> {
+        let sender = self.sender.map_or_else(own_name, Ok)?;
+        let mut message = Message::new(sender, text).with_kind(self.kind).with_urgent(self.urgent);
+        if let Some(id) = self.id {
+            message = message.with_id(id);
+        }
+        if let Some(key) = self.key {
+            message = message.with_key(key);
+        }
+        if let Some(ttl) = self.ttl {
+            message = message.with_ttl(ttl);
+        }
+        message.validate()?;
+        Ok(message)
+    }
+}
+
+impl Args {
+    pub fn run(self, globals: &Globals) -> Result {
+        match &self.jsonl {
+            Some(path) => self.send_file(globals, Source::named(path)),
+            None => self.send_one(globals),
+        }
+    }
+
+    fn send_one(&self, globals: &Globals) -> Result {
+        let message = self.envelope.clone().around(self.read_text()?)?;
+        let (mailbox, _) = self.open(&globals.mailboxes()?)?;
+        let mut reports = [Report::new(None, mailbox.send(message))?];
+        let answer = reports[0].to_string();
+        if reports[0].is_refused() {
+            if self.json {
+                output::print(output::json_line(&reports[0])?)?;
+            }
+            return Err(Error::Refused(answer));
+        }
+        self.conclude(&mailbox, &mut reports, &answer)
+    }
+
+    fn read_text(&self) -> Result<String> {
+        match self.text.as_deref() {
+            None if io::stdin().is_terminal() => {
+                Err(Error::Usage("no message (give its text, - for stdin, or --jsonl FILE)".into()))
+            }
+            None | Some("-") => {
+                let bytes = Source::Stdin.read()?;
+                Ok(Source::Stdin.decode(&bytes)?.trim_end_matches(['\r', '\n']).into())
+            }
+            Some(text) => Ok(text.into()),
+        }
+    }
+
+    fn send_file(&self, globals: &Globals, source: Source<'_>) -> Result {
+        let lines = jsonl::read(source, &self.envelope)?;
+        let (mailbox, before) = self.open(&globals.mailboxes()?)?;
+        jsonl::check_sizes(source, &lines, before.policy)?;
+
+        let mut reports = Vec::with_capacity(lines.len());
+        // Under `block`, one wait that runs out is enough: not one for each line that is left.
+        let mut patient = true;
+        for (line, message) in lines {
+            let answer = if patient { mailbox.send(message) } else { mailbox.try_send(message) };
+            patient &= !matches!(answer, Err(CoreError::Refused(Refusal::TimedOut { .. })));
+            let report = Report::new(Some(line), answer).map_err(|error| {
+                let so_far = report::tally(&reports);
+                error.reword(|cause| {
+                    format!("{source}:{line}: {cause}; stopped there, with {so_far}")
+                })
+            })?;
+            if report.is_refused() {
+                output::eprint("refused", format_args!("{source}:{line}: {report}"));
+            }
+            reports.push(report);
+        }
+        if let Ok(after) = mailbox.status()
+            && let evicted @ 1.. = after.counters.evicted.saturating_sub(before.counters.evicted)
+        {
+            output::note(format_args!("the mailbox was full, and evicted {evicted} to make room"));
+        }
+
+        let answer = report::tally(&reports);
+        let concluded = self.conclude(&mailbox, &mut reports, &answer);
+        match reports.iter().filter(|report| report.is_refused()).count() {
+            0 => concluded,
+            refused => {
+                concluded.unwrap_or_else(|error| error.report());
+                Err(Error::Refused(format!("{refused} of {}", count(reports.len(), "message"))))
+            }
+        }
+    }
+
+    /// Opens the mailbox, and points out what may not be as the sender thinks.
+    fn open(&self, mailboxes: &Mailboxes) -> Result<(Mailbox, Status)> {
+        let agent = &self.agent;
+        let mailbox = mailboxes.open(agent, &self.policy)?;
+        let status = mailbox.status()?;
+        if status.last_read.is_none() {
+            output::note(format_args!("no agent has read {agent:?} yet{}", mailboxes.hint(agent)));
+        }
+        if self.policy.over(status.policy.clone())? != status.policy {
+            output::note(format_args!(
+                "{agent:?} keeps its stored policy; only a taker (inject, wait) can replace it"
+            ));
+        }
+        Ok((mailbox, status))
+    }
+
+    /// Prints the answer, and waits if asked to. An error repeats the answer, lest the caller take
+    /// it for a failure to send.
+    fn conclude(&self, mailbox: &Mailbox, reports: &mut [Report], answer: &str) -> Result {
+        let with_answer = |error: Error| error.reword(|cause| format!("{answer}, but {cause}"));
+        if !self.json {
+            output::print(format!("{answer}\n")).map_err(with_answer)?;
+        }
+        if self.wait {
+            self.await_fates(mailbox, reports).map_err(with_answer)?;
+        }
+        if self.json {
+            let lines = reports.iter().map(output::json_line).collect::<Result<String>>()?;
+            output::print(lines).map_err(with_answer)?;
+        }
+        if !self.wait {
+            return Ok(());
+        }
+        let mut missed: Vec<String> = reports.iter().filter_map(Report::shortfall).collect();
+        match missed.pop() {
+            None if self.json => Ok(()),
+            None => output::print(format!("{}\n", Fate::Delivered)),
+            Some(last) => {
+                missed.iter().for_each(|shortfall| output::eprint("error", shortfall));
+                Err(Error::Failed(last))
+            }
+        }
+    }
+
+    fn await_fates(&self, mailbox: &Mailbox, reports: &mut [Report]) -> Result {
+        let start = Instant::now();
+        reports.iter_mut().try_for_each(|report| {
+            report.await_fate(
+                mailbox,
+                self.timeout.map(|limit| limit.saturating_sub(start.elapsed())),
+            )
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! What became of each message that was sent.
+
+use std::fmt;
+use std::time::Duration;
+
+use drift_guard_core::{Error as CoreError, Fate, Mailbox, Refusal, Sent};
+use serde::Serialize;
+
+use crate::Result;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// Its line under `--jsonl`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    #[serde(flatten)]
+    answer: Answer,
+    /// Known only under `--wait`.
+    #[serde(flatten)]
+    fate: Option<Fate>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+enum Answer {
+    Refused(Refusal),
+    #[serde(untagged)]
+    Accepted(Sent),
+}
+
+impl Report {
+    /// Fails if the send had no answer.
+    pub fn new(line: Option<usize>, result: Result<Sent, CoreError>) -> Result<Self> {
+        let answer = match result {
+            Ok(sent) => Answer::Accepted(sent),
+            Err(CoreError::Refused(refusal)) => Answer::Refused(refusal),
+            Err(error) => return Err(error.into()),
+        };
+        Ok(Self { line, answer, fate: None })
+    }
+
+    pub fn is_refused(&self) -> bool {
+        matches!(self.answer, Answer::Refused(_))
+    }
+
+    pub fn await_fate(&mut self, mailbox: &Mailbox, timeout: Option<Duration>) -> Result {
+        if let Answer::Accepted(sent) = self.answer {
+            self.fate = mailbox.wait_for_fate(sent.seq(), timeout)?;
+        }
+        Ok(())
+    }
+
+    /// After a wait: what became of an accepted message, unless it was delivered.
+    pub fn shortfall(&self) -> Option<String> {
+        let Answer::Accepted(sent) = self.answer else { return None };
+        let outcome = match self.fate {
+            Some(Fate::Delivered) => return None,
+            Some(fate) if fate.is_final() => format!("was not delivered: {fate}"),
+            Some(fate) => format!("is still {fate}; it stays queued"),
+            None => "has no known fate: its mailbox was removed, or history is too short".into(),
+        };
+        let line = self.line.map(|line| format!(" (line {line})")).unwrap_or_default();
+        Some(format!("message {}{line} {outcome}", sent.seq()))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.answer {
+            Answer::Refused(refusal) => refusal.fmt(f),
+            Answer::Accepted(Sent::Duplicate(seq)) => write!(f, "duplicate of message {seq}"),
+            Answer::Accepted(sent) => write!(f, "queued as message {}", sent.seq()),
+        }
+    }
+}
+
+/// `3 queued, 1 duplicate, 0 refused`.
+pub fn tally(reports: &[Report]) -> String {
+    let is_duplicate =
+        |report: &&Report| matches!(report.answer, Answer::Accepted(Sent::Duplicate(_)));
+    let duplicate = reports.iter().filter(is_duplicate).count();
+    let refused = reports.iter().filter(|report| report.is_refused()).count();
+    let queued = reports.len() - duplicate - refused;
+    format!("{queued} queued, {duplicate} duplicate, {refused} refused")
+}

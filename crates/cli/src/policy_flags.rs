@@ -1,0 +1,84 @@
+//! Each policy setting as a flag. `Policy::set` reads the values, as it does a file's.
+
+use clap::{Arg, ArgMatches, Command};
+use drift_guard_core::Policy;
+
+use crate::Result;
+
+/// The flag, its value's name and its help.
+const FLAGS: &[(&str, &str, &str)] = &[
+    ("max-messages", "N", "The most messages that the mailbox holds"),
+    ("max-bytes", "SIZE", "The most bytes that the mailbox holds"),
+    ("boundary-bytes", "SIZE", "The most bytes added to one request"),
+    ("overflow", "RULE", "When full: fair, reject, drop-oldest or block"),
+    ("dedup", "RULE", "What makes a duplicate: off, id or content"),
+    (
+        "site",
+        "SITE",
+        "Where mail goes: auto, tool_result_appendix, pending_user or system_reminder",
+    ),
+    ("leftover", "RULE", "Mail at the end of a run: hold, return or wake"),
+    ("tag", "on|off", "Mark each block with the mailbox's random tag"),
+    ("lease", "DURATION", "How long a batch may stay in flight"),
+    ("block-timeout", "DURATION", "How long a sender waits under --overflow block"),
+    ("max-wakes", "N", "The most extra turns in a row under --leftover wake"),
+    ("history", "N", "How many ids and fates are remembered"),
+];
+
+/// The settings that were given, as typed.
+#[derive(Clone, Debug, Default)]
+pub struct PolicyFlags(Vec<(&'static str, String)>);
+
+impl PolicyFlags {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `policy` with these settings changed.
+    pub fn over(&self, mut policy: Policy) -> Result<Policy> {
+        for (flag, value) in &self.0 {
+            policy.set(flag, value)?;
+        }
+        Ok(policy)
+    }
+
+    /// Takes one flag out, for a command that gives it a meaning of its own.
+    pub fn remove(&mut self, flag: &str) -> Option<String> {
+        self.0.extract_if(.., |(given, _)| *given == flag).next().map(|(_, value)| value)
+    }
+}
+
+impl clap::Args for PolicyFlags {
+    fn augment_args(command: Command) -> Command {
+        command.args(FLAGS.iter().map(|&(flag, value, help)| {
+            Arg::new(flag).long(flag).value_name(value).help(help).help_heading("Policy")
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for PolicyFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given =
+            FLAGS.iter().filter_map(|&(flag, ..)| Some((flag, matches.get_one(flag).cloned()?)));
+        Ok(Self(given.collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_setting_has_a_flag() {
+        let flags: Vec<String> = FLAGS.iter().map(|(flag, ..)| flag.replace('-', "_")).collect();
+        assert_eq!(flags, Policy::SETTINGS);
+    }
+}
