@@ -8,7 +8,7 @@ use std::path::Path;
 
 use drift_guard_core::words::Bytes;
 
-use crate::{Error, Result, output};
+use crate::{Error, Result, output, text};
 
 /// The most that any command reads.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -59,7 +59,7 @@ impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdin => f.write_str("stdin"),
-            Self::File(path) => path.display().fmt(f),
+            Self::File(path) => f.write_str(&text::mask_url(&path.to_string_lossy())),
         }
     }
 }

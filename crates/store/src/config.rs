@@ -54,7 +54,8 @@ impl Config {
         let from_environment = || std::env::var_os(VARIABLE).filter(|path| !path.is_empty());
         let named = path.map(PathBuf::from).or_else(|| from_environment().map(PathBuf::from));
         let path = named.as_deref().unwrap_or(Path::new(FILE_NAME));
-        let name = path.display();
+        // A store's URL may have been given in its place.
+        let name = crate::redact(&path.to_string_lossy());
 
         let mut bytes = Vec::new();
         match File::open(path)

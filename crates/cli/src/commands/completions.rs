@@ -25,6 +25,9 @@ impl Args {
     pub fn run(self) -> Result {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "drift-guard", &mut script);
-        output::print(script)
+        // The bash script spells the hyphen in our name in two ways, and so completes no subcommand.
+        output::print(
+            String::from_utf8_lossy(&script).replace("drift__subcmd__guard", "drift__guard"),
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! The subcommands, one to a file.
 
 mod completions;
+mod inject;
 mod send;
 mod status;
 mod wait;
@@ -33,6 +34,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Send(send::Args),
+    Inject(inject::Args),
     Status(status::Args),
     Watch(watch::Args),
     Wait(wait::Args),
@@ -43,6 +45,7 @@ impl Cli {
     pub fn run(self) -> Result {
         match self.command {
             Command::Send(args) => args.run(&self.globals),
+            Command::Inject(args) => args.run(&self.globals),
             Command::Status(args) => args.run(&self.globals),
             Command::Watch(args) => args.run(&self.globals),
             Command::Wait(args) => args.run(&self.globals),

@@ -1,5 +1,12 @@
 //! The built command, run as a user runs it.
 #![cfg(unix)]
 
+mod config;
+mod docs;
+mod failures;
+mod inject;
+mod jsonl;
+mod output;
 mod sandbox;
 mod send;
+mod status;

@@ -74,7 +74,7 @@ fn parse(line: &str, mut envelope: Envelope) -> Result<Message, String> {
     let Members(members) = serde_json::from_str(line).map_err(|error| {
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-        format!("{cause} at column {} (write one JSON object a line)", error.column())
+        format!("{cause} at column {} (write one JSON object a line)", error.column().max(1))
     })?;
     let (mut text, mut seen) = (None, Vec::new());
     for (name, value) in members {
