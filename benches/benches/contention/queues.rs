@@ -97,7 +97,10 @@ impl Queue {
     pub fn take(&self, scratch: &mut Vec<Message>) -> usize {
         match self {
             Self::Mailbox(mailbox) => {
-                return mailbox.take().unwrap().map_or(0, |batch| batch.commit().unwrap().delivered);
+                return mailbox
+                    .take()
+                    .unwrap()
+                    .map_or(0, |batch| batch.commit().unwrap().delivered);
             }
             Self::Hermes(pending) => return std::mem::take(&mut *pending.lock().unwrap()).1,
             Self::Bare(queue) => {

@@ -120,13 +120,10 @@ impl Drop for Batch {
         if !self.returns_on_drop {
             return;
         }
-        let claim = self.taken.claim;
+        self.mailbox.owe(Debt::Release(self.taken.claim));
         if !self.mailbox.is_shared() {
-            // In memory this cannot fail.
-            let _ = self.mailbox.transact(Access::Write, |txn| txn.release(claim));
             return;
         }
-        self.mailbox.owe(Debt::Release(claim));
         let payment = PayOnDrop(self.mailbox.clone());
         #[cfg(feature = "tokio")]
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {

@@ -145,15 +145,19 @@ impl Mailbox {
         value.ok_or_else(|| StoreError::new("the store skipped a transaction"))
     }
 
-    /// Leaves `debt` for the next transaction. Only a shared mailbox can fail, so only it has any.
+    /// Leaves `debt` for the next transaction, or in memory, where nothing can fail, pays it.
     pub(crate) fn owe(&self, debt: Debt) {
-        if let Backend::Shared(shared) = &self.0.backend {
-            lock(&shared.debts).push(debt);
+        match &self.0.backend {
+            Backend::Local(_) => drop(self.transact(Access::Write, |txn| debt.pay(txn))),
+            Backend::Shared(shared) => lock(&shared.debts).push(debt),
         }
     }
 
-    pub(crate) fn pay_debts(&self) -> Result<()> {
-        if self.0.backend.holds_nothing() {
+    /// Tells the store of the commits and dropped batches that it has not heard of. Outside the
+    /// public contract.
+    #[doc(hidden)]
+    pub fn pay_debts(&self) -> Result<()> {
+        if !self.is_shared() || self.0.backend.holds_nothing() {
             Ok(())
         } else {
             self.transact(Access::Write, |_| Ok(()))

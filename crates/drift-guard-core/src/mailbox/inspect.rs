@@ -46,6 +46,17 @@ impl Mailbox {
         Ok(journal)
     }
 
+    /// Replaces anchors, given as old and new, among the blocks recorded for `conversation`.
+    /// Outside the public contract.
+    #[doc(hidden)]
+    pub fn reanchor_placements(
+        &self,
+        conversation: &str,
+        changes: &[(String, String)],
+    ) -> Result<()> {
+        self.transact(Access::Write, |txn| txn.reanchor(conversation, changes))
+    }
+
     /// Drops the blocks recorded for `conversation`. Outside the public contract.
     #[doc(hidden)]
     pub fn forget_placements(&self, conversation: &str) -> Result<()> {

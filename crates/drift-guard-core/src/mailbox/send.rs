@@ -65,6 +65,17 @@ impl Mailbox {
         sent.flatten().map_or_else(|| self.last_attempt(&mut message, Patience::HasWaited), Ok)
     }
 
+    /// As [`send`](Self::send), but where that would wait, this returns `None`, counts nothing and
+    /// leaves `message` as it was. Outside the public contract.
+    #[doc(hidden)]
+    pub fn offer(&self, message: &mut Message) -> Result<Option<Sent>> {
+        message.validate()?;
+        Ok(match self.attempt(message, Patience::Waits)? {
+            Attempt::Sent(sent) => Some(sent),
+            Attempt::Full { .. } => None,
+        })
+    }
+
     pub(super) fn attempt(&self, message: &mut Message, patience: Patience) -> Result<Attempt> {
         let answer = self.transact(Access::Write, |txn| {
             Ok(match txn.admit(message, patience)? {

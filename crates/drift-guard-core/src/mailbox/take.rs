@@ -1,6 +1,6 @@
 //! The agent's side.
 
-use super::{Access, Mailbox};
+use super::{Access, Debt, Mailbox};
 use crate::message::check_label;
 use crate::rules::Ending;
 use crate::{Batch, Message, Receipt, Result, Settlement, TakeOptions};
@@ -45,6 +45,13 @@ impl Mailbox {
     /// other mailbox, an earlier one of the same name included.
     pub fn settle(&self, receipt: &Receipt) -> Result<Settlement> {
         self.transact(Access::Read, |txn| txn.settle(receipt.claim, receipt.seqs.iter().copied()))
+    }
+
+    /// As [`settle`](Self::settle), with no I/O: a store hears of it at this handle's next call, or
+    /// from [`pay_debts`](Self::pay_debts). Outside the public contract.
+    #[doc(hidden)]
+    pub fn settle_later(&self, receipt: Receipt) {
+        self.owe(Debt::Commit(receipt, Vec::new()));
     }
 
     /// Returns a [detached](Batch::detach) batch to the front, now that it is known not to be saved.

@@ -36,6 +36,23 @@ impl Txn<'_> {
         self.save_journal(journal)
     }
 
+    /// Each change is an old anchor and its new one.
+    pub fn reanchor(
+        &mut self,
+        conversation: &str,
+        changes: &[(String, String)],
+    ) -> StoreResult<()> {
+        let mut journal = self.journal()?;
+        for placement in
+            journal.iter_mut().filter(|placement| placement.conversation == conversation)
+        {
+            if let Some((_, new)) = changes.iter().find(|(old, _)| *old == placement.anchor) {
+                placement.anchor.clone_from(new);
+            }
+        }
+        self.save_journal(journal)
+    }
+
     pub fn forget(&mut self, conversation: &str) -> StoreResult<()> {
         let mut journal = self.journal()?;
         journal.retain(|placement| placement.conversation != conversation);

@@ -190,6 +190,8 @@ fn the_log_of_blocks_to_put_back_keeps_the_newest_mebibyte() {
     }
     let kept = mailbox.placements("c").unwrap();
     assert_eq!((kept.len(), kept[kept.len() - 1].anchor.as_str()), (130, "199"));
+    mailbox.reanchor_placements("c", &[("70".into(), "moved".into())]).unwrap();
+    assert_eq!(mailbox.placements("c").unwrap()[0].anchor, "moved");
     assert_eq!(mailbox.placements("other").unwrap(), []);
     mailbox.forget_placements("c").unwrap();
     assert_eq!(mailbox.placements("c").unwrap(), []);
