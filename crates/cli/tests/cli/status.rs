@@ -33,7 +33,7 @@ fn a_coding_agent_that_left_is_shown_as_gone() {
     let sandbox = Sandbox::new();
     let mut presence = Presence::new("codex", 1);
     (presence.host, presence.directory, presence.left) = ("box".into(), "/src".into(), true);
-    sandbox.mailbox("a").record_presence(&presence, |_| true).unwrap();
+    sandbox.mailbox("a").update_presence(|_| Some(presence.clone())).unwrap();
     let table = sandbox.run(&["status"]).ok();
     assert!(table.contains("gone: codex in box:/src, seen "), "{table}");
 }
