@@ -25,6 +25,7 @@
 //! ```
 
 mod by_name;
+pub mod conformance;
 pub mod custom_loop;
 mod delivery;
 mod edit;

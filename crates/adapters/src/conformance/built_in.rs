@@ -1,0 +1,155 @@
+//! Samples of the built-in adapters' transcripts.
+
+use serde_json::{Value, json};
+
+use super::{NEWEST, Samples};
+use crate::Boundary::{self, AfterTools, End, Prompt};
+use crate::custom_loop::PlainText;
+use crate::hermes::Hermes;
+use crate::langgraph::LangChain;
+use crate::wire::Format;
+use crate::{BoundaryHook, Skip};
+
+const MID_BATCH: Boundary = Boundary::Skip(Skip::MidBatch);
+
+pub(super) fn all() -> Vec<(&'static dyn BoundaryHook, Samples)> {
+    vec![
+        (&PlainText, Samples::new().at(AfterTools, json!(NEWEST)).malformed(json!(["text"]))),
+        (&Format::OpenAiChat, chat()),
+        (&Format::OpenAiResponses, responses()),
+        (&Format::Anthropic, anthropic()),
+        (&Format::Gemini, gemini()),
+        (&Hermes, chat()),
+        (&LangChain, langchain()),
+    ]
+}
+
+/// A whole request, with settings on both sides of its list.
+fn request(key: &str, items: Value) -> Value {
+    json!({"model": "m", "x_unknown": {"z": 1, "a": 0.5}, key: items, "seed": u64::MAX})
+}
+
+fn chat() -> Samples {
+    let request = |items| request("messages", items);
+    let say = |role, content: Value| json!({"role": role, "content": content});
+    let (system, user) = (say("system", json!("Be brief.")), say("user", json!("go")));
+    let call =
+        |id| json!({"id": id, "type": "function", "function": {"name": "f", "arguments": "{}"}});
+    let calls = json!({"role": "assistant", "content": null, "tool_calls": [call("a"), call("b")]});
+    let tool = |id, content: Value| json!({"role": "tool", "tool_call_id": id, "content": content});
+    let (a, b) = (tool("a", json!("1")), tool("b", json!("2")));
+    let parts = json!([{"type": "text", "text": NEWEST}]);
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}});
+    Samples::new()
+        .at(
+            AfterTools,
+            request(json!([system, user, calls, a, b, calls, b, tool("a", json!(NEWEST))])),
+        )
+        .at(AfterTools, request(json!([user, calls, a, tool("b", parts.clone())])))
+        .at(Prompt, request(json!([user, calls, a, b, say("user", json!(NEWEST))])))
+        .at(Prompt, request(json!([system, say("user", json!([parts[0], image]))])))
+        .at(End, request(json!([user, calls, a, b, say("assistant", json!(NEWEST))])))
+        .at(MID_BATCH, request(json!([user, calls])))
+        .at(MID_BATCH, json!([user, calls, a, b, calls, a]))
+        .at(MID_BATCH, json!([user, calls, a, a]))
+        .malformed(json!([user, calls, a, tool("b", json!({"rows": 3}))]))
+        .malformed(json!([say("robot", json!("hi"))]))
+        .malformed(json!({"messages": "hi"}))
+}
+
+fn responses() -> Samples {
+    let request = |items| request("input", items);
+    let say = |role, content: Value| json!({"role": role, "content": content});
+    let user = say("user", json!("go"));
+    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": []});
+    let call = |id| json!({"type": "function_call", "call_id": id, "name": "f", "arguments": "{}"});
+    let output =
+        |id, it: Value| json!({"type": "function_call_output", "call_id": id, "output": it});
+    let (a, b, one) = (call("a"), call("b"), output("a", json!("1")));
+    let parts =
+        json!([{"type": "input_text", "text": NEWEST}, {"type": "input_image", "file_id": "f"}]);
+    let answer = say("assistant", json!([{"type": "output_text", "text": NEWEST}]));
+    let new_items_only =
+        json!({"previous_response_id": "resp_1", "input": [output("a", json!(NEWEST))]});
+    Samples::new()
+        .at(AfterTools, request(json!([user, reasoning, a, b, one, output("b", json!(NEWEST))])))
+        .at(AfterTools, request(json!([user, a, one, b, output("b", parts.clone())])))
+        .at(AfterTools, new_items_only)
+        .at(Prompt, request(json!(NEWEST)))
+        .at(Prompt, request(json!([user, a, one, say("user", parts)])))
+        .at(End, request(json!([user, a, one, reasoning, answer])))
+        .at(MID_BATCH, json!([user, a, reasoning, b, output("b", json!("2"))]))
+        .at(MID_BATCH, json!([user, a, one, b]))
+        .malformed(json!([a, output("a", json!({"rows": 3}))]))
+        .malformed(json!([{"role": "tool", "content": "1"}]))
+}
+
+fn anthropic() -> Samples {
+    let request = |items| request("messages", items);
+    let say = |role, content: Value| json!({"role": role, "content": content});
+    let user = say("user", json!("go"));
+    let call = |id| json!({"type": "tool_use", "id": id, "name": "f", "input": {}});
+    let thinking = json!({"type": "thinking", "thinking": "hm", "signature": "c2ln"});
+    let calls = say("assistant", json!([thinking, call("a"), call(NEWEST)]));
+    let one = json!({"type": "tool_result", "tool_use_id": "a", "content": "1"});
+    let ending_with = |fields: Value| {
+        let mut last = json!({"type": "tool_result", "tool_use_id": NEWEST});
+        fields.as_object().into_iter().flatten().for_each(|(key, it)| last[key] = it.clone());
+        request(json!([user, calls, say("user", json!([one, last]))]))
+    };
+    let source = json!({"type": "base64", "media_type": "image/png", "data": "AA=="});
+    let server_call =
+        json!({"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}});
+    Samples::new()
+        .at(AfterTools, ending_with(json!({"content": NEWEST})))
+        .at(AfterTools, ending_with(json!({"content": "no such file", "is_error": true})))
+        .at(AfterTools, ending_with(json!({"content": [{"type": "image", "source": source}]})))
+        .at(AfterTools, ending_with(json!({})))
+        .at(Prompt, request(json!([say("user", json!(NEWEST))])))
+        .at(Prompt, request(json!([say("user", json!([{"type": "text", "text": NEWEST}]))])))
+        .at(End, request(json!([user, say("assistant", json!(NEWEST))])))
+        .at(MID_BATCH, json!([user, calls, say("user", json!([one]))]))
+        .at(
+            MID_BATCH,
+            json!([say("assistant", json!([server_call, call("a")])), say("user", json!([one]))]),
+        )
+        .malformed(json!([say("user", json!(7))]))
+        .malformed(json!([say("user", json!([{"toolResult": {}}]))]))
+}
+
+fn gemini() -> Samples {
+    let request = |items| request("contents", items);
+    let say = |role, parts: Value| json!({"role": role, "parts": parts});
+    let user = say("user", json!([{"text": "go"}]));
+    let call = json!({"functionCall": {"name": "f", "args": {}}, "thoughtSignature": "c2ln"});
+    let calls = say("model", json!([call, call]));
+    let result = |response: Value| json!({"functionResponse": {"name": "f", "response": response}});
+    let one = result(json!({"output": "1"}));
+    let ending_with = |last| request(json!([user, calls, say("user", json!([one, result(last)]))]));
+    Samples::new()
+        .at(AfterTools, ending_with(json!({"output": NEWEST})))
+        .at(AfterTools, ending_with(json!({"error": NEWEST})))
+        .at(AfterTools, ending_with(json!({"output": {"rows": [1, NEWEST]}})))
+        .at(Prompt, request(json!([say("user", json!([{"text": NEWEST}]))])))
+        .at(End, request(json!([user, say("model", json!([{"text": NEWEST}]))])))
+        .at(MID_BATCH, json!([user, calls, say("user", json!([one]))]))
+        .malformed(ending_with(json!("not an object")))
+        .malformed(json!([{"role": "user", "content": "hi"}]))
+}
+
+fn langchain() -> Samples {
+    let say = |kind, content: Value| json!({"type": kind, "id": kind, "content": content});
+    let human = say("human", json!("go"));
+    let call = |id| json!({"id": id, "name": "f", "args": {}, "type": "tool_call"});
+    let calls = json!({"type": "ai", "content": "", "tool_calls": [call("a"), call("b")]});
+    let tool = |id, status, content: Value| json!({"type": "tool", "id": id, "tool_call_id": id, "status": status, "content": content});
+    let a = tool("a", "success", json!("1"));
+    let parts = json!([NEWEST, {"type": "image", "base64": "AA==", "mime_type": "image/png"}]);
+    Samples::new()
+        .at(AfterTools, json!({"messages": [human, calls, a, tool("b", "error", json!(NEWEST))]}))
+        .at(AfterTools, json!([human, calls, a, tool("b", "success", parts)]))
+        .at(Prompt, json!([say("system", json!("Be brief.")), say("human", json!(NEWEST))]))
+        .at(End, json!([human, say("ai", json!(NEWEST))]))
+        .at(MID_BATCH, json!([human, calls, a]))
+        .malformed(json!([{"type": "tool", "data": {}}]))
+}
