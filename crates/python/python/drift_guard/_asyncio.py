@@ -1,0 +1,84 @@
+"""Running the blocking calls from asyncio.
+
+Every thread here is Python's own. One started by Rust could ask for the GIL while the interpreter
+shuts down, and would be missing after a fork.
+"""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from drift_guard import _native
+
+T = TypeVar("T")
+
+
+async def offload(
+    owner: _native.Mailbox | _native.Registry,
+    call: Callable[[], T],
+    undo: Callable[[T], object] | None = None,
+) -> T:
+    """Runs a call that does not wait: in place in memory, in the loop's executor on a store.
+
+    Once started, the call runs to its end. If the caller is cancelled, `undo` gets the result, and
+    the cancellation goes on when that is done.
+    """
+    if not owner.is_shared:
+        return call()
+    loop = asyncio.get_running_loop()
+    result: Future[T] = Future()
+    called = loop.run_in_executor(None, _fulfil, result, call)
+    try:
+        await asyncio.shield(called)
+    except asyncio.CancelledError:
+        if undo is not None:
+
+            def undo_when_done() -> None:
+                if result.exception() is None:
+                    undo(result.result())
+
+            await asyncio.shield(loop.run_in_executor(None, undo_when_done))
+        raise
+    return result.result()
+
+
+async def wait_in_thread(mailbox: _native.Mailbox, call: Callable[[_native.Mailbox], T]) -> T:
+    """Runs a call that waits, and ends the wait if the caller is cancelled.
+
+    It gets a thread of its own, since a few idle agents would fill the loop's executor.
+    """
+    handle = _native.Mailbox(mailbox, stoppable=True)
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+    threading.Thread(
+        target=_fulfil, args=(result, lambda: call(handle)), name="drift-guard wait", daemon=True
+    ).start()
+    try:
+        return await asyncio.wrap_future(result)
+    finally:
+        handle._stop()
+
+
+def commit_soon(mailbox: _native.Mailbox, batch: _native.Batch | _native.Staged) -> None:
+    """Commits with no `await`, so that no cancellation can part the commit from the transcript.
+
+    The store is told in the background, or by the mailbox's next call if that comes first.
+    """
+    if batch._commit_later() and mailbox.is_shared:
+        asyncio.get_running_loop().run_in_executor(None, _flush, mailbox)
+
+
+def _flush(mailbox: _native.Mailbox) -> None:
+    # The next call tries again, and has a caller to tell.
+    with contextlib.suppress(_native.StoreError):
+        mailbox._flush()
+
+
+def _fulfil(result: Future[T], call: Callable[[], T]) -> None:
+    try:
+        result.set_result(call())
+    except BaseException as error:  # noqa: BLE001 (the caller raises it)
+        result.set_exception(error)

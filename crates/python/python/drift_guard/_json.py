@@ -1,0 +1,45 @@
+"""Python's requests as JSON for the Rust adapters, and their edits made back in Python."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from drift_guard._native import Staged
+
+T = TypeVar("T")
+
+
+def dumps(value: object) -> str:
+    return json.dumps(value, default=_as_data)
+
+
+def edited(request: T, staged: Staged) -> T:
+    """A copy of `request` with the edits. It shares all that they leave alone."""
+    for edit in staged.edits:
+        path = [part.replace("~1", "/").replace("~0", "~") for part in edit["pointer"].split("/")]
+        request = _with_edit(request, path[1:], edit)
+    return request
+
+
+def _with_edit(node: Any, path: list[str], edit: dict[str, Any]) -> Any:
+    if not path:
+        if edit["op"] == "append":
+            return node + edit["text"]
+        if edit["op"] == "insert":
+            return [*node[: edit["index"]], edit["value"], *node[edit["index"] :]]
+        return edit["value"]
+    if isinstance(node, list | tuple):
+        items, index = list(node), int(path[0])
+        items[index] = _with_edit(items[index], path[1:], edit)
+        return items
+    fields = _as_data(node)
+    return {**fields, path[0]: _with_edit(fields.get(path[0]), path[1:], edit)}
+
+
+def _as_data(value: Any) -> Any:
+    """An SDK's own objects often stand in a list of messages. Any other is no part of one."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return value.model_dump(exclude_none=True)
+    return None

@@ -1,0 +1,197 @@
+"""`Mailbox` and `Mailboxes`: the native classes, with their constructors and asyncio methods."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from drift_guard import _json, _native
+from drift_guard._asyncio import commit_soon, offload, wait_in_thread
+from drift_guard._native import Batch, Leftovers, Message, Sent, Staged, Status, StoreError
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from typing_extensions import Self, Unpack
+
+    from drift_guard._types import Duration, Fate, Format, MessageFields, Settings, Site
+
+Request = TypeVar("Request")
+
+
+class Mailbox(_native.Mailbox):
+    """One agent's mail. Any thread or task may send.
+
+    `Mailbox()` is in memory. `Mailbox("coder")` is in the command line's store, or in `store`,
+    where other processes reach it by that name. The other keywords are the policy's settings.
+    """
+
+    __module__ = "drift_guard"
+
+    def __new__(
+        cls,
+        name: str | None = None,
+        *,
+        store: str | PathLike[str] | None = None,
+        **settings: Unpack[Settings],
+    ) -> Self:
+        if name is None and store is not None:
+            raise ValueError('a mailbox in a store needs a name: Mailbox("coder", store=...)')
+        if name is not None and store is None:
+            store = _native.default_store()
+        return super().__new__(cls, _native.open_mailbox(name, store, settings))
+
+    def inject(
+        self, request: Request, *, format: Format | None = None, site: Site | None = None
+    ) -> Request:
+        """Returns a copy of a model request with pending mail in it, and commits that mail.
+
+        `request` is a dict, its list of messages, or either as JSON text. Keep what is returned:
+        the mail has to be in every later request.
+        """
+        request, staged = self._stage(request, format, site)
+        staged.commit()
+        return request
+
+    def _stage(
+        self, request: Request, format: Format | None, site: Site | None
+    ) -> tuple[Request, Staged]:
+        if isinstance(request, str):
+            staged = _native.stage(self, request, format, site)
+            return staged.splice(request), staged  # type: ignore[return-value]
+        staged = _native.stage(self, _json.dumps(request), format, site)
+        return _json.edited(request, staged), staged
+
+    async def send_async(self, text: str, **fields: Unpack[MessageFields]) -> Sent:
+        """As `send`. If cancelled, the message is queued whole or not at all: give it an `id`, and
+        a retry is safe."""
+        sent = await offload(self, lambda: self._offer(text, **fields))
+        return sent or await wait_in_thread(self, lambda box: box.send(text, **fields))
+
+    @contextlib.asynccontextmanager
+    async def take_async(
+        self, *, site: Site | None = None, budget: int | None = None, tool_result: bool = True
+    ) -> AsyncIterator[Batch]:
+        """As `with take()`, for `async with`. If cancelled, the mail is pending again."""
+        batch = await offload(
+            self,
+            lambda: self.take(site=site, budget=budget, tool_result=tool_result),
+            Batch.release,
+        )
+        try:
+            yield batch
+        except BaseException:
+            await offload(self, batch.release)
+            raise
+        commit_soon(self, batch)
+
+    async def append_to_async(self, result: str, /) -> str:
+        """As `append_to`. If cancelled, the mail is still pending."""
+        if not isinstance(result, str):
+            raise TypeError(f"result must be a string, not {type(result).__name__}")
+        with despite_an_outage(self):
+            async with self.take_async(site="tool_result_appendix") as batch:
+                for block in batch.blocks:
+                    result = block.append_to(result)
+        return result
+
+    async def inject_async(
+        self, request: Request, *, format: Format | None = None, site: Site | None = None
+    ) -> Request:
+        """As `inject`. If cancelled, the mail is still pending."""
+        edited, staged = await offload(
+            self, lambda: self._stage(request, format, site), lambda done: done[1].release()
+        )
+        commit_soon(self, staged)
+        return edited
+
+    async def wait_async(self, timeout: Duration | None = None) -> bool:
+        """As `wait`. It takes nothing, so cancelling it loses nothing."""
+        return await wait_in_thread(self, lambda box: box.wait(timeout))
+
+    async def wait_for_fate_async(self, seq: int, timeout: Duration | None = None) -> Fate | None:
+        """As `wait_for_fate`. It only reads; a `timeout` of 0 makes it `fate`."""
+        return await wait_in_thread(self, lambda box: box.wait_for_fate(seq, timeout))
+
+    async def status_async(self) -> Status:
+        """As `status`. It only reads."""
+        return await offload(self, self.status)
+
+    async def end_run_async(self) -> Leftovers:
+        """As `end_run`. If cancelled, mail that was being returned is sent to the mailbox again."""
+
+        def undo(leftovers: Leftovers) -> None:
+            if leftovers.wake:
+                leftovers.wake.release()
+            _send_again(self, leftovers.returned)
+
+        return await offload(self, self.end_run, undo)
+
+    async def drain_async(self) -> list[Message]:
+        """As `drain`. If cancelled, the mail is sent to the mailbox again."""
+        return await offload(self, self.drain, lambda messages: _send_again(self, messages))
+
+
+class Mailboxes:
+    """Mailboxes by name, made on first use: one for each thread, session or agent.
+
+    They are in memory unless there is a `store`; `default_store()` is the command line's. Past
+    `max_mailboxes` (100,000), those that are empty and unused are let go, but never mail.
+    """
+
+    __module__ = "drift_guard"
+    # Without this, `in` and `for` would ask for boxes[0], boxes[1] and so on.
+    __iter__ = None
+
+    def __init__(
+        self,
+        *,
+        store: str | PathLike[str] | None = None,
+        max_mailboxes: int | None = None,
+        **settings: Unpack[Settings],
+    ) -> None:
+        self._registry = _native.Registry(store, max_mailboxes, settings)
+
+    def __getitem__(self, name: str) -> Mailbox:
+        return _native.Mailbox.__new__(Mailbox, self._registry.get(name))
+
+    def names(self) -> list[str]:
+        """The names of its mailboxes, sorted. With a store, those of all that are in the store."""
+        return self._registry.names()
+
+    def end(self, name: str) -> list[Message]:
+        """Removes a mailbox and hands back its undelivered mail."""
+        return self._registry.end(name)
+
+    async def names_async(self) -> list[str]:
+        """As `names`. It only reads."""
+        return await offload(self._registry, self.names)
+
+    async def end_async(self, name: str) -> list[Message]:
+        """As `end`. If cancelled, the mail is sent to a new mailbox of that name."""
+        return await offload(
+            self._registry, lambda: self.end(name), lambda mail: _send_again(self[name], mail)
+        )
+
+
+@contextlib.contextmanager
+def despite_an_outage(mailbox: Mailbox) -> Iterator[None]:
+    """Logs a failure of the store, so that the agent goes on and its mail waits."""
+    try:
+        yield
+    except StoreError as error:
+        _native.log_store_down(mailbox.name, str(error))
+
+
+def wakes(mailbox: Mailbox) -> bool:
+    """Whether an adapter should end a run itself. Mail to return is left for the run's caller, to
+    whom no framework has a way to hand it."""
+    return mailbox.status().policy["leftover"] == "wake"
+
+
+def _send_again(mailbox: Mailbox, messages: list[Message]) -> None:
+    for m in messages:
+        mailbox.send(
+            m.text, sender=m.sender, kind=m.kind, id=m.id, key=m.key, urgent=m.urgent, ttl=m.ttl
+        )

@@ -1,0 +1,161 @@
+//! Mail on loan to a boundary, and what is left when a run ends.
+
+use std::sync::{Mutex, PoisonError};
+
+use drift_guard_core as core;
+use pyo3::prelude::*;
+
+use crate::errors::to_python;
+use crate::mailbox::without_gil_if;
+use crate::values::{Block, Message, messages};
+
+/// The mail for one boundary. It is false if there is none.
+///
+/// Put every block into the transcript, then commit. As a context manager it commits at the end
+/// of the `with` block, and returns the mail if that block raises.
+#[pyclass(module = "drift_guard", frozen)]
+#[derive(Default)]
+pub(crate) struct Batch {
+    /// `None` once it is committed or released.
+    loan: Mutex<Option<core::Batch>>,
+    mailbox: Option<core::Mailbox>,
+    /// A block for each site that has mail, in the order in which they stand in a request.
+    #[pyo3(get)]
+    blocks: Vec<Block>,
+    /// The messages, in arrival order.
+    #[pyo3(get)]
+    messages: Vec<Message>,
+    /// What `Mailbox.settle` needs to mark this batch delivered.
+    #[pyo3(get)]
+    receipt: Option<String>,
+}
+
+impl Batch {
+    pub(crate) fn new(mailbox: &core::Mailbox, batch: Option<core::Batch>) -> Self {
+        let Some(batch) = batch else { return Self::default() };
+        Self {
+            mailbox: Some(mailbox.clone()),
+            blocks: batch.blocks().into_iter().map(Block).collect(),
+            messages: batch.entries().map(|entry| Message::from(&entry.message)).collect(),
+            receipt: Some(batch.receipt().to_string()),
+            loan: Mutex::new(Some(batch)),
+        }
+    }
+
+    fn is_shared(&self) -> bool {
+        self.mailbox.as_ref().is_some_and(core::Mailbox::is_shared)
+    }
+
+    fn end_loan(&self) -> Option<core::Batch> {
+        self.loan.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+#[pymethods]
+impl Batch {
+    /// All the blocks as one text, for a caller that has one place to put them.
+    #[getter]
+    fn text(&self) -> String {
+        self.blocks.iter().map(|block| block.0.text.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Marks the messages delivered. It does nothing after a commit or a release.
+    ///
+    /// After a `StoreError`, keep the blocks in the transcript: the mailbox's next call finishes
+    /// the commit.
+    fn commit(&self, py: Python<'_>) -> PyResult<()> {
+        let Some(batch) = self.end_loan() else { return Ok(()) };
+        without_gil_if(py, self.is_shared(), || batch.commit()).map(drop).map_err(to_python)
+    }
+
+    /// Commits without I/O, and says whether there is anything for `Mailbox._flush` to do.
+    fn _commit_later(&self) -> bool {
+        let loan = self.mailbox.as_ref().zip(self.end_loan());
+        loan.map(|(mailbox, batch)| mailbox.settle_later(batch.detach())).is_some()
+    }
+
+    /// Returns the mail to the front of its mailbox. It does nothing after a commit or a release.
+    fn release(&self, py: Python<'_>) {
+        if let Some(batch) = self.end_loan() {
+            without_gil_if(py, self.is_shared(), || drop(batch));
+        }
+    }
+
+    fn __bool__(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    fn __enter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    #[pyo3(signature = (kind, _error, _traceback, /))]
+    fn __exit__(
+        &self,
+        kind: &Bound<'_, PyAny>,
+        _error: &Bound<'_, PyAny>,
+        _traceback: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        if kind.is_none() {
+            return self.commit(kind.py());
+        }
+        self.release(kind.py());
+        Ok(())
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Batch of {} messages>", self.messages.len())
+    }
+}
+
+/// A batch that is collected returns its mail, which on a store is I/O.
+impl Drop for Batch {
+    fn drop(&mut self) {
+        if self.is_shared() {
+            Python::try_attach(|py| self.release(py));
+        }
+    }
+}
+
+/// What became of the mail that was pending when a run ended.
+#[pyclass(module = "drift_guard", frozen, get_all)]
+#[derive(Default)]
+pub(crate) struct Leftovers {
+    /// How many messages wait for the next run.
+    held: usize,
+    /// Under `leftover="return"`: the messages that are now the caller's.
+    returned: Vec<Message>,
+    /// Under `leftover="wake"`: the batch to put into one more turn, and commit.
+    wake: Option<Py<Batch>>,
+}
+
+impl Leftovers {
+    pub(crate) fn new(
+        py: Python<'_>,
+        mailbox: &core::Mailbox,
+        leftovers: core::Leftovers,
+    ) -> PyResult<Self> {
+        let mut this = Self::default();
+        match leftovers {
+            core::Leftovers::Held(count) => this.held = count,
+            core::Leftovers::Returned(returned) => this.returned = messages(returned),
+            core::Leftovers::Wake(batch) => {
+                this.wake = Some(Py::new(py, Batch::new(mailbox, Some(batch)))?);
+            }
+            _ => {}
+        }
+        Ok(this)
+    }
+}
+
+#[pymethods]
+impl Leftovers {
+    fn __repr__(&self) -> String {
+        let waking = self.wake.as_ref().map_or(0, |batch| batch.get().messages.len());
+        format!(
+            "<Leftovers: {} held, {} returned, {waking} to wake>",
+            self.held,
+            self.returned.len()
+        )
+    }
+}

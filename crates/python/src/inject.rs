@@ -1,0 +1,96 @@
+//! Mail placed in a model request by one of the adapters.
+
+use std::sync::{Mutex, PoisonError};
+
+use drift_guard_adapters::wire::Format;
+use drift_guard_adapters::{self as adapters, BoundaryHook, Edit, Outcome, json_text};
+use drift_guard_core as core;
+use pyo3::prelude::*;
+
+use crate::convert::plain;
+use crate::errors::{adapter_error, log_store_down};
+use crate::mailbox::{Mailbox, take_options, without_gil_if};
+
+/// Edits to a request, whose mail is in flight until they are committed.
+#[pyclass(module = "drift_guard._native", frozen)]
+pub(crate) struct Staged {
+    mailbox: core::Mailbox,
+    edits: Vec<Edit>,
+    /// `None` once it is committed or released.
+    loan: Mutex<Option<adapters::Staged>>,
+}
+
+impl Staged {
+    /// Runs `stage` without the GIL: it reads a whole request, and may do I/O.
+    pub(crate) fn new(
+        py: Python<'_>,
+        mailbox: &Mailbox,
+        stage: impl FnOnce(&core::Mailbox) -> adapters::Result<adapters::Staged> + Send,
+    ) -> PyResult<Self> {
+        let staged = py.detach(|| stage(&mailbox.inner)).map_err(adapter_error)?;
+        report(py, &mailbox.inner, staged.outcome())?;
+        let edits = staged.edits().to_vec();
+        Ok(Self { mailbox: mailbox.inner.clone(), edits, loan: Mutex::new(Some(staged)) })
+    }
+
+    fn end_loan(&self) -> Option<adapters::Staged> {
+        self.loan.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+#[pymethods]
+impl Staged {
+    /// The edits, for a request that is held as Python objects.
+    #[getter]
+    fn edits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.edits)
+    }
+
+    /// Makes the edits in the request's text.
+    fn splice(&self, request: &str) -> PyResult<String> {
+        json_text::splice(request, &self.edits).map_err(adapter_error)
+    }
+
+    /// If the store fails, the mailbox's next call finishes the commit.
+    fn commit(&self, py: Python<'_>) {
+        if let Some(staged) = self.end_loan() {
+            without_gil_if(py, self.mailbox.is_shared(), || staged.finish());
+        }
+    }
+
+    /// As `Batch._commit_later`.
+    fn _commit_later(&self) -> bool {
+        let receipt = self.end_loan().and_then(|staged| staged.detach().1);
+        receipt.map(|receipt| self.mailbox.settle_later(receipt)).is_some()
+    }
+
+    fn release(&self, py: Python<'_>) {
+        let staged = self.end_loan();
+        without_gil_if(py, self.mailbox.is_shared(), || drop(staged));
+    }
+}
+
+/// The adapters go on without mail when the store is down; Python's log has to say so.
+pub(crate) fn report(py: Python<'_>, mailbox: &core::Mailbox, outcome: &Outcome) -> PyResult<()> {
+    match outcome {
+        Outcome::StoreDown(error) => log_store_down(py, mailbox.name(), &error.to_string()),
+        _ => Ok(()),
+    }
+}
+
+/// Places mail in a request in one of the wire formats, given as JSON.
+#[pyfunction]
+pub(crate) fn stage(
+    py: Python<'_>,
+    mailbox: &Mailbox,
+    request: &str,
+    format: Option<&str>,
+    site: Option<&str>,
+) -> PyResult<Staged> {
+    let options = take_options(site)?;
+    Staged::new(py, mailbox, |mailbox| {
+        let mut request = json_text::parse(request)?;
+        let format = format.map_or_else(|| Format::detect(&request), str::parse)?;
+        format.stage(mailbox, &mut request, options)
+    })
+}

@@ -1,0 +1,44 @@
+//! The native module under the `drift_guard` Python package.
+//!
+//! It is private: `python/drift_guard/_native.pyi` gives its types, and the package adds asyncio.
+
+mod batch;
+mod command;
+mod convert;
+mod errors;
+mod inject;
+mod langgraph;
+mod mailbox;
+mod open;
+mod put_back;
+mod registry;
+mod values;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::batch::{Batch, Leftovers};
+    #[pymodule_export]
+    use crate::command::run_command;
+    #[pymodule_export]
+    use crate::errors::{DriftGuardError, Refused, RegistryFull, StoreError, log_store_down};
+    #[pymodule_export]
+    use crate::inject::{Staged, stage};
+    #[pymodule_export]
+    use crate::langgraph::GraphNode;
+    #[pymodule_export]
+    use crate::mailbox::Mailbox;
+    #[pymodule_export]
+    use crate::open::{default_store, open_mailbox};
+    #[pymodule_export]
+    use crate::put_back::PutBack;
+    #[pymodule_export]
+    use crate::registry::Registry;
+    #[pymodule_export]
+    use crate::values::{Block, Message, Sent, Status};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,300 @@
+//! The blocking half of `drift_guard.Mailbox`.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use drift_guard_adapters::custom_loop;
+use drift_guard_core::{self as core, Kind, Seq, TakeOptions, Waited};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::batch::{Batch, Leftovers};
+use crate::convert::{self, duration, scalar_text};
+use crate::errors::{adapter_error, to_python};
+use crate::inject::report;
+use crate::values::{Message, Sent, Status, messages};
+
+/// How long a wait goes on before it looks for Ctrl-C.
+const SLICE: Duration = Duration::from_millis(200);
+
+/// Giving up the GIL costs as much as a call in memory, and getting it back can take milliseconds.
+pub(crate) fn without_gil_if<T: Send>(
+    py: Python<'_>,
+    does_io: bool,
+    call: impl FnOnce() -> T + Send,
+) -> T {
+    if does_io { py.detach(call) } else { call() }
+}
+
+#[pyclass(module = "drift_guard._native", frozen, subclass)]
+pub(crate) struct Mailbox {
+    pub(crate) inner: core::Mailbox,
+    /// On a handle made for one asyncio call: whether that call was cancelled.
+    stopped: Option<AtomicBool>,
+}
+
+impl From<core::Mailbox> for Mailbox {
+    fn from(inner: core::Mailbox) -> Self {
+        Self { inner, stopped: None }
+    }
+}
+
+impl Mailbox {
+    /// Makes a call that does not wait, with the GIL released if it does I/O.
+    pub(crate) fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(&core::Mailbox) -> core::Result<T> + Send,
+    ) -> PyResult<T> {
+        without_gil_if(py, self.inner.is_shared(), || call(&self.inner)).map_err(to_python)
+    }
+
+    /// Whether a wait should go on. The error is a signal handler's, such as `KeyboardInterrupt`.
+    fn keep_waiting(&self) -> PyResult<bool> {
+        match &self.stopped {
+            Some(stopped) => Ok(!stopped.load(Ordering::Relaxed)),
+            None => Python::try_attach(|py| py.check_signals()).transpose().map(|_| true),
+        }
+    }
+
+    /// Runs `wait` a slice at a time, until its answer is final or the time is up.
+    fn wait_in_slices<T: Send>(
+        &self,
+        py: Python<'_>,
+        timeout: Option<&Bound<'_, PyAny>>,
+        wait: impl Fn(Option<Duration>) -> core::Result<T> + Sync,
+        is_final: fn(&T) -> bool,
+    ) -> PyResult<T> {
+        let (start, timeout) = (Instant::now(), convert::timeout(timeout)?);
+        py.detach(|| {
+            loop {
+                let left = timeout.map_or(Duration::MAX, |all| all.saturating_sub(start.elapsed()));
+                let answer = wait(Some(left.min(SLICE))).map_err(to_python)?;
+                if is_final(&answer) || left <= SLICE || !self.keep_waiting()? {
+                    return Ok(answer);
+                }
+            }
+        })
+    }
+
+    #[cold]
+    fn wait_for_room(&self, py: Python<'_>, message: core::Message) -> PyResult<core::Sent> {
+        let mut interrupt = None;
+        let sent = py.detach(|| {
+            self.inner.send_while(message, || {
+                self.keep_waiting().unwrap_or_else(|error| {
+                    interrupt = Some(error);
+                    false
+                })
+            })
+        });
+        interrupt.map_or_else(|| sent.map_err(to_python), Err)
+    }
+}
+
+#[inline]
+fn message(
+    text: &str,
+    sender: Option<&str>,
+    kind: Option<&str>,
+    id: Option<&Bound<'_, PyAny>>,
+    key: Option<&Bound<'_, PyAny>>,
+    urgent: bool,
+    ttl: Option<&Bound<'_, PyAny>>,
+) -> PyResult<core::Message> {
+    let kind = kind.map_or(Ok(Kind::Peer), str::parse).map_err(to_python)?;
+    let sender = sender.unwrap_or(kind.as_str());
+    let mut message = core::Message::new(sender, text).with_kind(kind).with_urgent(urgent);
+    if let Some(id) = id {
+        message = message.with_id(scalar_text("id", id)?);
+    }
+    if let Some(key) = key {
+        message = message.with_key(scalar_text("key", key)?);
+    }
+    if let Some(ttl) = ttl {
+        message = message.with_ttl(duration("ttl", ttl)?);
+    }
+    Ok(message)
+}
+
+pub(crate) fn take_options(site: Option<&str>) -> PyResult<TakeOptions> {
+    let site = site.map(str::parse).transpose().map_err(to_python)?;
+    Ok(site.map_or_else(TakeOptions::new, |site| TakeOptions::new().site(site)))
+}
+
+#[pymethods]
+#[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
+impl Mailbox {
+    /// Another handle to `other`. With `stoppable`, its waits end at `_stop`.
+    #[new]
+    #[pyo3(signature = (other, /, *, stoppable=false))]
+    fn new(other: &Self, stoppable: bool) -> Self {
+        Self { inner: other.inner.clone(), stopped: stoppable.then(AtomicBool::default) }
+    }
+
+    fn _stop(&self) {
+        if let Some(stopped) = &self.stopped {
+            stopped.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// The mailbox's name.
+    #[getter]
+    fn name(&self) -> &str {
+        self.inner.name()
+    }
+
+    /// Whether it lives in a store, where calls do I/O.
+    #[getter]
+    fn is_shared(&self) -> bool {
+        self.inner.is_shared()
+    }
+
+    /// Queues a message, finds it a duplicate, or raises `Refused`.
+    ///
+    /// `kind` is "peer" (the default), "user" or "system"; `sender` defaults to that word. A resend
+    /// with the same `id` is a duplicate. A message supersedes its sender's pending one with the
+    /// same `key`. It waits only when the mailbox is full under `overflow="block"`.
+    #[pyo3(signature = (text, *, sender=None, kind=None, id=None, key=None, urgent=false, ttl=None))]
+    fn send(
+        &self,
+        py: Python<'_>,
+        text: &str,
+        sender: Option<&str>,
+        kind: Option<&str>,
+        id: Option<&Bound<'_, PyAny>>,
+        key: Option<&Bound<'_, PyAny>>,
+        urgent: bool,
+        ttl: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Sent> {
+        let mut message = message(text, sender, kind, id, key, urgent, ttl)?;
+        match self.call(py, |mailbox| mailbox.offer(&mut message))? {
+            Some(sent) => Ok(sent.into()),
+            None => self.wait_for_room(py, message).map(Sent::from),
+        }
+    }
+
+    /// As `send`, but returns `None` where that would wait.
+    #[pyo3(signature = (text, *, sender=None, kind=None, id=None, key=None, urgent=false, ttl=None))]
+    fn _offer(
+        &self,
+        py: Python<'_>,
+        text: &str,
+        sender: Option<&str>,
+        kind: Option<&str>,
+        id: Option<&Bound<'_, PyAny>>,
+        key: Option<&Bound<'_, PyAny>>,
+        urgent: bool,
+        ttl: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Option<Sent>> {
+        let mut message = message(text, sender, kind, id, key, urgent, ttl)?;
+        Ok(self.call(py, |mailbox| mailbox.offer(&mut message))?.map(Sent::from))
+    }
+
+    /// Returns the last result of a tool batch with pending mail after it, and commits that mail.
+    /// Keep what it returns. With no mail, or with the store down, that is `result` itself.
+    #[pyo3(signature = (result, /))]
+    fn append_to<'py>(&self, result: Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut appendix) = (result.py(), String::new());
+        let append = || custom_loop::append_to(&self.inner, &mut appendix);
+        let outcome = without_gil_if(py, self.inner.is_shared(), append).map_err(adapter_error)?;
+        report(py, &self.inner, &outcome)?;
+        if appendix.is_empty() { Ok(result.into_any()) } else { result.add(appendix) }
+    }
+
+    /// Lends the mail for one boundary. The batch is false if there is none, or if another batch
+    /// is still in flight.
+    ///
+    /// `site` overrides the policy's, and `budget` lowers `boundary_bytes`. Pass
+    /// `tool_result=False` where there is no new tool result, as with the prompt that starts a run.
+    #[pyo3(signature = (*, site=None, budget=None, tool_result=true))]
+    fn take(
+        &self,
+        py: Python<'_>,
+        site: Option<&str>,
+        budget: Option<usize>,
+        tool_result: bool,
+    ) -> PyResult<Batch> {
+        let mut options = take_options(site)?.budget(budget.unwrap_or(usize::MAX));
+        if !tool_result {
+            options = options.without_tool_result();
+        }
+        Ok(Batch::new(&self.inner, self.call(py, |mailbox| mailbox.take_with(&options))?))
+    }
+
+    /// Marks a batch delivered by its receipt, and returns how many messages that changed.
+    ///
+    /// It is safe to repeat, works after a release or the end of the lease, and ignores a receipt
+    /// from another mailbox.
+    fn settle(&self, py: Python<'_>, receipt: &str) -> PyResult<usize> {
+        self.call(py, |mailbox| Ok(mailbox.settle(&receipt.parse()?)?.delivered))
+    }
+
+    /// Tells the store of a `Batch._commit_later`.
+    fn _flush(&self, py: Python<'_>) -> PyResult<()> {
+        self.call(py, core::Mailbox::pay_debts)
+    }
+
+    /// Waits until there is mail to take, and takes nothing. Returns false if the time ran out, or
+    /// if the mailbox is closed and empty.
+    #[pyo3(signature = (timeout=None))]
+    fn wait(&self, py: Python<'_>, timeout: Option<&Bound<'_, PyAny>>) -> PyResult<bool> {
+        let wait = |slice| self.inner.wait(slice);
+        Ok(self.wait_in_slices(py, timeout, wait, |waited| *waited != Waited::TimedOut)?
+            == Waited::Mail)
+    }
+
+    /// Where the message with this number is. `None` if there was none, or if it is forgotten.
+    fn fate(&self, py: Python<'_>, seq: u64) -> PyResult<Option<&'static str>> {
+        Ok(self.call(py, |mailbox| mailbox.fate(Seq(seq)))?.map(core::Fate::as_str))
+    }
+
+    /// Waits until a message's fate is final. If the time runs out, returns the fate so far.
+    #[pyo3(signature = (seq, timeout=None))]
+    fn wait_for_fate(
+        &self,
+        py: Python<'_>,
+        seq: u64,
+        timeout: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Option<&'static str>> {
+        let wait = |slice| self.inner.wait_for_fate(Seq(seq), slice);
+        let is_final = |fate: &Option<core::Fate>| fate.is_none_or(core::Fate::is_final);
+        Ok(self.wait_in_slices(py, timeout, wait, is_final)?.map(core::Fate::as_str))
+    }
+
+    /// How many messages wait for a boundary.
+    #[getter]
+    fn pending(&self, py: Python<'_>) -> PyResult<usize> {
+        self.call(py, core::Mailbox::pending)
+    }
+
+    /// The depth, the counters and the policy, at one moment.
+    fn status(&self, py: Python<'_>) -> PyResult<Status> {
+        self.call(py, core::Mailbox::status).map(Status)
+    }
+
+    /// A few sentences for the system prompt that tell the model what mail is.
+    fn system_note(&self, py: Python<'_>) -> PyResult<String> {
+        self.call(py, core::Mailbox::system_note)
+    }
+
+    /// Applies the policy's `leftover` setting. Call it when the model has given its answer.
+    fn end_run(&self, py: Python<'_>) -> PyResult<Leftovers> {
+        Leftovers::new(py, &self.inner, self.call(py, core::Mailbox::end_run)?)
+    }
+
+    /// Hands back all pending mail, oldest first. The mailbox stays open.
+    fn drain(&self, py: Python<'_>) -> PyResult<Vec<Message>> {
+        self.call(py, core::Mailbox::drain).map(messages)
+    }
+
+    /// Refuses all further mail, wakes whoever waits, and hands back what is pending.
+    fn close(&self, py: Python<'_>) -> PyResult<Vec<Message>> {
+        self.call(py, core::Mailbox::close).map(messages)
+    }
+
+    fn __repr__(&self) -> String {
+        let place = if self.inner.is_shared() { "in a store" } else { "in memory" };
+        format!("<Mailbox {:?} {place}>", self.inner.name())
+    }
+}

@@ -1,0 +1,88 @@
+import importlib
+import os
+import socket
+import subprocess
+import time
+
+import pytest
+from scripted_model import ScriptedModel
+
+# Set before any framework is imported, and inherited by the processes that tests start.
+os.environ.update(
+    OPENAI_API_KEY="unused",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    LANGSMITH_TRACING="false",
+    LANGCHAIN_TRACING_V2="false",
+    OTEL_SDK_DISABLED="true",
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_DISABLE_VERSION_CHECK="true",
+    CREWAI_TRACING_ENABLED="false",
+    CREWAI_TESTING="true",
+    ANONYMIZED_TELEMETRY="false",
+    NO_PROXY="127.0.0.1",
+    no_proxy="127.0.0.1",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--framework",
+        action="append",
+        default=[],
+        help="a module of drivers/ whose framework is installed here; may be repeated",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "driver_class" not in metafunc.fixturenames:
+        return
+    names = metafunc.config.getoption("framework")
+    if not names:
+        raise pytest.UsageError("name the frameworks to test: --framework langgraph")
+    drivers = [d for name in names for d in importlib.import_module(f"drivers.{name}").DRIVERS]
+    cases = [(driver, store) for driver in drivers for store in driver.stores]
+    ids = [f"{driver.__name__}-{store}" for driver, store in cases]
+    metafunc.parametrize(("driver_class", "store"), cases, ids=ids, indirect=["store"])
+
+
+@pytest.fixture(autouse=True)
+def own_default_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRIFT_GUARD_STORE", str(tmp_path / "default.db"))
+    monkeypatch.delenv("DRIFT_GUARD_CONFIG", raising=False)
+    monkeypatch.delenv("DRIFT_GUARD_AGENT", raising=False)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ScriptedModel() as model:
+        monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+        monkeypatch.setenv("OPENAI_API_BASE", model.url)
+        yield model
+    assert model.problems == []
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    """An empty store of the kind that the test is parametrized with; None for memory."""
+    if request.param == "redis":
+        return request.getfixturevalue("redis_server").url
+    return {"memory": None, "sqlite": str(tmp_path / "mail.db")}[request.param]
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    log = tmp_path / "redis.log"
+    log.touch()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen([*command, "--logfile", log], cwd=tmp_path) as server:
+        try:
+            while "ready to accept connections" not in log.read_text().lower():
+                assert server.poll() is None, log.read_text()
+                time.sleep(0.01)
+            server.url = f"redis://127.0.0.1:{port}"
+            yield server
+        finally:
+            server.kill()

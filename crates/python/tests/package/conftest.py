@@ -1,0 +1,41 @@
+import contextlib
+import subprocess
+import sys
+
+import pytest
+from drift_guard import Mailbox
+
+
+@pytest.fixture
+def open_box(store):
+    """Opens a mailbox, on the store that the test is parametrized with."""
+    return lambda **settings: Mailbox(store and "coder", store=store, **settings)
+
+
+@pytest.fixture
+def sqlite_box(tmp_path):
+    """Opens a mailbox on the file that `store_locked` locks."""
+    return lambda **settings: Mailbox("coder", store=tmp_path / "locked.db", **settings)
+
+
+@pytest.fixture
+def store_locked(tmp_path):
+    """A context manager during which another process holds the write lock of `sqlite_box`."""
+
+    @contextlib.contextmanager
+    def locked():
+        hold = (
+            "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60);"
+            "db.execute('begin immediate'); print(flush=True); sys.stdin.read()"
+        )
+        command = [sys.executable, "-c", hold, tmp_path / "locked.db"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            assert holder.stdout.readline()
+            yield
+
+    return locked
+
+
+def pytest_generate_tests(metafunc):
+    if "store" in metafunc.fixturenames:
+        metafunc.parametrize("store", ["memory", "sqlite", "redis"], indirect=True)

@@ -1,0 +1,88 @@
+"""The command that the wheel installs, and Ctrl-C."""
+
+import json
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+import drift_guard
+import pytest
+from drift_guard import Mailbox
+
+COMMAND = Path(sysconfig.get_path("scripts")) / "drift-guard"
+PATIENCE = 60
+
+
+def command(*arguments):
+    return subprocess.run(
+        [COMMAND, *arguments], capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        arguments,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+    )
+
+
+def interrupt(process):
+    try:
+        process.send_signal(signal.SIGINT)
+        return process.communicate(timeout=PATIENCE)[1]
+    finally:
+        process.kill()
+
+
+def test_the_command_and_python_share_a_store():
+    assert command("send", "coder", "use the staging db", "--from", "pm").returncode == 0
+    assert Mailbox("coder").append_to("").endswith("- from pm: use the staging db")
+    assert json.loads(command("status", "coder", "--json").stdout)["agents"][0]["delivered"] == 1
+
+
+def test_the_command_keeps_its_version_and_exit_codes():
+    assert command("--version").stdout.split() == ["drift-guard", drift_guard.__version__]
+    assert command("no-such-command").returncode == 2
+
+
+def test_the_command_starts_without_the_heavy_imports():
+    imports = "import sys, drift_guard.__main__; print('asyncio' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", imports], text=True) == "False\n"
+
+
+def test_ctrl_c_ends_the_command(tmp_path):
+    waiting = start(COMMAND, "send", "coder", "hello", "--wait")
+    assert Mailbox("coder").wait(PATIENCE)
+    assert "Traceback" not in interrupt(waiting)
+    assert waiting.returncode == -signal.SIGINT
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "box.append_to(''); ready(); box.wait()",
+        "ready(); box.wait_for_fate(1)",
+        "ready(); box.send('blocked')",
+        "box.append_to(''); ready(); asyncio.run(box.wait_async())",
+    ],
+)
+def test_ctrl_c_ends_a_wait(store, wait):
+    program = f"""
+import asyncio
+from drift_guard import Mailbox
+ready = lambda: print(flush=True)
+box = Mailbox({store and "coder"!r}, store={store!r}, overflow="block", max_messages=1, block_timeout="1h")
+box.send("first")
+{wait}
+"""
+    waiting = start(sys.executable, "-c", program)
+    assert waiting.stdout.readline()
+    time.sleep(0.1)
+    assert interrupt(waiting).endswith("KeyboardInterrupt\n")
