@@ -182,7 +182,8 @@ struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     fn new(format: Format, request: &'a Value, placements: &'a [Placement]) -> Result<Self> {
-        let transcript = Transcript::new(format.dialect(), request)?;
+        let mut transcript = Transcript::new(format.dialect(), request)?;
+        transcript.cache_marks_move = true;
         let mut known: Vec<_> = placements.iter().map(|it| it.block.text.trim()).collect();
         known.sort_unstable();
         known.dedup();

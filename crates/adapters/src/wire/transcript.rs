@@ -13,6 +13,9 @@ pub(crate) struct Transcript<'a> {
     dialect: &'a dyn Dialect,
     pub items: &'a [Value],
     shape: Shape,
+    /// Whether one text part with a cache mark stands for a string. Runtimes write their newest
+    /// messages so, and as strings again in later requests, where the mail must read the same.
+    pub cache_marks_move: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +41,7 @@ impl<'a> Transcript<'a> {
             }
             _ => return Err(Error::malformed(format!("/{key}"), "expected a list of messages")),
         };
-        Ok(Self { dialect, items, shape })
+        Ok(Self { dialect, items, shape, cache_marks_move: false })
     }
 
     fn list_pointer(&self) -> String {
@@ -134,6 +137,9 @@ impl<'a> Transcript<'a> {
         let text = || append_text(blocks.iter().copied());
         let parts = blocks.iter().map(|block| (slot.part)(block.text.trim_start()));
         match self.items[index].pointer(&slot.path) {
+            Some(Value::Array(old)) if self.cache_marks_move && is_marked_string(old) => {
+                vec![Edit::Append { pointer: pointer + "/0/text", text: text() }]
+            }
             Some(Value::Array(old)) => (old.len()..)
                 .zip(parts)
                 .map(|(index, value)| Edit::Insert { pointer: pointer.clone(), index, value })
@@ -143,6 +149,10 @@ impl<'a> Transcript<'a> {
             None => vec![Edit::Set { pointer, value: text().into() }],
         }
     }
+}
+
+fn is_marked_string(parts: &[Value]) -> bool {
+    matches!(parts, [part] if part["text"].is_string() && part["cache_control"].is_object())
 }
 
 /// By count, and by id where both sides have one: some models repeat ids, and some give none.

@@ -1,0 +1,205 @@
+use drift_guard_adapters::hermes::steer;
+use drift_guard_adapters::{Outcome, PutBack};
+use drift_guard_core::{Mailbox, Policy, Site, TakeOptions};
+use serde_json::{Value, json};
+
+use crate::hermes::{CLOSE, OPEN};
+use crate::support::*;
+
+fn prompt(text: &str) -> Vec<Value> {
+    vec![say("user", text)]
+}
+
+fn sent(put_back: &PutBack, parts: &[&Vec<Value>]) -> Value {
+    let mut request = json!(parts.iter().copied().flatten().collect::<Vec<_>>());
+    put_back.deliver(&mut request).unwrap();
+    request
+}
+
+/// The indices of the messages that hold "hi", once for each copy.
+fn places(put_back: &PutBack, parts: &[&Vec<Value>]) -> Vec<usize> {
+    let request = sent(put_back, parts);
+    let copies = |message: &Value| message.to_string().matches("from pm: hi").count();
+    let messages = request.as_array().unwrap().iter().enumerate();
+    messages.flat_map(|(index, message)| vec![index; copies(message)]).collect()
+}
+
+/// A conversation whose request `parts` got "hi".
+fn begun(parts: &[&Vec<Value>]) -> PutBack {
+    let put_back = PutBack::new(with_hi(Policy::default()), "c");
+    assert_eq!(places(&put_back, parts).len(), 1);
+    put_back
+}
+
+#[test]
+fn a_retry_is_the_same_request_and_later_mail_comes_after() {
+    for site in Site::ALL {
+        let mailbox = with_hi(Policy::default().with_site(*site));
+        let put_back = PutBack::new(mailbox.clone(), "c");
+        let (go, one, two) = (prompt("go"), step(Some("a"), "", "1"), step(Some("b"), "", "2"));
+        let first = sent(&put_back, &[&go, &one]);
+        assert_eq!(sent(&put_back, &[&go, &one]), first);
+
+        mailbox.send(peer("hi")).unwrap();
+        mailbox.send(peer("last")).unwrap();
+        let retry = sent(&put_back, &[&go, &one]);
+        let text = retry.to_string();
+        assert!(text.matches("pm: hi").count() == 2 && text.rfind("pm: hi") < text.find("pm: last"));
+        let later = sent(&put_back, &[&go, &one, &two]);
+        assert!(later.as_array().unwrap().starts_with(retry.as_array().unwrap()), "{later}");
+    }
+}
+
+#[test]
+fn identical_steps_are_told_apart_with_repeated_or_missing_ids() {
+    for id in [Some("call_0"), None] {
+        let (go, poll) = (prompt("go"), step(id, "{}", "running"));
+        let put_back = begun(&[&go, &poll, &poll]);
+        assert_eq!(places(&put_back, &[&go, &poll, &poll, &poll]), [4]);
+    }
+}
+
+#[test]
+fn a_reloaded_session_with_a_new_system_prompt_keeps_its_mail() {
+    let go = prompt("go");
+    let put_back = begun(&[&go, &step(None, r#"{"a":1,"b":2}"#, "1")]);
+    let mut reloaded = step(None, r#"{"b": 2.0, "a": 1}"#, "1");
+    reloaded[0]["content"] = "".into();
+    reloaded[0]["reasoning"] = "hm".into();
+    reloaded[1]["name"] = "f".into();
+    reloaded[1]["content"] = json!([{"type": "text", "text": "1"}]);
+    let system = vec![say("system", "It is Tuesday.")];
+    assert_eq!(places(&put_back, &[&system, &go, &reloaded, &prompt("more")]), [3]);
+}
+
+#[test]
+fn a_moving_cache_mark_does_not_change_the_text() {
+    let (go, plain) = (prompt("go"), step(Some("a"), "", "1"));
+    let mut marked = plain.clone();
+    marked[1]["content"] = json!([{"type": "text", "text": "1", "cache_control": {}}]);
+    let put_back = begun(&[&go, &marked]);
+    let text = sent(&put_back, &[&go, &plain])[2]["content"].clone();
+    assert_eq!(sent(&put_back, &[&go, &marked])[2]["content"][0]["text"], text);
+}
+
+#[test]
+fn compaction_keeps_a_block_whose_step_is_kept() {
+    let (go, summary, next) = (prompt("go"), prompt("summary"), step(Some("c"), "", "3"));
+    for id in [Some("b"), None] {
+        let kept = step(id, "", "2");
+        let put_back = begun(&[&go, &step(Some("a"), "", "1"), &kept]);
+        // The request was too long, and goes out again at once.
+        assert_eq!(places(&put_back, &[&summary, &kept]), [2]);
+        assert_eq!(places(&put_back, &[&summary, &kept, &next, &kept]), [2]);
+    }
+    let put_back = begun(&[&go, &step(Some("a"), "long", "long")]);
+    assert_eq!(places(&put_back, &[&summary, &step(Some("a"), "cut", "cut"), &next]), [2]);
+}
+
+#[test]
+fn a_block_whose_step_is_gone_is_never_misplaced() {
+    let (go, summary) = (prompt("go"), prompt("summary"));
+    for id in [Some("call_0"), None] {
+        let (poll, other) = (step(id, "", "running"), step(id, "other", "other"));
+
+        // Its twin was seen, then outlived it.
+        let put_back = begun(&[&go, &poll]);
+        assert_eq!(places(&put_back, &[&go, &poll, &poll]), [2]);
+        assert_eq!(places(&put_back, &[&summary, &poll, &other]), [0; 0]);
+
+        // It was seen gone, then a twin came.
+        let put_back = begun(&[&go, &poll]);
+        assert_eq!(places(&put_back, &[&summary]), [0; 0]);
+        assert_eq!(places(&put_back, &[&summary, &poll, &other]), [0; 0]);
+
+        // A new step took over its id and its position.
+        let put_back = begun(&[&go, &poll]);
+        assert_eq!(places(&put_back, &[&go, &other]), [0; 0]);
+        assert_eq!(places(&put_back, &[&go, &other, &prompt("more")]), [0; 0]);
+    }
+}
+
+#[test]
+fn a_request_that_holds_a_block_does_not_get_it_twice() {
+    let structured = json!({"functionResponse": {"name": "f", "response": {"rows": 3}}});
+    let result = json!({"type": "tool_result", "tool_use_id": "a"});
+    let requests = [
+        json!({"input": "go"}),
+        json!([prompt("go"), step(Some("a"), "", "1")].concat()),
+        json!({"input": [{"type": "function_call_output", "call_id": "a", "output": []}]}),
+        json!([{"role": "user", "content": [result]}]),
+        json!([{"role": "user", "parts": [structured]}]),
+    ];
+    for (request, site) in requests.iter().flat_map(|it| Site::ALL.iter().map(move |site| (it, site))) {
+        let mailbox = with_hi(Policy::default().with_site(*site));
+        mailbox.send(user("stop")).unwrap();
+        let put_back = PutBack::new(mailbox.clone(), "c");
+        let mut kept = request.clone();
+        put_back.deliver(&mut kept).unwrap();
+        mailbox.send(peer("hi")).unwrap();
+        put_back.deliver(&mut kept).unwrap();
+        assert_eq!(kept.to_string().matches("pm: hi").count(), 2, "{kept}");
+
+        let (mut again, mut fresh) = (kept.clone(), request.clone());
+        put_back.deliver(&mut again).unwrap();
+        put_back.deliver(&mut fresh).unwrap();
+        assert_eq!((&again, &fresh), (&kept, &kept), "at {site}");
+    }
+}
+
+#[test]
+fn a_server_that_keeps_the_history_gets_a_block_once() {
+    let put_back = PutBack::new(with_hi(Policy::default()), "c");
+    let holds_mail = |previous| {
+        let mut request = json!({"previous_response_id": previous, "input": "continue"});
+        put_back.deliver(&mut request).unwrap();
+        request["input"] != "continue"
+    };
+    assert_eq!(["r1", "r1", "r2"].map(holds_mail), [true, true, false]);
+}
+
+#[test]
+fn a_dropped_delivery_is_not_recorded_and_conversations_do_not_mix() {
+    let (mailbox, go) = (with_hi(Policy::default()), prompt("go"));
+    let (one, two) = (PutBack::new(mailbox.clone(), "one"), PutBack::new(mailbox, "two"));
+    drop(one.stage(&mut json!(go), TakeOptions::new()).unwrap());
+    assert_eq!((places(&two, &[&go]), places(&one, &[&go])), (vec![0], vec![]));
+    two.forget().unwrap();
+    assert_eq!(places(&two, &[&go]), [0; 0]);
+}
+
+#[test]
+fn restore_takes_no_mail() {
+    let (mailbox, go) = (with_hi(Policy::default()), prompt("go"));
+    let put_back = PutBack::new(mailbox.clone(), "c");
+    let (first, mut side) = (sent(&put_back, &[&go]), json!(go));
+    mailbox.send(peer("new")).unwrap();
+    put_back.restore(&mut side).unwrap();
+    assert_eq!((side, counts(&mailbox)), (first, (1, 0, 1)));
+}
+
+#[tokio::test]
+async fn the_record_survives_a_restart_and_an_outage() {
+    let (store, go) = (Shared::new(), prompt("go"));
+    let restart = || PutBack::new(store.open(Policy::default()), "c");
+    store.open(Policy::default()).send(peer("hi")).unwrap();
+    let (put_back, mut first) = (restart(), json!(go));
+    put_back.stage_async(&mut first, TakeOptions::new()).await.unwrap().finish_async().await;
+    assert_eq!(places(&restart(), &[&go]), [0]);
+
+    store.set_down(true);
+    let mut second = json!(go);
+    assert!(matches!(put_back.deliver(&mut second).unwrap(), Outcome::StoreDown(_)));
+    assert_eq!(second, first);
+}
+
+#[test]
+fn hermes_wording_works_in_another_format() {
+    let mailbox = Mailbox::default();
+    steer(&mailbox, "stop").unwrap();
+    let put_back = PutBack::new(mailbox, "c").hermes();
+    let output = vec![json!({"type": "function_call_output", "call_id": "a", "output": "1"})];
+    for parts in [&[&output][..], &[&output, &prompt("more")]] {
+        assert_eq!(sent(&put_back, parts)[0]["output"], format!("1\n\n{OPEN}\nstop\n{CLOSE}"));
+    }
+}
