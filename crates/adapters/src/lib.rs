@@ -47,3 +47,11 @@ pub use feed::{Fed, feed, feed_channel};
 pub use hook::{Boundary, BoundaryHook};
 pub use outcome::{Outcome, Skip};
 pub use put_back::PutBack;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/adapters.md")]
+struct AdaptersDoc;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/writing-an-adapter.md")]
+struct WritingAnAdapterDoc;

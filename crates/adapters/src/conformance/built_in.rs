@@ -80,6 +80,7 @@ fn responses() -> Samples {
         .at(End, request(json!([user, a, one, reasoning, answer])))
         .at(MID_BATCH, json!([user, a, reasoning, b, output("b", json!("2"))]))
         .at(MID_BATCH, json!([user, a, one, b]))
+        .at(MID_BATCH, json!([{"type": "function_call_output", "caller": {"type": "program"}}]))
         .malformed(json!([a, output("a", json!({"rows": 3}))]))
         .malformed(json!([{"role": "tool", "content": "1"}]))
 }

@@ -247,13 +247,17 @@ fn end_of_run(case: &Case<'_>) -> Verdict {
     let outcome = case.unchanged_by(|it| case.hook.end_run(&mailbox, it))??;
     ensure!(matches!(&outcome, Outcome::Returned(back) if *back == mail), "return: {outcome}");
 
-    let (mailbox, mut transcript) = (open(Leftover::Wake)?, case.sample.clone());
-    let outcome = case.hook.end_run(&mailbox, &mut transcript)?;
-    ensure!(outcome.is_placed(), "wake: {outcome}");
-    case.holds(&transcript, &mail)?;
-    if !case.samples.are_events {
-        let next = case.hook.boundary(&transcript)?;
-        ensure!(next == Boundary::Prompt, "a wake must make a new turn, but it is at {next:?}");
+    for site in Site::ALL {
+        let policy = Policy::default().with_leftover(Leftover::Wake).with_site(*site);
+        let (mailbox, mut transcript) = (case.mailbox(policy, &mail)?, case.sample.clone());
+        let outcome = case.hook.end_run(&mailbox, &mut transcript)?;
+        ensure!(outcome.is_placed(), "wake: {outcome}");
+        case.holds(&transcript, &mail)?;
+        if !case.samples.are_events {
+            let next = case.hook.boundary(&transcript)?;
+            ensure!(next == Boundary::Prompt, "a wake must make a new turn, but it is at {next:?}");
+        }
+        has(&mailbox, 0, mail.len())?;
     }
-    has(&mailbox, 0, mail.len())
+    Ok(())
 }

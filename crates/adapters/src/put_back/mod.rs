@@ -137,8 +137,11 @@ impl PutBack {
             true => (&Hermes, Hermes::boundary_in(format, request)?),
             false => (&format, format.boundary(request)?),
         };
-        let (placements, store) = self.journal.read();
+        let (placements, mut store) = self.journal.read();
         let mut layout = Layout::new(format, request, &placements)?;
+        if store.is_ok() && !layout.moved.is_empty() {
+            store = mailbox.reanchor_placements(conversation, &layout.moved);
+        }
         let mut staged = match (store, Occasion::Step.options(hook, boundary, options)) {
             (Err(error), _) => go_on_without_mail(mailbox, error)?,
             (Ok(()), Err(skip)) => Staged::nothing(Outcome::Skipped(skip)),

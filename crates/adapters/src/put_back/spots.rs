@@ -49,8 +49,7 @@ pub(super) fn find<'a>(
         let mut held = Vec::new();
         let texts = texts(value);
         let own_texts = texts.iter().map(|text| without_blocks(text, known, &mut held));
-        let text =
-            own_texts.filter(|text| !text.is_empty()).fold(0, |to, it| mix(to, it.as_bytes()));
+        let text = sum(own_texts);
         match (item, spots.last_mut().filter(|_| step.results > 0)) {
             (Item::User | Item::System, Some(results)) if text == 0 && !held.is_empty() => {
                 results.end = index + 1;
@@ -79,7 +78,7 @@ pub(super) fn find<'a>(
                     held.append(&mut earlier.held);
                     spots.pop();
                 }
-                history = mix(history, b"results");
+                history = ids.iter().fold(history, |to, _| mix(to, b"result"));
                 step.add_results(&ids, text);
                 spots.push(Spot { index, end: index + 1, prints: step.prints(history), held });
             }
@@ -93,7 +92,6 @@ struct Step {
     calls: u64,
     ids: Option<u64>,
     results: u64,
-    /// A sum, since parallel results may be saved in another order than they were sent in.
     result_texts: u64,
 }
 
@@ -116,12 +114,11 @@ impl Step {
 
     fn add_results(&mut self, ids: &[Option<&str>], text: u64) {
         self.results += ids.len() as u64;
-        let all = ids
-            .iter()
-            .try_fold(0, |to, id| Some(mix(to, id.filter(|id| !id.is_empty())?.as_bytes())));
         // With no call in the request, the results' ids are all there is to go by.
-        self.ids = self.ids.zip(all).map(|(calls, results)| calls.wrapping_add(results));
-        self.result_texts = self.result_texts.wrapping_add(join(all.unwrap_or(0), text));
+        let all_ids = sum(ids.iter().flatten().copied());
+        let all_have_ids = ids.iter().all(|id| id.is_some_and(|id| !id.is_empty()));
+        self.ids = self.ids.filter(|_| all_have_ids).map(|so_far| so_far.wrapping_add(all_ids));
+        self.result_texts = self.result_texts.wrapping_add(all_ids).wrapping_add(text);
     }
 
     fn prints(&self, history: u64) -> Prints {
@@ -139,6 +136,13 @@ fn without_blocks<'t, 'a>(text: &'t str, known: &[&'a str], held: &mut Vec<&'a s
         text = text[..text.len() - block.len()].trim_end();
     }
     text
+}
+
+/// The same however the texts are ordered or grouped: parallel results may be saved in another
+/// order, and the formats put them in one message or in several. Zero if there is no text.
+fn sum<'t>(texts: impl Iterator<Item = &'t str>) -> u64 {
+    let hashes = texts.filter(|text| !text.is_empty()).map(|text| mix(0, text.as_bytes()));
+    hashes.fold(0, u64::wrapping_add)
 }
 
 fn canonical(to: u64, value: &Value) -> u64 {

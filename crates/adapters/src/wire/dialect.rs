@@ -11,7 +11,7 @@ pub(crate) enum Item<'a> {
     User,
     /// The model's turn, or part of it, with the calls that need a result.
     Model(Vec<Call<'a>>),
-    /// Tool results, each with its call's id if it has one.
+    /// Tool results, each with its call's id if it has one. Empty if none is for the model.
     Results(Vec<Option<&'a str>>),
 }
 

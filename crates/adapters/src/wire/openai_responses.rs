@@ -44,7 +44,9 @@ impl Dialect for OpenAiResponses {
                 if TEXT_RESULTS.contains(&kind) {
                     typed_content(item, "output")?;
                 }
-                Ok(Item::Results(vec![id]))
+                // This result goes to the model's program, which is still running: the mail waits.
+                let is_for_program = item["caller"]["type"] == "program";
+                Ok(Item::Results(if is_for_program { Vec::new() } else { vec![id] }))
             }
             // Reasoning, hosted tools, references: all of it the model has seen.
             (None, Some(kind)) if kind != "message" => Ok(Item::Model(Vec::new())),
@@ -54,9 +56,7 @@ impl Dialect for OpenAiResponses {
     }
 
     fn result_slot(&self, item: &Value) -> Option<Slot> {
-        // The result of a call that a program made goes to that program, not to the model.
-        let holds_text = TEXT_RESULTS.iter().any(|kind| item["type"] == *kind);
-        (holds_text && item["caller"]["type"] != "program").then(|| Slot::new("/output", part))
+        TEXT_RESULTS.iter().any(|kind| item["type"] == *kind).then(|| Slot::new("/output", part))
     }
 
     fn message_slot(&self, item: &Value, is_prompt: bool) -> Option<Slot> {

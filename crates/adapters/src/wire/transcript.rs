@@ -89,6 +89,7 @@ impl<'a> Transcript<'a> {
         }
         Ok(match item {
             _ if !all_answered(&calls, &results) => Boundary::Skip(Skip::MidBatch),
+            Item::Results(ids) if ids.is_empty() => Boundary::Skip(Skip::MidBatch),
             Item::Model(_) => Boundary::End,
             Item::Results(_) if self.dialect.result_slot(&self.items[last]).is_some() => {
                 Boundary::AfterTools
@@ -106,7 +107,11 @@ impl<'a> Transcript<'a> {
     /// Places `blocks` with the item at `index`. Those that need their own message go in at `end`.
     pub fn place_at(&self, index: usize, end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
         let item = &self.items[index];
-        let (result_slot, message_slot) = match self.read(index)? {
+        let reading = self.read(index)?;
+        // A wake must be a new turn, which only the user's role starts.
+        let wakes = matches!(reading, Item::Model(_));
+        let role = |block: &Block| if wakes { Site::PendingUser } else { block.site };
+        let (result_slot, message_slot) = match reading {
             Item::Results(_) => {
                 (self.dialect.result_slot(item), self.dialect.message_slot(item, false))
             }
@@ -123,7 +128,7 @@ impl<'a> Transcript<'a> {
             None => edits.extend((end..).zip(beside).map(|(index, block)| Edit::Insert {
                 pointer: self.list_pointer(),
                 index,
-                value: self.dialect.message(block.site, block.text.trim_start()),
+                value: self.dialect.message(role(block), block.text.trim_start()),
             })),
         }
         Ok(edits)

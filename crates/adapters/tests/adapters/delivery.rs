@@ -97,7 +97,8 @@ async fn a_plain_result_gets_every_kind_of_mail_in_its_appendix() {
 
 #[test]
 fn evictions_are_told_with_the_mail() {
-    let mailbox = with_hi(Policy::default().with_max_messages(1).with_overflow(Overflow::DropOldest));
+    let mailbox =
+        with_hi(Policy::default().with_max_messages(1).with_overflow(Overflow::DropOldest));
     mailbox.send(peer("hi")).unwrap();
     let mut result = String::new();
     append_to(&mailbox, &mut result).unwrap();

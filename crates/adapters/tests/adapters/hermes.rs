@@ -38,7 +38,10 @@ fn a_peer_never_gets_the_marker() {
     for site in Site::ALL {
         let mailbox = with_hi(Policy::default().with_site(*site));
         steer(&mailbox, "stop").unwrap();
-        assert_eq!(applied(&mailbox, json!("1")), format!("1\n{APPENDIX}\n\n{OPEN}\nstop\n{CLOSE}"));
+        assert_eq!(
+            applied(&mailbox, json!("1")),
+            format!("1\n{APPENDIX}\n\n{OPEN}\nstop\n{CLOSE}")
+        );
     }
     for last in [say("user", "go"), say("assistant", "done"), say("tool", "1")] {
         let mailbox = with_hi(Policy::default().with_leftover(Leftover::Wake));
@@ -90,7 +93,10 @@ fn radio_events() {
         (json!({"text": null, "content": "hi", "sender": ""}), "radio"),
         (json!({"content": "hi", "sender": 7, "kind": "user"}), "7"),
     ] {
-        assert_eq!(radio_message(&event).unwrap(), Message::new(sender, "hi").with_kind(Kind::Peer));
+        assert_eq!(
+            radio_message(&event).unwrap(),
+            Message::new(sender, "hi").with_kind(Kind::Peer)
+        );
     }
     for (event, error) in [
         (json!({"text": 7}), "has a string \"text\""),

@@ -56,7 +56,11 @@ fn formats_are_detected_in_requests_and_bare_lists() {
     for (format, key, item) in [
         (Format::OpenAiChat, "messages", say("tool", "1")),
         (Format::OpenAiResponses, "input", json!({"type": "function_call_output", "output": "1"})),
-        (Format::OpenAiResponses, "input", json!({"role": "user", "content": [{"type": "input_text"}]})),
+        (
+            Format::OpenAiResponses,
+            "input",
+            json!({"role": "user", "content": [{"type": "input_text"}]}),
+        ),
         (Format::Anthropic, "messages", json!({"role": "user", "content": [result]})),
         (Format::Gemini, "contents", json!({"parts": [{"text": "hi"}]})),
     ] {
@@ -69,11 +73,12 @@ fn formats_are_detected_in_requests_and_bare_lists() {
 #[test]
 fn a_request_that_fits_several_formats_comes_out_the_same_under_each() {
     for site in drift_guard_core::Site::ALL {
-        let placed = [Format::OpenAiChat, Format::Anthropic, Format::OpenAiResponses].map(|format| {
-            let mut list = json!([say("user", "a"), say("assistant", "b"), say("user", "c")]);
-            format.deliver(&with_hi(Policy::default().with_site(*site)), &mut list).unwrap();
-            list
-        });
+        let placed =
+            [Format::OpenAiChat, Format::Anthropic, Format::OpenAiResponses].map(|format| {
+                let mut list = json!([say("user", "a"), say("assistant", "b"), say("user", "c")]);
+                format.deliver(&with_hi(Policy::default().with_site(*site)), &mut list).unwrap();
+                list
+            });
         assert!(placed.iter().all(|list| *list == placed[0]), "{placed:?}");
     }
 }
@@ -89,7 +94,10 @@ fn bad_input_names_its_place_and_leaves_the_mail() {
         (r#"{"messages": {}}"#, "at /messages: expected a list"),
         (r#"{"messages": [], "input": []}"#, "name the format"),
         (r#"[{"role": "tool"}, {"parts": []}]"#, "at /1: this is gemini, but /0 is openai-chat"),
-        (r#"{"messages": [{"role": "Robot"}]}"#, "at /messages/0: OpenAI Chat has no role \"Robot\""),
+        (
+            r#"{"messages": [{"role": "Robot"}]}"#,
+            "at /messages/0: OpenAI Chat has no role \"Robot\"",
+        ),
         (r#"[{"role": "user", "content": [{"toolResult": {}}]}]"#, "part 0 of \"content\" has no"),
     ] {
         let mailbox = with_hi(Policy::default());

@@ -118,7 +118,9 @@ fn wakes_are_new_messages_up_to_the_limit() {
     for turn in 0..4 {
         reduce(&mut state, vec![json!({"type": "ai", "id": turn.to_string(), "content": "done"})]);
         mailbox.send(peer("hi")).unwrap();
-        let _lost = node.end_run(&Thread::new("t"), &state).unwrap();
+        if turn == 1 {
+            let _lost = node.end_run(&Thread::new("t"), &state).unwrap();
+        }
         let retried = node.end_run(&Thread::new("t"), &state).unwrap();
         assert_eq!(retried.outcome.is_placed(), turn < 3);
         reduce(&mut state, retried.messages);

@@ -44,7 +44,9 @@ fn a_retry_is_the_same_request_and_later_mail_comes_after() {
         mailbox.send(peer("last")).unwrap();
         let retry = sent(&put_back, &[&go, &one]);
         let text = retry.to_string();
-        assert!(text.matches("pm: hi").count() == 2 && text.rfind("pm: hi") < text.find("pm: last"));
+        assert!(
+            text.matches("pm: hi").count() == 2 && text.rfind("pm: hi") < text.find("pm: last")
+        );
         let later = sent(&put_back, &[&go, &one, &two]);
         assert!(later.as_array().unwrap().starts_with(retry.as_array().unwrap()), "{later}");
     }
@@ -130,7 +132,9 @@ fn a_request_that_holds_a_block_does_not_get_it_twice() {
         json!([{"role": "user", "content": [result]}]),
         json!([{"role": "user", "parts": [structured]}]),
     ];
-    for (request, site) in requests.iter().flat_map(|it| Site::ALL.iter().map(move |site| (it, site))) {
+    for (request, site) in
+        requests.iter().flat_map(|it| Site::ALL.iter().map(move |site| (it, site)))
+    {
         let mailbox = with_hi(Policy::default().with_site(*site));
         mailbox.send(user("stop")).unwrap();
         let put_back = PutBack::new(mailbox.clone(), "c");
@@ -202,4 +206,31 @@ fn hermes_wording_works_in_another_format() {
     for parts in [&[&output][..], &[&output, &prompt("more")]] {
         assert_eq!(sent(&put_back, parts)[0]["output"], format!("1\n\n{OPEN}\nstop\n{CLOSE}"));
     }
+}
+
+#[test]
+fn a_block_follows_its_conversation_to_another_provider() {
+    let call = |id| json!({"id": id, "function": {"name": "f", "arguments": "{}"}});
+    let tool = |id| json!({"role": "tool", "tool_call_id": id, "content": id});
+    let calls = json!({"role": "assistant", "tool_calls": [call("a"), call("b")]});
+    let put_back = begun(&[&prompt("go"), &vec![calls, tool("a"), tool("b")]]);
+
+    let call = |id| json!({"type": "tool_use", "id": id, "name": "f", "input": {}});
+    let result = |id| json!({"type": "tool_result", "tool_use_id": id, "content": id});
+    let anthropic = vec![
+        json!({"role": "assistant", "content": [call("a"), call("b")]}),
+        json!({"role": "user", "content": [result("a"), result("b")]}),
+    ];
+    assert_eq!(places(&put_back, &[&prompt("go"), &anthropic]), [2]);
+}
+
+/// If this fails, sessions that an earlier release recorded have lost their mail.
+#[test]
+fn stored_anchors_keep_their_meaning() {
+    let mailbox = with_hi(Policy::default());
+    let step = step(Some("a"), r#"{"n": [1, true]}"#, "1");
+    sent(&PutBack::new(mailbox.clone(), "c"), &[&prompt("go"), &step]);
+    let anchor = mailbox.placements("c").unwrap().remove(0).anchor;
+    let [version, _batch, prints] = anchor.splitn(3, '.').collect::<Vec<_>>()[..] else { panic!() };
+    assert_eq!((version, prints), ("a1", "13aec35f54a0800d.4d54581e95715b3f.1.a0d1f95833ef98a9"));
 }

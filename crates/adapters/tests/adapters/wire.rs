@@ -36,7 +36,10 @@ fn each_site_of_each_format() {
     };
     let user = || say("user", PENDING_USER);
     for (format, (last, expected)) in [
-        (OpenAiChat, beside(say("tool", "1"), say("tool", &longer), user(), say("system", REMINDER))),
+        (
+            OpenAiChat,
+            beside(say("tool", "1"), say("tool", &longer), user(), say("system", REMINDER)),
+        ),
         (OpenAiResponses, beside(output("1"), output(&longer), user(), say("developer", REMINDER))),
         (Gemini, beside(gemini("1"), gemini(&longer), turn(PENDING_USER), turn(REMINDER))),
         (

@@ -64,7 +64,9 @@ fn play(api: Api, reply: &Value) -> (Vec<Value>, Vec<Value>) {
         }
         Api::Anthropic => {
             let results = each(&reply["content"], |call| {
-                Some(json!({"type": "tool_result", "tool_use_id": call.get("id")?, "content": "ok"}))
+                Some(
+                    json!({"type": "tool_result", "tool_use_id": call.get("id")?, "content": "ok"}),
+                )
             });
             let turn = json!({"role": "assistant", "content": reply["content"]});
             (vec![turn], in_one("content", results))
@@ -98,7 +100,8 @@ fn run(api: Api, mailbox: &Mailbox, with_mail: bool, mut boundary: Boundary) -> 
     let mut history = prompt(api);
     loop {
         let reply = post(&model, api, &boundary(&mut history));
-        let (turn, results) = play(api, &reply.unwrap_or_else(|_| panic!("{:?}", model.refusals())));
+        let (turn, results) =
+            play(api, &reply.unwrap_or_else(|_| panic!("{:?}", model.refusals())));
         if results.is_empty() {
             break;
         }
@@ -117,7 +120,8 @@ fn assert_zero_turn(api: Api, boundary: impl Fn(Mailbox) -> Boundary) {
         assert!(requests.windows(2).all(|pair| pair[1].starts_with(&pair[0])), "{requests:?}");
         for (call, request) in requests.iter().enumerate() {
             for (sent_in, sender) in (0..4).flat_map(|call| [(call, "peer"), (call, "user")]) {
-                let copies = json!(request).to_string().matches(&format!("{sender}-{sent_in}")).count();
+                let copies =
+                    json!(request).to_string().matches(&format!("{sender}-{sent_in}")).count();
                 assert_eq!(copies, usize::from(sent_in < call), "at {site}: {request:?}");
             }
         }
