@@ -175,7 +175,7 @@ fn the_langgraph_node_with_every_first_try_thrown_away() {
     assert_zero_turn(Api::Chat, |mailbox| {
         let (node, mut state, mut read) = (Node::with_mailbox(mailbox), json!([]), 0);
         Box::new(move |history| {
-            for mut message in history.as_array().unwrap()[read..].to_vec() {
+            for mut message in history.as_array().unwrap()[read..].iter().cloned() {
                 let role = message.as_object_mut().unwrap().shift_remove("role").unwrap();
                 message["type"] = TYPES.iter().find(|it| role == it.0).unwrap().1.into();
                 message["id"] = read.to_string().into();
