@@ -10,3 +10,4 @@ mod output;
 mod sandbox;
 mod send;
 mod status;
+mod terminal;

@@ -144,7 +144,7 @@ pub struct Running(Option<Child>);
 
 impl Running {
     pub fn of(command: &mut Command) -> Self {
-        Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap().into()
     }
 
     pub fn child(&mut self) -> &mut Child {
@@ -155,6 +155,12 @@ impl Running {
     pub fn finish(mut self) -> Ran {
         eventually("the process ends", || self.child().try_wait().unwrap().is_some());
         self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl From<Child> for Running {
+    fn from(child: Child) -> Self {
+        Self(Some(child))
     }
 }
 
