@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::globals::Mailboxes;
 use crate::table::{Align, Table};
-use crate::{Result, text};
+use crate::{Error, Result, text};
 
 const COUNTS: [&str; 8] = [
     "PENDING",
@@ -37,7 +37,9 @@ impl Overview {
     /// Of one mailbox, or of all.
     pub fn read(mailboxes: &Mailboxes, only: Option<&str>) -> Result<Self> {
         let agents = mailboxes.select(only)?.into_iter().map(|mailbox| {
-            let status = mailbox.status()?;
+            let status = mailbox.status().map_err(|error| {
+                Error::from(error).reword(|cause| format!("mailbox {:?}: {cause}", mailbox.name()))
+            })?;
             let live = status.presence.as_deref().is_some_and(|presence| !presence.left);
             Ok(Agent { status, live })
         });

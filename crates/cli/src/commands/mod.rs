@@ -22,7 +22,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 refused by policy.";
 
 /// Mail for running LLM agents, delivered inside the request that they were about to send anyway.
 #[derive(Debug, Parser)]
-#[command(name = "drift-guard", bin_name = "drift-guard", version, after_help = EXAMPLES)]
+#[command(name = "drift-guard", bin_name = "drift-guard", version, max_term_width = 100, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -48,6 +48,13 @@ fn a_file_saved_on_windows_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_carriage_return_alone_can_end_the_lines() {
+    let sandbox = Sandbox::new();
+    send(&sandbox, texts(&["1", "2"]).replace('\n', "\r"), &[]).ok();
+    assert_eq!(sandbox.pending("a"), ["1", "2"]);
+}
+
+#[test]
 fn every_bad_line_is_named_and_nothing_is_sent() {
     let sandbox = Sandbox::new();
     let lines = r#"{"text": "fine"}
@@ -72,6 +79,7 @@ error: m:10: invalid type: sequence, expected an object at column 1 (write one J
 error: 8 bad lines; nothing was sent
 "#;
     ran.says(2, expected);
+    send(&sandbox, "[\n{\"text\": \"x\"}\n]", &[]).says(2, "m is a JSON array");
     send(&sandbox, "x\n".repeat(100_000), &[]).says(2, "gave up after 20 bad lines");
     assert_eq!(sandbox.status("a").counters.queued, 0);
 }

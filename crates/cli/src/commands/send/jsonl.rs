@@ -21,15 +21,21 @@ const MAX_BAD_LINES: usize = 20;
 pub fn read(source: Source<'_>, defaults: &Envelope) -> Result<Vec<(usize, Message)>> {
     let bytes = source.read()?;
     let text = source.decode(&bytes)?;
+    if text.trim_start().starts_with('[') {
+        return Err(Error::Usage(format!(
+            "{source} is a JSON array (write one object a line, as `jq -c '.[]'` does)"
+        )));
+    }
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
     // Looked up once. If there is none, only a line without a sender is at fault.
     let sender = defaults.sender.clone().or_else(|| own_name().ok());
     let defaults = Envelope { sender, ..defaults.clone() };
 
     let (mut messages, mut bad) = (Vec::new(), 0);
-    for (number, line) in (1..).zip(text.lines()) {
+    for (number, line) in (1..).zip(text.split(line_end)) {
         // Files that were joined with `cat` have a byte order mark at each seam.
-        let line = line.trim_start_matches('\u{feff}');
-        if line.trim().is_empty() {
+        let line = line.trim_start_matches('\u{feff}').trim_end();
+        if line.is_empty() {
             continue;
         }
         match parse(line, defaults.clone()) {

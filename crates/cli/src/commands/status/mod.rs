@@ -14,7 +14,7 @@ Examples:
   drift-guard status
   drift-guard status coder --pending
   drift-guard status coder --json | jq '.agents[0].policy'
-  drift-guard status codre --remove | drift-guard send coder --jsonl -";
+  drift-guard status codre --remove > mail.jsonl && drift-guard send coder --jsonl mail.jsonl";
 
 /// Show mailboxes, list their mail, or empty one
 #[derive(Debug, clap::Args)]
