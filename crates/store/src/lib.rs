@@ -17,7 +17,7 @@
 //! ```
 
 // The shared layer serves both stores; with one of them left out, parts of it have no caller.
-#![cfg_attr(not(all(feature = "sqlite", feature = "redis")), allow(dead_code))]
+#![cfg_attr(not(all(feature = "sqlite", feature = "redis")), allow(dead_code, unused_imports))]
 
 mod config;
 #[doc(hidden)]
@@ -25,6 +25,8 @@ pub mod encoding;
 mod failure;
 mod ledger;
 mod location;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
@@ -55,6 +57,8 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Arc<dyn Store>, LocationError
     match Location::parse(location)? {
         #[cfg(feature = "sqlite")]
         Location::Sqlite(file) => Ok(Arc::new(sqlite::Sqlite::new(file))),
+        #[cfg(feature = "redis")]
+        Location::Redis(server) => Ok(Arc::new(redis::Redis::new(server))),
         #[allow(unreachable_patterns, reason = "reached when a feature is off")]
         other => Err(LocationError::new(
             location,

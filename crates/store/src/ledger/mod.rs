@@ -15,8 +15,8 @@ use drift_guard_core::store::{
     Conclusion, Head, Ledger, Load, Measure, Operation, Pick, Placement, Slot, StoreResult,
 };
 use drift_guard_core::{Entry, Fate, Seq, Timestamp};
-pub(crate) use keys::ROOT;
-use keys::{Key, Span};
+use keys::Key;
+pub(crate) use keys::{ROOT, Span};
 use records::Records;
 pub(crate) use records::Source;
 use serde::{Deserialize, Serialize};

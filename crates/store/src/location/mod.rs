@@ -10,7 +10,7 @@ use std::time::Duration;
 use drift_guard_core::words::{parse_duration, same_word, suggest};
 use percent_encoding::percent_decode_str;
 pub use redact::redact;
-pub(crate) use server::Server;
+pub(crate) use server::{Address, Server, Tls};
 
 /// The environment variable that names the store when nothing else does.
 pub const STORE_VARIABLE: &str = "DRIFT_GUARD_STORE";

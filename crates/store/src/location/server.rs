@@ -15,6 +15,7 @@ pub(crate) struct Server {
     pub shown: String,
     /// At least one. More only for a cluster.
     pub seeds: Vec<Address>,
+    pub is_cluster: bool,
     pub username: Option<String>,
     pub password: Option<String>,
     pub database: u32,
@@ -32,7 +33,7 @@ pub(crate) struct Tls {
     pub key: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Address {
     pub host: String,
     pub port: u16,
@@ -54,6 +55,7 @@ impl Server {
         let mut server = Self {
             shown,
             seeds: hosts.split(',').map(Address::from_url).collect::<Result<_, _>>()?,
+            is_cluster: scheme.ends_with("+cluster"),
             username: given(username)?,
             password: given(password)?,
             database: match database.trim_end_matches('/') {
@@ -73,13 +75,13 @@ impl Server {
                 (_, Some(tls)) => tls.key = file(),
             }
         }
-        server.check(scheme.ends_with("+cluster")).map(|()| server)
+        server.check().map(|()| server)
     }
 
-    fn check(&self, cluster: bool) -> Result<(), String> {
-        let problem = if self.seeds.len() > 1 && !cluster {
+    fn check(&self) -> Result<(), String> {
+        let problem = if self.seeds.len() > 1 && !self.is_cluster {
             "several hosts make a cluster (start with redis+cluster:// or rediss+cluster://)"
-        } else if cluster && self.database != 0 {
+        } else if self.is_cluster && self.database != 0 {
             "a cluster has only database 0"
         } else if self.tls.as_ref().is_some_and(|tls| tls.cert.is_some() != tls.key.is_some()) {
             "cert and key go together"
