@@ -5,6 +5,9 @@ use std::fmt;
 use drift_guard_core::StoreError;
 use rusqlite::ErrorCode;
 
+pub(super) const READ_ONLY: &str =
+    "the file or its directory is read-only (check their permissions)";
+
 #[derive(Debug)]
 pub(super) enum Fault {
     Sqlite(rusqlite::Error),
@@ -49,9 +52,7 @@ impl fmt::Display for Fault {
             (Some(ErrorCode::SystemIoFailure), _) => {
                 "the disk failed a read or write (check that it is not full or over a quota)"
             }
-            (Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied), _) => {
-                "the file or its directory is read-only (check their permissions)"
-            }
+            (Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied), _) => READ_ONLY,
             (Some(ErrorCode::CannotOpen), _) => {
                 "the file cannot be opened (check its permissions, and that its directory is \
                  writable and has space)"

@@ -13,7 +13,7 @@ use drift_guard_core::store::Intent;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::fault::Fault;
+use super::fault::{Fault, READ_ONLY};
 use super::table::SCHEMA;
 use crate::failure::other_format;
 use crate::location::File;
@@ -50,6 +50,10 @@ impl Database {
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&file.path, flags)?;
+        if connection.is_readonly(rusqlite::MAIN_DB)? {
+            // Even a read would leave a read-only log behind, to trip up later writers.
+            return Err(Fault::other(READ_ONLY));
+        }
         connection.busy_timeout(Duration::ZERO)?;
         let database = Self { connection, identity: identity(&metadata), commits: Cell::new(0) };
         match database.is_blank() {

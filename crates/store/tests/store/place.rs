@@ -1,0 +1,100 @@
+//! A throwaway store of either kind.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use drift_guard_core::{Error, Mailbox, MailboxBuilder, Message, Policy};
+use tempfile::TempDir;
+
+#[cfg(feature = "redis-tests")]
+use crate::redis_server::RedisServer;
+
+pub struct Place {
+    pub url: String,
+    pub directory: TempDir,
+    #[cfg(feature = "redis-tests")]
+    pub server: Option<RedisServer>,
+}
+
+impl Place {
+    pub fn sqlite() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        Self {
+            url: format!("sqlite://{}/mail.db?timeout=60s", directory.path().display()),
+            directory,
+            #[cfg(feature = "redis-tests")]
+            server: None,
+        }
+    }
+
+    #[cfg(feature = "redis-tests")]
+    pub fn redis() -> Self {
+        Self::on(RedisServer::start(&[]))
+    }
+
+    #[cfg(feature = "redis-tests")]
+    pub fn on(server: RedisServer) -> Self {
+        Self { url: server.url(), server: Some(server), ..Self::sqlite() }
+    }
+
+    /// The SQLite file.
+    pub fn path(&self) -> PathBuf {
+        self.directory.path().join("mail.db")
+    }
+
+    /// Shares nothing with earlier builders, as if it were in another process.
+    pub fn builder(&self) -> MailboxBuilder {
+        builder(&self.url)
+    }
+
+    pub fn mailbox(&self) -> Mailbox {
+        mailbox(&self.url)
+    }
+
+    pub fn mailbox_with(&self, policy: Policy) -> Mailbox {
+        self.builder().policy(policy).open("coder").unwrap()
+    }
+}
+
+pub fn builder(url: &str) -> MailboxBuilder {
+    Mailbox::builder().store(drift_guard_store::open(url).unwrap())
+}
+
+pub fn mailbox(url: &str) -> Mailbox {
+    builder(url).open("coder").unwrap()
+}
+
+pub fn roomy() -> Policy {
+    Policy::default().with_max_messages(1_000_000).with_max_bytes(1 << 30)
+}
+
+pub fn note(text: impl ToString) -> Message {
+    Message::new("pm", text.to_string())
+}
+
+pub fn pending_texts(mailbox: &Mailbox) -> Vec<String> {
+    mailbox.peek(usize::MAX).unwrap().iter().map(|entry| entry.message.text().to_owned()).collect()
+}
+
+/// Checks that the store failed and said `words`, and returns all that it said.
+#[track_caller]
+pub fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, words: &str) -> String {
+    match result {
+        Err(Error::Store(error)) if error.to_string().contains(words) => {
+            format!("{error} {error:?}")
+        }
+        other => panic!("expected a store error with {words:?}, got {other:?}"),
+    }
+}
+
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
