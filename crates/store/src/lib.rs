@@ -38,6 +38,10 @@ pub use drift_guard_core::store::Store;
 use location::Location;
 pub use location::{LocationError, STORE_VARIABLE, default_location, redact};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/stores.md")]
+struct StoresPage;
+
 /// The version of the stored format that this release reads and writes.
 const FORMAT: i64 = 1;
 

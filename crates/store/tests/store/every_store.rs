@@ -27,6 +27,7 @@ macro_rules! on_every_store {
 
 on_every_store! {
     the_property_suite_passes,
+    the_adapters_conform,
     a_deep_mailbox_behaves_as_in_memory,
     a_lease_ends_by_the_stores_clock,
     a_late_commit_leaves_another_takers_batch,
@@ -41,6 +42,15 @@ on_every_store! {
 
 fn the_property_suite_passes(place: &Place) {
     drift_guard_core::testing::check_against_model(&place.builder(), 64);
+}
+
+fn the_adapters_conform(place: &Place) {
+    let (builder, opened) = (place.builder(), std::cell::Cell::new(0));
+    let open = |policy| {
+        opened.update(|count| count + 1);
+        builder.clone().policy(policy).open(&opened.get().to_string())
+    };
+    drift_guard_adapters::conformance::check_built_in(open).unwrap();
 }
 
 /// The property suite's mailboxes are too small for the ledger's batches and read-ahead, and it

@@ -46,6 +46,7 @@ fn presence() -> Presence {
     let mut presence = Presence::new("codex", 4242);
     (presence.directory, presence.host) = ("/srv/api".into(), "build-1".into());
     (presence.instance, presence.session) = ("77".into(), Some("s-1".into()));
+    presence.subagents = 2;
     presence
 }
 
@@ -73,7 +74,7 @@ fn write(place: &Place) {
     send(5..6);
     let _receipt = mailbox.take_with(&TakeOptions::new().holder("chat")).unwrap().unwrap().detach();
     send(6..11);
-    mailbox.record_presence(&presence(), |_| true).unwrap();
+    mailbox.update_presence(|_| Some(presence())).unwrap();
     place.builder().open(CLOSED).unwrap().close().unwrap();
 }
 

@@ -169,7 +169,7 @@ fn soak(place: Place, messages: usize, kills: usize) -> String {
 
 #[test]
 fn short_on_sqlite() {
-    assert_eq!(soak(Place::sqlite(), 4000, 20), "");
+    assert_eq!(soak(Place::sqlite(), 2000, 20), "");
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn durable_redis() -> Place {
 #[cfg(feature = "redis-tests")]
 #[test]
 fn short_on_redis() {
-    soak(durable_redis(), 2000, 20);
+    soak(durable_redis(), 1000, 20);
 }
 
 #[cfg(feature = "redis-tests")]

@@ -65,6 +65,9 @@ fn a_server_that_is_down_fails_calls_and_then_recovers() {
     assert_fails(batch.commit(), "cannot connect to 127.0.0.1");
     assert_fails(mailbox.send(note("unheard")), "cannot connect");
     assert_fails(mailbox.take(), "cannot connect");
+    let mut result = String::from("3 rows");
+    drift_guard_adapters::custom_loop::append_to(&mailbox, &mut result).unwrap();
+    assert_eq!(result, "3 rows");
 
     place.server.as_mut().unwrap().restart();
     mailbox.send(note("second")).unwrap();
