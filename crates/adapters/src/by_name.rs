@@ -16,6 +16,8 @@ static BUILT_IN: &[&dyn BoundaryHook] = &[
     &Format::Gemini,
     &Hermes,
     &LangChain,
+    #[cfg(feature = "rig")]
+    &crate::rig::Rig,
 ];
 
 /// The built-in adapter of that name, in any letter case.

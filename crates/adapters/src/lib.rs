@@ -37,6 +37,8 @@ pub mod json_text;
 pub mod langgraph;
 mod outcome;
 mod put_back;
+#[cfg(feature = "rig")]
+pub mod rig;
 pub mod wire;
 
 pub use by_name::{adapter, adapter_names};

@@ -1,0 +1,63 @@
+//! Keeping mail in a tool's result, and moving it to its site in each request.
+//!
+//! After the prompt, a tool's output is the only part of rig's saved history that a hook can edit.
+//! So every block is parked there, as a text part of its own. The mailbox records the ones that
+//! belong elsewhere, and only those are moved: a look-alike that a tool wrote stays where it is.
+//! If that record is lost, the mail is still in the history.
+
+use drift_guard_core::Block;
+use drift_guard_core::store::Placement;
+use rig_agent::core::message::{CallId, Message, ToolResultContent, UserContent};
+use serde_json::json;
+
+use super::Rig;
+use crate::{Boundary, BoundaryHook, Error, Result, edit};
+
+/// One record serves all of a mailbox's conversations, since it names a call and a whole block.
+pub(super) const CONVERSATION: &str = "rig";
+
+/// The record of a block that is parked in the result of `call`, by the batch `receipt`.
+pub(super) fn placement(receipt: &str, call: &CallId, block: &Block) -> Placement {
+    let anchor = format!("{receipt} {call}");
+    Placement { conversation: CONVERSATION.to_owned(), anchor, block: block.clone() }
+}
+
+/// Moves the recorded blocks that `message` holds to their sites.
+pub(super) fn move_to_sites(message: &mut Message, recorded: &[Placement]) -> Result<()> {
+    let Message::User { content } = message else { return Ok(()) };
+    let mut blocks = Vec::new();
+    for part in content {
+        let UserContent::ToolResult(result) = part else { continue };
+        let call = result.call.to_string();
+        // The first part is always the tool's own.
+        let own = result.content.len().min(1);
+        result.content.extract_if(own.., |part| {
+            let found = recorded.iter().find(|placement| {
+                part.as_text() == Some(&placement.block.text)
+                    && placement.anchor.split_once(' ').is_some_and(|(_, id)| id == call)
+            });
+            found.inspect(|placement| blocks.push(placement.block.clone())).is_some()
+        }).for_each(drop);
+    }
+    if blocks.is_empty() {
+        return Ok(());
+    }
+    let mut transcript = json!([message]);
+    edit::apply(&Rig.place(&transcript, Boundary::AfterTools, &blocks)?, &mut transcript)?;
+    *message = serde_json::from_value(transcript[0].take()).map_err(Error::Json)?;
+    Ok(())
+}
+
+/// Whether `block` is whole in what the model has not seen of `history`.
+pub(super) fn is_in_new_part(block: &Block, history: &[Message]) -> bool {
+    let holds = |part: &UserContent| match part {
+        UserContent::Text(text) => text.text.contains(&block.text),
+        UserContent::ToolResult(result) => {
+            let mut texts = result.content.iter().filter_map(ToolResultContent::as_text);
+            texts.any(|text| text.contains(&block.text))
+        }
+        _ => false,
+    };
+    let mut new = history.iter().rev().take_while(|it| !matches!(it, Message::Assistant(_)));
+    new.any(|message| matches!(message, Message::User { content } if content.iter().any(holds)))
+}
