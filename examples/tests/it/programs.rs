@@ -37,7 +37,8 @@ fn custom_loop() {
 
 #[test]
 fn hermes() {
-    let parts = ["placed 2 messages\n3 rows", "- from agent-2: status", "]\nuse the staging db\n[/OUT"];
+    let parts =
+        ["placed 2 messages\n3 rows", "- from agent-2: status", "]\nuse the staging db\n[/OUT"];
     assert_in_order(&output_of("hermes"), &parts);
 }
 

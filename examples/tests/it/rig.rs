@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
+use drift_guard_adapters::conformance::{Samples, check};
 use drift_guard_adapters::rig::MailHook;
 use drift_guard_core::{Kind, Leftover, Leftovers, Mailbox, Message, Policy};
 use drift_guard_test_model::{Model, Turn};
@@ -103,6 +104,14 @@ fn requests(model: &Model) -> Vec<Vec<String>> {
 fn counts(mailbox: &Mailbox) -> (usize, usize, u64) {
     let status = mailbox.status().unwrap();
     (status.pending, status.in_flight, status.counters.delivered)
+}
+
+#[test]
+fn it_passes_the_conformance_suite() {
+    let built_in = Samples::built_in();
+    let (_, samples) = built_in.iter().find(|(hook, _)| hook.name() == "rig").unwrap();
+    let by_name = drift_guard_adapters::adapter("rig").unwrap();
+    check(by_name, samples, Mailbox::new).unwrap_or_else(|failure| panic!("{failure}"));
 }
 
 #[tokio::test]

@@ -21,6 +21,8 @@ pub(super) fn all() -> Vec<(&'static dyn BoundaryHook, Samples)> {
         (&Format::Gemini, gemini()),
         (&Hermes, chat()),
         (&LangChain, langchain()),
+        #[cfg(feature = "rig")]
+        (&crate::rig::Rig, rig()),
     ]
 }
 
@@ -153,4 +155,33 @@ fn langchain() -> Samples {
         .at(End, json!([human, say("ai", json!(NEWEST))]))
         .at(MID_BATCH, json!([human, calls, a]))
         .malformed(json!([{"type": "tool", "data": {}}]))
+}
+
+#[cfg(feature = "rig")]
+fn rig() -> Samples {
+    use rig_agent::core::message::Message;
+
+    let say = |role, content: Value| json!({"role": role, "content": content});
+    let text = |text| json!({"type": "text", "text": text});
+    let user = json!(Message::user("go"));
+    let function = json!({"name": "f", "arguments": {}});
+    let call = |id| json!({"type": "toolcall", "id": {"provider": id}, "function": function});
+    let calls = say("assistant", json!([call("a"), call("b")]));
+    let result = |id, part: Value| json!({"type": "toolresult", "call": {"provider": id}, "name": "f", "content": [part]});
+    let one = result("a", text("1"));
+    let mut failed = result("b", text(NEWEST));
+    failed["is_error"] = true.into();
+    let structured = result("b", json!({"type": "json", "value": {"rows": [NEWEST]}}));
+    Samples::new()
+        .at(AfterTools, json!([user, calls, say("user", json!([one, failed]))]))
+        .at(AfterTools, json!([user, calls, say("user", json!([one, structured]))]))
+        .at(Prompt, json!([Message::system("Be brief."), Message::user(NEWEST)]))
+        .at(End, json!([user, Message::assistant(NEWEST)]))
+        .at(MID_BATCH, json!([user, calls, say("user", json!([one]))]))
+        .malformed(json!([say("user", json!("a bare string"))]))
+        .malformed(json!([say("tool", json!([]))]))
+        .validated_by(|list| {
+            let messages = serde_json::from_value::<Vec<Message>>(list.clone());
+            messages.map(drop).map_err(|error| error.to_string())
+        })
 }

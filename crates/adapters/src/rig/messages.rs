@@ -32,7 +32,8 @@ impl Dialect for Rig {
 
     fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
         let parts = |kind: &'static str| {
-            array(item, "content").map(|parts| parts.iter().filter(move |part| part["type"] == kind))
+            array(item, "content")
+                .map(|parts| parts.iter().filter(move |part| part["type"] == kind))
         };
         match item["role"].as_str() {
             Some("system") => Ok(Item::System),
@@ -48,7 +49,9 @@ impl Dialect for Rig {
                 let ids: Vec<_> = parts("toolresult")?.map(|part| call_id(&part["call"])).collect();
                 Ok(if ids.is_empty() { Item::User } else { Item::Results(ids) })
             }
-            _ => Err(r#"expected a rig message, with a "role" of system, user or assistant"#.into()),
+            _ => {
+                Err(r#"expected a rig message, with a "role" of system, user or assistant"#.into())
+            }
         }
     }
 

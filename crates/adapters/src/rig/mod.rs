@@ -28,6 +28,7 @@ use serde_json::json;
 pub use messages::Rig;
 
 use crate::delivery::Occasion;
+use crate::put_back::Journal;
 use crate::{BoundaryHook, Error, Result, Staged};
 
 /// A rig hook that delivers a mailbox's mail, in blocking and in streaming runs.
@@ -45,6 +46,7 @@ use crate::{BoundaryHook, Error, Result, Staged};
 #[derive(Clone, Debug)]
 pub struct MailHook {
     mailbox: Mailbox,
+    journal: Journal,
 }
 
 /// What the hook knows of one run. rig drops it with the run, which returns uncommitted mail.
@@ -61,14 +63,14 @@ struct Run {
 
 fn with_run<T>(ctx: &HookContext, change: impl FnOnce(&mut Run) -> T) -> T {
     let pad = ctx.scratchpad();
-    let run = pad.get::<Arc<Mutex<Run>>>().unwrap_or_else(|| pad.update(|new: &mut Arc<_>| new.clone()));
+    let run = pad.get().unwrap_or_else(|| pad.update(|new: &mut Arc<Mutex<Run>>| new.clone()));
     change(&mut run.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 impl MailHook {
     /// A hook for `mailbox`. Clones of it, and other hooks for the same mailbox, act alike.
     pub fn new(mailbox: Mailbox) -> Self {
-        Self { mailbox }
+        Self { journal: Journal::new(mailbox.clone(), parked::CONVERSATION.into()), mailbox }
     }
 
     /// Trouble with mail must not stop the agent.
@@ -83,7 +85,7 @@ impl MailHook {
     /// turn in which it had to recover from an invalid tool call.
     async fn commit(&self, ctx: &HookContext) {
         if let Some(sent) = with_run(ctx, |run| run.sent.take()) {
-            self.or_log(self.mailbox.offload(|_| sent.commit().map(drop)).await, ());
+            sent.finish_async().await;
         }
     }
 
@@ -114,14 +116,18 @@ impl MailHook {
         let mut staged = Occasion::Step.take_async(&self.mailbox, TakeOptions::new()).await?;
         let Some(batch) = &staged.batch else { return Ok(OutcomeAction::Proceed) };
 
-        let (receipt, mut parts) = (batch.receipt().to_string(), result.output().as_content().to_vec());
+        let (receipt, mut parts) =
+            (batch.receipt().to_string(), result.output().as_content().to_vec());
+        let mut to_move = Vec::new();
         for block in batch.blocks() {
             if block.site != Site::ToolResultAppendix || !is_last_result {
-                staged.placements.push(parked::placement(&receipt, call, &block));
+                to_move.push(parked::placement(&receipt, call, &block));
             }
             parts.push(ToolResultContent::text(block.text));
         }
-        let output = ToolOutput::content(parts).map_err(|why| Error::malformed("", why.to_string()))?;
+        staged.record = Some((self.journal.clone(), to_move));
+        let output =
+            ToolOutput::content(parts).map_err(|why| Error::malformed("", why.to_string()))?;
         with_run(ctx, |run| run.placed = Some(staged));
         Ok(OutcomeAction::rewrite_tool_output(&event, output))
     }
@@ -136,11 +142,13 @@ impl MailHook {
         if staged.take_if(|staged| !staged.blocks_mut().iter().all(is_whole)).is_some() {
             tracing::warn!(target: "drift_guard", mailbox = self.mailbox.name(), "another hook removed mail from the request, so it is pending again; add MailHook last");
         }
-        let new = staged.as_ref().map(|staged| staged.placements.clone()).unwrap_or_default();
+        // While the store is down, the journal answers from its copy.
+        let journal = self.journal.clone();
+        let mut recorded = self.mailbox.offload(move |_| Ok::<_, Error>(journal.read().0)).await?;
+        if let Some(Staged { record: Some((_, new)), .. }) = &staged {
+            recorded.extend_from_slice(new);
+        }
         with_run(ctx, |run| run.sent = staged);
-
-        let older = self.mailbox.offload(|mailbox| Ok(mailbox.placements(parked::CONVERSATION)?));
-        let recorded = [self.or_log(older.await, Vec::new()), new].concat();
         if recorded.is_empty() {
             return Ok(DispatchAction::Proceed);
         }

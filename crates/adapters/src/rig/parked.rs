@@ -31,13 +31,16 @@ pub(super) fn move_to_sites(message: &mut Message, recorded: &[Placement]) -> Re
         let call = result.call.to_string();
         // The first part is always the tool's own.
         let own = result.content.len().min(1);
-        result.content.extract_if(own.., |part| {
-            let found = recorded.iter().find(|placement| {
-                part.as_text() == Some(&placement.block.text)
-                    && placement.anchor.split_once(' ').is_some_and(|(_, id)| id == call)
-            });
-            found.inspect(|placement| blocks.push(placement.block.clone())).is_some()
-        }).for_each(drop);
+        result
+            .content
+            .extract_if(own.., |part| {
+                let found = recorded.iter().find(|placement| {
+                    part.as_text() == Some(&placement.block.text)
+                        && placement.anchor.split_once(' ').is_some_and(|(_, id)| id == call)
+                });
+                found.inspect(|placement| blocks.push(placement.block.clone())).is_some()
+            })
+            .for_each(drop);
     }
     if blocks.is_empty() {
         return Ok(());

@@ -1,5 +1,6 @@
 //! The subcommands, one to a file.
 
+mod compare;
 mod completions;
 mod inject;
 mod send;
@@ -14,6 +15,7 @@ use crate::globals::Globals;
 
 const EXAMPLES: &str = "\
 Examples:
+  drift-guard compare
   drift-guard send coder 'use the staging db'
   drift-guard inject coder request.json > request-with-mail.json
   drift-guard status
@@ -33,6 +35,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Compare(compare::Args),
     Send(send::Args),
     Inject(inject::Args),
     Status(status::Args),
@@ -44,6 +47,7 @@ enum Command {
 impl Cli {
     pub fn run(self) -> Result {
         match self.command {
+            Command::Compare(args) => args.run(&self.globals),
             Command::Send(args) => args.run(&self.globals),
             Command::Inject(args) => args.run(&self.globals),
             Command::Status(args) => args.run(&self.globals),
