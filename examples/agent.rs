@@ -45,6 +45,7 @@ async fn run() -> Result<(), Box<dyn Error>> {
     let slowness = Duration::from_secs(seconds.map_err(|_| "SLOW_TOOL_SECONDS is not a count")?);
     let task = env::args().nth(1).unwrap_or_else(|| DEFAULT_TASK.into());
 
+    #[allow(deprecated, reason = "the other provider needs a far heavier C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = Client::with_config(OpenAIConfig::new().with_api_base(url.trim_end_matches('/')));
     let mailbox = Mailbox::default();

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     // This workspace builds reqwest with no default for TLS.
+    #[allow(deprecated, reason = "the other provider needs a far heavier C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let server = Model::start(vec![Turn::call("query", json!({})), Turn::answer("Done.")]);
     let model = OpenAIConfig::new("no key").with_base_url(server.url()).client().chat("scripted");

@@ -69,6 +69,7 @@ fn script(batches: &[&[&str]]) -> Model {
 }
 
 fn client(model: &Model) -> OpenAI {
+    #[allow(deprecated, reason = "the other provider needs a far heavier C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     OpenAIConfig::new("no key").with_base_url(model.url()).client()
 }

@@ -31,7 +31,7 @@ use crate::delivery::Occasion;
 use crate::put_back::Journal;
 use crate::{BoundaryHook, Error, Result, Staged};
 
-/// A rig hook that delivers a mailbox's mail, in blocking and in streaming runs.
+/// A rig hook that delivers a mailbox's mail.
 ///
 /// Mail joins the prompt, or a tool batch once its last call has returned, and stays in the history
 /// that rig saves and returns. It is committed when the model has answered the request that holds

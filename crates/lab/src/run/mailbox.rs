@@ -19,8 +19,10 @@ pub(super) struct DriftGuard<'a> {
     mailbox: Mailbox,
     clock: Arc<ManualClock>,
     policy: Policy,
-    /// The answer to each send so far.
-    answers: Vec<Answer>,
+    /// What is known so far of each message that has arrived.
+    outcomes: Vec<Outcome>,
+    /// The queued messages whose fate was not final when last asked.
+    unsettled: Vec<(usize, Seq)>,
     /// Under `block`, the sends that wait for room: since when, and which. Threads would make the
     /// figures depend on the machine, so a wait is a send that is tried again after each boundary.
     waiting: BTreeSet<(Duration, usize)>,
@@ -28,24 +30,18 @@ pub(super) struct DriftGuard<'a> {
     backlogs: HashMap<&'a str, VecDeque<usize>>,
 }
 
-#[derive(Clone, Copy)]
-enum Answer {
-    Queued(Seq),
-    NotQueued(Outcome),
-}
-
 impl<'a> DriftGuard<'a> {
     pub fn new(scenario: &'a Scenario, policy: &Policy) -> Result<Self> {
         let clock = Arc::new(ManualClock::default());
-        // Every fate is asked for at the end, so none may be forgotten.
-        let policy = policy.clone().with_history(policy.history.max(scenario.arrivals.len()));
+        let policy = policy.clone().with_history(policy.history.max(most_unsettled(policy)));
         let builder = Mailbox::builder().policy(policy.clone()).clock(clock.clone());
         Ok(Self {
             arrivals: &scenario.arrivals,
             mailbox: builder.open("compare")?,
             clock,
             policy,
-            answers: Vec::new(),
+            outcomes: Vec::new(),
+            unsettled: Vec::new(),
             waiting: BTreeSet::new(),
             backlogs: HashMap::new(),
         })
@@ -53,18 +49,42 @@ impl<'a> DriftGuard<'a> {
 
     /// Returns false if the sender has to wait.
     fn try_send(&mut self, index: usize) -> Result<bool> {
-        self.answers[index] = match self.mailbox.try_send(self.arrivals[index].message.clone()) {
-            Ok(Sent::Queued(seq)) => Answer::Queued(seq),
-            Ok(_) => Answer::NotQueued(Outcome::Duplicate),
+        self.outcomes[index] = match self.mailbox.try_send(self.arrivals[index].message.clone()) {
+            Ok(Sent::Queued(seq)) => {
+                self.unsettled.push((index, seq));
+                Outcome::Held
+            }
+            Ok(_) => Outcome::Duplicate,
             Err(Error::Refused(Refusal::Full { .. }))
                 if self.policy.overflow == Overflow::Block =>
             {
                 return Ok(false);
             }
-            Err(Error::Refused(_)) => Answer::NotQueued(Outcome::Refused),
+            Err(Error::Refused(_)) => Outcome::Refused,
             Err(error) => return Err(error.into()),
         };
+        if self.unsettled.len() >= most_unsettled(&self.policy) {
+            self.ask_fates()?;
+        }
         Ok(true)
+    }
+
+    fn ask_fates(&mut self) -> Result<()> {
+        for (index, seq) in std::mem::take(&mut self.unsettled) {
+            self.outcomes[index] = match self.mailbox.fate(seq)? {
+                Some(Fate::Pending) => {
+                    self.unsettled.push((index, seq));
+                    Outcome::Held
+                }
+                Some(Fate::Evicted(_)) => Outcome::Evicted,
+                Some(Fate::Returned) => Outcome::Returned,
+                Some(Fate::Superseded) => Outcome::Superseded,
+                Some(Fate::Expired) => Outcome::Expired,
+                // The mailbox's word that it delivered is not taken: the requests must show it.
+                _ => Outcome::Accepted,
+            };
+        }
+        Ok(())
     }
 
     /// Moves the clock, and refuses the sends that have waited too long by then.
@@ -76,7 +96,7 @@ impl<'a> DriftGuard<'a> {
         {
             // As in a real wait, the last thing before giving up is one more try.
             if !self.try_send(index)? {
-                self.answers[index] = Answer::NotQueued(Outcome::Refused);
+                self.outcomes[index] = Outcome::Refused;
             }
             self.end_longest_wait(since + self.policy.block_timeout);
         }
@@ -108,8 +128,8 @@ impl<'a> DriftGuard<'a> {
 impl Handler for DriftGuard<'_> {
     fn arrive(&mut self, arrival: &Arrival) -> Result<()> {
         self.advance_to(arrival.at)?;
-        let index = self.answers.len();
-        self.answers.push(Answer::NotQueued(Outcome::Blocked));
+        let index = self.outcomes.len();
+        self.outcomes.push(Outcome::Blocked);
         let sender = self.arrivals[index].message.sender();
         if let Some(backlog) = self.backlogs.get_mut(sender) {
             backlog.push_back(index);
@@ -134,22 +154,15 @@ impl Handler for DriftGuard<'_> {
     }
 
     fn outcomes(&mut self) -> Result<Vec<Outcome>> {
-        let outcome = |answer: &Answer| {
-            Ok(match *answer {
-                Answer::NotQueued(outcome) => outcome,
-                Answer::Queued(seq) => match self.mailbox.fate(seq)? {
-                    Some(Fate::Pending) => Outcome::Held,
-                    Some(Fate::Evicted(_)) => Outcome::Evicted,
-                    Some(Fate::Returned) => Outcome::Returned,
-                    Some(Fate::Superseded) => Outcome::Superseded,
-                    Some(Fate::Expired) => Outcome::Expired,
-                    // The mailbox's word that it delivered is not taken: the requests must show it.
-                    _ => Outcome::Accepted,
-                },
-            })
-        };
-        self.answers.iter().map(outcome).collect()
+        self.ask_fates()?;
+        Ok(std::mem::take(&mut self.outcomes))
     }
+}
+
+/// Fates are asked for once this many are open, so the mailbox must remember as many. At least
+/// half of them are final by then, which keeps the cost of a long run linear.
+fn most_unsettled(policy: &Policy) -> usize {
+    policy.max_messages.saturating_mul(2)
 }
 
 fn as_transcript<T>(messages: &mut Vec<Value>, edit: impl FnOnce(&mut Value) -> T) -> T {

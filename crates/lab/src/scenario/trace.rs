@@ -62,7 +62,8 @@ fn add(builder: &mut Builder, at: Duration, message: Message) -> Result<(), Stri
 
 fn read_line(line: &str) -> Result<(Duration, Message), String> {
     let mut fields: Map<String, Value> = serde_json::from_str(line).map_err(|error| {
-        format!("this is not one JSON object (it goes wrong at column {})", error.column())
+        let column = error.column().max(1);
+        format!("this is not one JSON object (it goes wrong at column {column})")
     })?;
     let time = fields.remove("at").ok_or("missing field `at`, the time of arrival")?;
     let Scalar(time) = Scalar::deserialize(time).map_err(|error| format!("at: {error}"))?;
