@@ -46,6 +46,7 @@ struct Fault(Option<usize>, String);
 
 type Key<'a> = Spanned<DeString<'a>>;
 type Value<'a> = Spanned<DeValue<'a>>;
+type Entries<'a> = Vec<(&'a Key<'a>, &'a Value<'a>)>;
 
 impl Config {
     /// Reads `path`, else the file that `DRIFT_GUARD_CONFIG` names, else `drift-guard.toml` in the
@@ -92,15 +93,16 @@ impl Config {
         let root = DeTable::parse(text).map_err(|error| {
             Fault(error.span().map(|span| span.start), format!("not TOML: {}", error.message()))
         })?;
-        let (sections, settings): (Vec<_>, Vec<_>) =
-            root.get_ref().iter().partition(|(key, _)| same_word(key.get_ref(), AGENTS));
+        let (sections, settings): (Vec<_>, Vec<_>) = in_file_order(root.get_ref())
+            .into_iter()
+            .partition(|(key, _)| same_word(key.get_ref(), AGENTS));
         let default = overlay(&Policy::default(), settings)?;
         let base = default.clone().unwrap_or_default();
 
         let mut agents = BTreeMap::new();
         for (key, section) in sections {
             for (name, settings) in table(key, section)? {
-                if let Some(policy) = overlay(&base, table(name, settings)?.iter().collect())?
+                if let Some(policy) = overlay(&base, table(name, settings)?)?
                     && agents.insert(name.get_ref().to_string(), policy).is_some()
                 {
                     return Err(fault(name, "has two sections"));
@@ -115,17 +117,20 @@ fn fault(key: &Key<'_>, problem: &str) -> Fault {
     Fault(Some(key.span().start), format!("{} {problem}", quote(key.get_ref())))
 }
 
-fn table<'a>(key: &Key<'_>, value: &'a Value<'a>) -> Result<&'a DeTable<'a>, Fault> {
+/// So that of two entries that clash, the later one is blamed.
+fn in_file_order<'a>(table: &'a DeTable<'a>) -> Entries<'a> {
+    let mut entries: Entries<'a> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    entries
+}
+
+fn table<'a>(key: &Key<'_>, value: &'a Value<'a>) -> Result<Entries<'a>, Fault> {
     let problem = "is out of place; an agent's settings go under [agents.NAME]";
-    value.get_ref().as_table().ok_or_else(|| fault(key, problem))
+    value.get_ref().as_table().map(in_file_order).ok_or_else(|| fault(key, problem))
 }
 
 /// `base` with `settings` applied, or `None` if there are none.
-fn overlay(
-    base: &Policy,
-    mut settings: Vec<(&Key<'_>, &Value<'_>)>,
-) -> Result<Option<Policy>, Fault> {
-    settings.sort_by_key(|(key, _)| key.span().start);
+fn overlay(base: &Policy, settings: Entries<'_>) -> Result<Option<Policy>, Fault> {
     let Some((first, _)) = settings.first() else { return Ok(None) };
     let find = |name: &str| {
         settings.iter().map(|(key, _)| *key).find(|key| same_word(key.get_ref(), name))
