@@ -49,6 +49,20 @@ fn langgraph() {
 }
 
 #[test]
+fn three_agents() {
+    let parts = [
+        "== planner",
+        "- from coder: done, empty lists included",
+        "== coder",
+        "- from planner: add a median function",
+        "3 passed\n[drift-guard site=tool_result_appendix]\n- from reviewer: it panics",
+        "== reviewer",
+        "- from coder: please review median.rs",
+    ];
+    assert_in_order(&output_of("three_agents"), &parts);
+}
+
+#[test]
 fn rig() {
     let output = output_of("rig");
     assert_in_order(&output, &["Done. after 2 requests"]);
