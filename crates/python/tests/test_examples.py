@@ -1,0 +1,56 @@
+"""Runs examples/python and the ```python blocks of the docs, against a model that improvises."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[3]
+# The Hermes page is run by the suite that installs Hermes.
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [page for page in PAGES if page.exists() and page.name != "hermes.md"]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def program_of(page, crewai):
+    """A page's blocks as one program, each on its own line numbers. Those that name CrewAI stand
+    apart, since it has its own environment."""
+    text, program = page.read_text(), ""
+    for block in BLOCK.finditer(text):
+        if ("crewai" in block[1]) == crewai:
+            program += "\n" * (text.count("\n", 0, block.start(1)) - program.count("\n")) + block[1]
+    return program
+
+
+def pytest_generate_tests(metafunc):
+    frameworks = metafunc.config.getoption("framework")
+    if "framework" in metafunc.fixturenames:
+        metafunc.parametrize("framework", frameworks)
+    else:
+        programs = {page.name: program_of(page, "crewai" in frameworks) for page in PAGES}
+        programs = {name: program for name, program in programs.items() if program}
+        metafunc.parametrize("program", programs.values(), ids=programs)
+
+
+def run(script, directory):
+    done = subprocess.run(
+        [sys.executable, script],
+        cwd=directory,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_example_delivers_its_mail(framework, model, tmp_path):
+    printed = run(ROOT / "examples/python" / f"{framework}_agent.py", tmp_path)
+    assert printed.split()[-1] == "done"
+    assert model.improvised.counts("- from ci: main is red") == [0, 1]
+
+
+def test_the_blocks_of_a_page_run(program, model, tmp_path):
+    (tmp_path / "page.py").write_text(program)
+    run(tmp_path / "page.py", tmp_path)
