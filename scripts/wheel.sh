@@ -1,6 +1,9 @@
 # Sourced after lib.sh by the suites that test the Python package.
 # shellcheck shell=bash
 
+# Without cached bytecode, each process that imports a framework compiles it again.
+unset PYTHONDONTWRITEBYTECODE
+
 # Builds the wheel, unless no source has changed since the last one. It uses the dev profile and
 # target/, so that most of the work of the Rust suite is reused.
 build_wheel() {

@@ -37,5 +37,6 @@ def store_locked(tmp_path):
 
 
 def pytest_generate_tests(metafunc):
-    if "store" in metafunc.fixturenames:
+    marks = metafunc.definition.iter_markers("parametrize")
+    if "store" in metafunc.fixturenames and all(mark.args[0] != "store" for mark in marks):
         metafunc.parametrize("store", ["memory", "sqlite", "redis"], indirect=True)

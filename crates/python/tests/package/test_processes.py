@@ -1,4 +1,4 @@
-"""The command that the wheel installs, and Ctrl-C."""
+"""The command that the wheel installs, Ctrl-C, and fork."""
 
 import json
 import signal
@@ -57,7 +57,7 @@ def test_the_command_starts_without_the_heavy_imports():
     assert subprocess.check_output([sys.executable, "-c", imports], text=True) == "False\n"
 
 
-def test_ctrl_c_ends_the_command(tmp_path):
+def test_ctrl_c_ends_the_command():
     waiting = start(COMMAND, "send", "coder", "hello", "--wait")
     assert Mailbox("coder").wait(PATIENCE)
     assert "Traceback" not in interrupt(waiting)
@@ -86,3 +86,21 @@ box.send("first")
     assert waiting.stdout.readline()
     time.sleep(0.1)
     assert interrupt(waiting).endswith("KeyboardInterrupt\n")
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
+def test_a_forked_child_shares_its_parents_mailbox(store):
+    program = f"""
+import os
+from drift_guard import Mailbox
+box = Mailbox("coder", store={store!r})
+box.send("before the fork")
+child = os.fork()
+for number in range(50):
+    box.send(str(number), sender="parent" if child else "child")
+if child:
+    assert os.waitpid(child, 0)[1] == 0
+    box.send("after the child has closed its store")
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=PATIENCE)
+    assert len(Mailbox("coder", store=store).drain()) == 102
