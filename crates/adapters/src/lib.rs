@@ -33,6 +33,8 @@ mod error;
 mod feed;
 pub mod hermes;
 mod hook;
+#[cfg(feature = "hooks")]
+pub mod hooks;
 pub mod json_text;
 pub mod langgraph;
 mod outcome;

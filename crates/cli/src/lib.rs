@@ -3,6 +3,7 @@
 //! This is a library so that the Python package can ship the command too. It has no public API;
 //! to use mailboxes from Rust, depend on `drift-guard-core`.
 
+mod coding_agent;
 mod commands;
 mod error;
 mod globals;
@@ -28,7 +29,7 @@ const HOOK_FAILURE_CODE: u8 = 0;
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     let result = match Cli::try_parse_from(&args) {
-        Ok(cli) => cli.run(),
+        Ok(cli) => cli.run(args[0].as_ref()),
         Err(stop) if stop.use_stderr() => Err(usage_error(&args, stop)),
         Err(help) => help.print().map_err(output::cannot_write),
     };

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use drift_guard_adapters::hooks::is_live;
 use drift_guard_core::{Presence, Status, Timestamp};
 use serde::Serialize;
 
@@ -40,7 +41,7 @@ impl Overview {
             let status = mailbox.status().map_err(|error| {
                 Error::from(error).reword(|cause| format!("mailbox {:?}: {cause}", mailbox.name()))
             })?;
-            let live = status.presence.as_deref().is_some_and(|presence| !presence.left);
+            let live = status.presence.as_deref().is_some_and(is_live);
             Ok(Agent { status, live })
         });
         Ok(Self { agents: agents.collect::<Result<_>>()? })

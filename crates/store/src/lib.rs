@@ -36,7 +36,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use config::{Config, ConfigError};
 pub use drift_guard_core::store::Store;
 use location::Location;
-pub use location::{LocationError, STORE_VARIABLE, default_location, redact};
+pub use location::{LocationError, STORE_VARIABLE, absolute, default_location, redact};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/stores.md")]

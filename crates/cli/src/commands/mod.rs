@@ -2,11 +2,16 @@
 
 mod compare;
 mod completions;
+mod hook;
 mod inject;
+mod install;
+mod mcp;
 mod send;
 mod status;
 mod wait;
 mod watch;
+
+use std::path::Path;
 
 use clap::{Parser, Subcommand};
 
@@ -41,11 +46,15 @@ enum Command {
     Status(status::Args),
     Watch(watch::Args),
     Wait(wait::Args),
+    Install(install::Args),
+    Hook(hook::Args),
+    Mcp(mcp::Args),
     Completions(completions::Args),
 }
 
 impl Cli {
-    pub fn run(self) -> Result {
+    /// `program` is how the command was called.
+    pub fn run(self, program: &Path) -> Result {
         match self.command {
             Command::Compare(args) => args.run(&self.globals),
             Command::Send(args) => args.run(&self.globals),
@@ -53,6 +62,9 @@ impl Cli {
             Command::Status(args) => args.run(&self.globals),
             Command::Watch(args) => args.run(&self.globals),
             Command::Wait(args) => args.run(&self.globals),
+            Command::Install(args) => args.run(&self.globals, program),
+            Command::Hook(args) => args.run(&self.globals),
+            Command::Mcp(args) => args.run(&self.globals),
             Command::Completions(args) => args.run(),
         }
     }

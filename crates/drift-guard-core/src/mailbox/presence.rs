@@ -11,8 +11,8 @@ impl Mailbox {
         self.transact(Access::Read, |txn| Ok(txn.head.presence.as_deref().cloned()))
     }
 
-    /// Records the agent that `next` makes of the record so far, as seen now, and says whether it
-    /// made one. The two are one atomic step, and `next` can be asked more than once.
+    /// Records the agent that `next` makes of the record so far, as seen now, and returns it.
+    /// The two are one atomic step, and `next` can be asked more than once.
     ///
     /// That is a claim, a refresh or (with [`Presence::left`]) a release. A refresh writes only
     /// every few seconds, so that an empty boundary is usually a pure read.
@@ -20,9 +20,9 @@ impl Mailbox {
     pub fn update_presence(
         &self,
         next: impl Fn(Option<&Presence>) -> Option<Presence>,
-    ) -> Result<bool> {
+    ) -> Result<Option<Presence>> {
         self.transact(Access::Read, |txn| {
-            let Some(agent) = next(txn.head.presence.as_deref()) else { return Ok(false) };
+            let Some(agent) = next(txn.head.presence.as_deref()) else { return Ok(None) };
             let now = txn.now()?;
             let seen_at = |last_seen| Presence { last_seen, ..agent.clone() };
             let is_fresh = txn.head.presence.as_deref().is_some_and(|known| {
@@ -32,7 +32,7 @@ impl Mailbox {
             if !is_fresh {
                 txn.head.presence = Some(Box::new(seen_at(now)));
             }
-            Ok(true)
+            Ok(txn.head.presence.as_deref().cloned())
         })
     }
 }
@@ -51,8 +51,11 @@ mod tests {
         let (first, second) = (Presence::new("codex", 1), Presence::new("gemini", 2));
         let recorded = || mailbox.status().unwrap().presence.unwrap();
 
-        assert!(mailbox.update_presence(|known| known.is_none().then(|| first.clone())).unwrap());
-        assert!(!mailbox.update_presence(|known| known.is_none().then(|| second.clone())).unwrap());
+        let claim = |agent: &Presence| {
+            mailbox.update_presence(|known| known.is_none().then(|| agent.clone())).unwrap()
+        };
+        assert!(claim(&first).is_some());
+        assert_eq!(claim(&second), None);
         let claimed = recorded();
         assert_eq!((claimed.pid, claimed.last_seen), (1, clock.now()));
 

@@ -1,5 +1,6 @@
 //! Where a store is, as people write it.
 
+mod absolute;
 mod redact;
 mod server;
 
@@ -7,6 +8,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use absolute::absolute;
 use drift_guard_core::words::{parse_duration, same_word, suggest};
 use percent_encoding::percent_decode_str;
 pub use redact::redact;

@@ -1,0 +1,118 @@
+//! One run of a hook: reading its event, and answering it.
+
+use std::collections::HashMap;
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use drift_guard_core::{Leftover, Mailbox, TakeOptions};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::CodingAgent;
+use crate::{BoundaryHook, Error, Result, Staged, json_text};
+
+pub(super) const SESSION_START: &str = "SessionStart";
+pub(super) const SESSION_END: &str = "SessionEnd";
+/// Only wanted for an agent's `subagent_tool`.
+pub(super) const BEFORE_TOOL: &str = "BeforeTool";
+
+/// All that is read of an event, besides a tool result that the mail has to join.
+const FIELDS: &[&str] =
+    &["hook_event_name", "session_id", "cwd", "source", "agent_id", "tool_name"];
+
+/// What an event means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Moment {
+    /// A session begins: afresh, or else in place of another (cleared, resumed, compacted).
+    Start {
+        afresh: bool,
+    },
+    Prompt,
+    AfterTools,
+    BeforeSubagent,
+    InSubagent,
+    AfterSubagent,
+    Stop,
+    End,
+    Other,
+}
+
+impl CodingAgent {
+    pub(super) fn moment(&self, event: &Value) -> Result<Moment> {
+        let name = event["hook_event_name"].as_str();
+        let name = name.ok_or_else(|| Error::malformed("/hook_event_name", "expected a string"))?;
+        let runs_subagent = self.subagent_tool.is_some_and(|tool| event["tool_name"] == tool);
+        Ok(match name {
+            _ if event["agent_id"].as_str().is_some_and(|id| !id.is_empty()) => Moment::InSubagent,
+            SESSION_START => {
+                Moment::Start { afresh: event["source"].as_str().is_none_or(|s| s == "startup") }
+            }
+            SESSION_END => Moment::End,
+            BEFORE_TOOL if runs_subagent => Moment::BeforeSubagent,
+            _ if name == self.events.after_tools && runs_subagent => Moment::AfterSubagent,
+            _ if name == self.events.after_tools => Moment::AfterTools,
+            _ if name == self.events.prompt => Moment::Prompt,
+            _ if name == self.events.stop => Moment::Stop,
+            _ => Moment::Other,
+        })
+    }
+}
+
+/// What an agent wrote to its hook's stdin.
+#[derive(Debug)]
+pub struct Event {
+    pub(super) agent: &'static CodingAgent,
+    pub(super) moment: Moment,
+    fields: Value,
+}
+
+impl Event {
+    /// Reads an event. The fields that it does not need are skipped, however large or deep.
+    pub fn parse(agent: &'static CodingAgent, stdin: &[u8]) -> Result<Self> {
+        let text = String::from_utf8_lossy(stdin);
+        let members: HashMap<String, &RawValue> =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(Error::Json)?;
+        let mut fields = Map::new();
+        for (key, raw) in members {
+            if FIELDS.contains(&&*key) || (key == "tool_response" && agent.survives.is_some()) {
+                fields.insert(key, json_text::parse(raw.get())?);
+            }
+        }
+        let fields = Value::Object(fields);
+        Ok(Self { agent, moment: agent.moment(&fields)?, fields })
+    }
+
+    pub(super) fn text(&self, field: &str) -> Option<&str> {
+        self.fields[field].as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The agent's project, if its hooks may run in another directory.
+    pub fn project_from_environment(&self) -> Option<PathBuf> {
+        env::var_os(self.agent.project_variable?).filter(|path| !path.is_empty()).map(PathBuf::from)
+    }
+
+    /// Takes the mail for this event. If any was placed, write the answer out, and then commit.
+    pub fn answer(mut self, mailbox: &Mailbox) -> Result<Option<(Staged, Value)>> {
+        let (agent, event, options) = (self.agent, &mut self.fields, TakeOptions::new());
+        let staged = match self.moment {
+            // A hook has no caller to return mail to, so it is held.
+            Moment::Stop if leftover(mailbox)? == Leftover::Return => return Ok(None),
+            Moment::Stop => agent.stage_end(mailbox, event, options)?,
+            _ => agent.stage(mailbox, event, options)?,
+        };
+        if staged.outcome().is_placed() {
+            return Ok(Some((staged, self.fields)));
+        }
+        match staged.finish() {
+            crate::Outcome::StoreDown(error) => Err(Error::Mailbox(error.into())),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn leftover(mailbox: &Mailbox) -> Result<Leftover> {
+    // Looking for mail is what puts this taker's own policy in force.
+    mailbox.wait(Some(Duration::ZERO))?;
+    Ok(mailbox.status()?.policy.leftover)
+}

@@ -1,0 +1,60 @@
+//! Processes on a system without `/proc`.
+
+use std::path::PathBuf;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::{Machine, Process};
+
+fn look_up<T>(
+    pid: u32,
+    details: ProcessRefreshKind,
+    read: impl FnOnce(&sysinfo::Process) -> Option<T>,
+) -> Option<T> {
+    let (pid, mut system) = (Pid::from_u32(pid), System::new());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    read(system.process(pid)?)
+}
+
+fn running(process: &sysinfo::Process) -> Option<Process> {
+    (process.status() != ProcessStatus::Zombie).then(|| Process {
+        pid: process.pid().as_u32(),
+        parent: process.parent().map_or(0, Pid::as_u32),
+        name: process.name().to_string_lossy().into_owned(),
+        started: process.start_time(),
+    })
+}
+
+impl Process {
+    pub fn find(pid: u32) -> Option<Self> {
+        look_up(pid, ProcessRefreshKind::nothing(), running)
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let mut system = System::new();
+        let details = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        system.processes().values().filter_map(running).collect::<Vec<_>>().into_iter()
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+        look_up(self.pid, details, |process| {
+            Some(process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect())
+        })
+        .unwrap_or_default()
+    }
+
+    pub fn directory(&self) -> Option<PathBuf> {
+        let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+        look_up(self.pid, details, |process| process.cwd().map(PathBuf::from))
+    }
+}
+
+impl Machine {
+    /// Start times are wall time here, so they tell one boot from another by themselves.
+    pub fn this() -> Self {
+        let host = System::host_name().unwrap_or_default();
+        Self { host, boot: String::new(), namespace: String::new() }
+    }
+}

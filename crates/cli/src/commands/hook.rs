@@ -1,0 +1,84 @@
+//! `drift-guard hook`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, process, thread};
+
+use drift_guard_adapters::hooks::naming::Caller;
+use drift_guard_adapters::hooks::{CodingAgent, Event};
+
+use crate::coding_agent::{self, NameFlag};
+use crate::globals::Globals;
+use crate::input::Source;
+use crate::policy_flags::PolicyFlags;
+use crate::{Error, HOOK_FAILURE_CODE, Result, output};
+
+/// The agent stands still while its hook runs, and would itself wait for up to ten minutes.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+const NOTES: &str = "\
+The agent runs this, with an event on stdin; `drift-guard install` sets that up.
+It always exits with 0. On a failure it says why on stderr, and the mail is kept.";
+
+/// Answer one event of a coding agent with its mail
+#[derive(Debug, clap::Args)]
+#[command(after_help = NOTES)]
+pub struct Args {
+    /// Whose protocol to speak
+    #[arg(value_parser = coding_agent::parser(), ignore_case = true)]
+    program: &'static CodingAgent,
+
+    #[command(flatten)]
+    name: NameFlag,
+
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+impl Args {
+    pub fn run(self, globals: &Globals) -> Result {
+        catch_unwind(AssertUnwindSafe(|| self.answer(globals)))
+            .unwrap_or_else(|_| Err(Error::Failed("the hook crashed; the mail is kept".into())))
+    }
+
+    fn answer(&self, globals: &Globals) -> Result {
+        let event = Event::parse(self.program, &Source::Stdin.read()?).map_err(failed)?;
+        let _deadline = exit_if_stuck();
+        let Some(caller) = Caller::of_hook(&event, self.name.given()) else { return Ok(()) };
+        if let Some(project) = event.project_from_environment() {
+            // For `drift-guard.toml`. A project that has been removed has none.
+            let _ = env::set_current_dir(project);
+        }
+        let mailboxes = globals.mailboxes()?;
+        let Some(held) = caller.check_in(&mailboxes.store)?.filter(|held| !held.in_subagent) else {
+            return Ok(());
+        };
+        let mailbox = mailboxes.open(&held.name, &self.policy)?;
+        if let Some((staged, answer)) = event.answer(&mailbox).map_err(failed)? {
+            output::print(output::json_line(&answer)?)?;
+            staged.commit().map_err(|error| {
+                Error::Failed(format!("the mail was handed over, but may come again: {error}"))
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn failed(error: drift_guard_adapters::Error) -> Error {
+    Error::Failed(error.to_string())
+}
+
+/// Ends the process after [`PATIENCE`], unless the value is dropped before.
+fn exit_if_stuck() -> impl Sized {
+    let (guard, dropped) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if dropped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            let seconds = PATIENCE.as_secs();
+            Error::Failed(format!("no answer from the store in {seconds} s; the mail is kept"))
+                .report();
+            process::exit(HOOK_FAILURE_CODE.into());
+        }
+    });
+    guard
+}

@@ -1,0 +1,51 @@
+//! `drift-guard mcp`.
+
+mod tools;
+mod transport;
+
+use std::fmt::Display;
+
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+
+use crate::coding_agent::NameFlag;
+use crate::globals::Globals;
+use crate::{Error, Result};
+
+const NOTES: &str = "\
+The agent starts this; `drift-guard install` prints the command that sets that up.
+Its tools are send, list_agents, wait_for_reply and message_status.";
+
+/// Let an agent send mail: an MCP server on stdin and stdout
+#[derive(Debug, clap::Args)]
+#[command(after_help = NOTES)]
+pub struct Args {
+    #[command(flatten)]
+    name: NameFlag,
+}
+
+impl Args {
+    pub fn run(self, globals: &Globals) -> Result {
+        let (mailboxes, given_name) = (globals.mailboxes()?, self.name.given());
+        if let Some(name) = &given_name {
+            mailboxes.get(name)?;
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(failed)?;
+        let result = runtime.block_on(async {
+            let (transport, outbox) = transport::stdio();
+            match tools::Server::new(mailboxes, given_name, outbox).serve(transport).await {
+                Ok(service) => service.waiting().await.map(drop).map_err(failed),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                Err(error) => Err(failed(error)),
+            }
+        });
+        // A read of stdin cannot be cancelled, so it is not waited for.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        result
+    }
+}
+
+fn failed(error: impl Display) -> Error {
+    Error::Failed(format!("the MCP server stopped: {error}"))
+}

@@ -1,0 +1,258 @@
+//! `hook`, under stand-ins for the agents. The real ones are in tests/coding-agents.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdout, Stdio};
+
+use drift_guard_core::Message;
+use drift_guard_core::store::{Conclusion, Intent, Ledger};
+use serde_json::{Value, json};
+
+use crate::sandbox::{Ran, Running, Sandbox, eventually};
+
+/// Each agent, with its events for after tools, a prompt and a stop.
+const PROTOCOLS: [(&str, [&str; 3]); 3] = [
+    ("claude-code", ["PostToolBatch", "UserPromptSubmit", "Stop"]),
+    ("codex", ["PostToolUse", "UserPromptSubmit", "Stop"]),
+    ("gemini", ["AfterTool", "BeforeAgent", "AfterAgent"]),
+];
+const AFTER_TOOLS: &str = r#"{"hook_event_name": "PostToolBatch", "cwd": "/work/api"}"#;
+
+/// A process of its own that runs the hook through `sh -c`, as an agent does.
+struct Agent {
+    process: Running,
+    answers: BufReader<ChildStdout>,
+    command: String,
+    session: &'static str,
+    cwd: &'static str,
+}
+
+impl Agent {
+    fn start(sandbox: &Sandbox, command: &str, session: &'static str) -> Self {
+        let mut process = Running::of(sandbox.program("sh").stdin(Stdio::piped()));
+        let answers = BufReader::new(process.child().stdout.take().unwrap());
+        Self { process, answers, command: command.into(), session, cwd: "/work/api" }
+    }
+
+    fn claude(sandbox: &Sandbox, session: &'static str) -> Self {
+        let mut agent = Self::start(sandbox, "drift-guard hook claude-code", session);
+        agent.event("SessionStart", json!({"source": "startup"}));
+        agent
+    }
+
+    /// The entries of the block that the hook answers with, if any.
+    fn event(&mut self, name: &str, mut event: Value) -> String {
+        event["hook_event_name"] = name.into();
+        (event["session_id"], event["cwd"]) = (self.session.into(), self.cwd.into());
+        let stdin = self.process.child().stdin.as_mut().unwrap();
+        writeln!(stdin, "echo '{event}' | sh -c '{}; exit' 2>&1; echo end", self.command).unwrap();
+        let lines = (&mut self.answers).lines().map(Result::unwrap);
+        let output: String = lines.take_while(|line| line != "end").collect();
+        if output.is_empty() {
+            return output;
+        }
+        let answer: Value = serde_json::from_str(&output).expect(&output);
+        let block =
+            answer.get("reason").unwrap_or(&answer["hookSpecificOutput"]["additionalContext"]);
+        block.as_str().unwrap().split_once('\n').unwrap().1.to_owned()
+    }
+
+    fn after_tools(&mut self) -> String {
+        self.event("PostToolBatch", json!({}))
+    }
+}
+
+fn send(sandbox: &Sandbox, to: &str, text: &str) {
+    sandbox.mailbox(to).send(Message::new("ci", text)).unwrap();
+}
+
+fn live(sandbox: &Sandbox) -> Vec<String> {
+    let status = sandbox.run(&["status", "--json"]).json();
+    let live = status["agents"].as_array().unwrap().iter().filter(|agent| agent["live"] == true);
+    live.map(|agent| agent["agent"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn mail_comes_after_tools_or_with_the_next_prompt_and_once() {
+    for (program, [after_tools, prompt, stop]) in PROTOCOLS {
+        let sandbox = Sandbox::new();
+        let mut agent = Agent::start(&sandbox, &format!("drift-guard hook {program}"), "a");
+        send(&sandbox, "api", "one");
+        assert_eq!(agent.event("SessionStart", json!({})), "");
+        assert_eq!(agent.event("Notification", json!({})), "");
+        assert_eq!(agent.event(after_tools, json!({"agent_id": "sub"})), "");
+        assert_eq!(agent.event(after_tools, json!({})), "- from ci: one");
+        assert_eq!(agent.event(after_tools, json!({})), "");
+        send(&sandbox, "api", "two");
+        assert_eq!(agent.event(stop, json!({})), "");
+        assert_eq!(agent.event(prompt, json!({})), "- from ci: two");
+        assert_eq!(sandbox.status("api").counters.delivered, 2);
+    }
+}
+
+#[test]
+fn wakes_end_although_mail_keeps_coming_and_return_holds() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::start(&sandbox, "drift-guard hook codex --leftover wake", "a");
+    let mut stop = |leftover| {
+        agent.command = format!("drift-guard hook codex --leftover {leftover}");
+        send(&sandbox, "api", "again");
+        !agent.event("Stop", json!({})).is_empty()
+    };
+    assert_eq!(
+        ["wake", "wake", "wake", "wake", "return"].map(&mut stop),
+        [true, true, true, false, false]
+    );
+    assert_eq!(sandbox.pending("api").len(), 2);
+}
+
+#[test]
+fn two_agents_in_one_directory_keep_their_own_names() {
+    let sandbox = Sandbox::new();
+    // The same session too, as after `claude --continue` in two terminals.
+    let (mut first, mut second) = (Agent::claude(&sandbox, "a"), Agent::claude(&sandbox, "a"));
+    assert_eq!(live(&sandbox), ["api", "api/2"]);
+    send(&sandbox, "api", "for the first");
+    assert_eq!(second.after_tools(), "");
+    assert_eq!(first.after_tools(), "- from ci: for the first");
+
+    first.event("SessionEnd", json!({}));
+    send(&sandbox, "api", "held");
+    send(&sandbox, "api/2", "for the second");
+    second.event("SessionEnd", json!({"reason": "clear"}));
+    second.session = "cleared";
+    second.event("SessionStart", json!({"source": "clear"}));
+    second.cwd = "/work/elsewhere";
+    assert_eq!(second.after_tools(), "- from ci: for the second");
+    assert_eq!(live(&sandbox), ["api/2"]);
+    assert_eq!(Agent::claude(&sandbox, "c").after_tools(), "- from ci: held");
+}
+
+#[test]
+fn agents_that_start_at_once_get_different_names() {
+    let sandbox = Sandbox::new();
+    let agents = std::thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(|| Agent::claude(&sandbox, "a"))).map(|it| it.join().unwrap())
+    });
+    assert_eq!(live(&sandbox), ["api", "api/2", "api/3", "api/4"]);
+    drop(agents);
+}
+
+#[test]
+fn a_crashed_agent_frees_its_name_even_before_it_is_reaped() {
+    let sandbox = Sandbox::new();
+    let mut crashed = Agent::claude(&sandbox, "a");
+    let table = sandbox.run(&["status"]).ok();
+    assert!(table.contains("live: claude-code in ") && table.contains(":/work/api"), "{table}");
+    send(&sandbox, "api", "held");
+    crashed.process.child().kill().unwrap();
+    eventually("it is gone", || live(&sandbox).is_empty());
+    assert_eq!(Agent::claude(&sandbox, "b").after_tools(), "- from ci: held");
+}
+
+#[test]
+fn sessions_side_by_side_in_one_process_differ_but_a_resumed_one_succeeds() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::start(&sandbox, "drift-guard hook gemini", "a");
+    agent.event("SessionStart", json!({"source": "startup"}));
+    send(&sandbox, "api", "hello");
+    agent.session = "beside";
+    agent.event("SessionStart", json!({"source": "startup"}));
+    assert_eq!(agent.event("BeforeAgent", json!({})), "");
+    agent.session = "resumed";
+    assert_eq!(agent.event("BeforeAgent", json!({})), "- from ci: hello");
+}
+
+#[test]
+fn the_name_is_the_flags_else_the_variables_else_the_projects() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("project")).unwrap();
+    sandbox.write("project/drift-guard.toml", "max_wakes = 7");
+    let hook = "CLAUDE_PROJECT_DIR=$HOME/project drift-guard hook claude-code";
+    let mut agents = [
+        hook.to_owned(),
+        format!("DRIFT_GUARD_AGENT=variable {hook}"),
+        format!("DRIFT_GUARD_AGENT=variable {hook} --agent flag"),
+        format!("{hook} --agent flag"),
+    ]
+    .map(|command| Agent::start(&sandbox, &command, "a"));
+    agents.iter_mut().for_each(|agent| assert_eq!(agent.after_tools(), ""));
+    assert_eq!(live(&sandbox), ["flag", "flag/2", "project", "variable"]);
+    assert_eq!(sandbox.status("project").policy.max_wakes, 7);
+}
+
+#[test]
+fn geminis_mail_waits_for_its_last_subagent_or_else_for_the_next_prompt() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::start(&sandbox, "drift-guard hook gemini", "a");
+    let mut tool = |event, name| agent.event(event, json!({"tool_name": name}));
+    send(&sandbox, "api", "one");
+    tool("BeforeTool", "invoke_agent");
+    tool("BeforeTool", "invoke_agent");
+    assert_eq!(tool("AfterTool", "read_file"), "");
+    assert_eq!(tool("AfterTool", "invoke_agent"), "");
+    assert_eq!(tool("AfterTool", "read_file"), "");
+    assert_eq!(tool("AfterTool", "invoke_agent"), "- from ci: one");
+
+    tool("BeforeTool", "invoke_agent");
+    tool("BeforeAgent", "");
+    send(&sandbox, "api", "two");
+    assert_eq!(tool("AfterTool", "read_file"), "- from ci: two");
+}
+
+#[test]
+fn an_event_may_be_huge_deep_or_badly_encoded() {
+    let sandbox = Sandbox::new();
+    let deep = "[".repeat(10_000) + &"]".repeat(10_000);
+    for result in
+        [format!("\"{}\"", "x".repeat(50 << 20)).as_bytes(), deep.as_bytes(), b"\"\\ud83d \xff\""]
+    {
+        send(&sandbox, "api", "hello");
+        let event =
+            [b"\xef\xbb\xbf{\"tool_calls\":\r\n", result, b",", &AFTER_TOOLS.as_bytes()[1..]];
+        assert!(sandbox.feed(&["hook", "Claude-Code"], event.concat()).ok().contains("hello"));
+    }
+}
+
+#[test]
+fn a_failure_is_explained_and_harmless_and_keeps_the_mail() {
+    let sandbox = Sandbox::new();
+    send(&sandbox, "api", "kept");
+    sandbox.write("bad.toml", "leftover = 7 7");
+    sandbox.write("bad.db", "this is not a database, and is long enough to show it");
+    for (args, stdin, why) in [
+        (&["claude-code"][..], "", "JSON"),
+        (&["claude-code"], "{\"hook_event", "JSON"),
+        (&["claude-code"], "[]", "JSON"),
+        (&["claude-code"], "{}", "hook_event_name"),
+        (&[], AFTER_TOOLS, "required"),
+        (&["claude"], AFTER_TOOLS, "claude-code"),
+        (&["claude-code", "--nonsense"], AFTER_TOOLS, "--nonsense"),
+        (&["claude-code", "--agent", " "], AFTER_TOOLS, "name"),
+        (&["claude-code", "--config", "bad.toml"], AFTER_TOOLS, "bad.toml"),
+        (&["claude-code", "--store", "bad.db"], AFTER_TOOLS, "bad.db"),
+    ] {
+        assert_eq!(sandbox.feed(&[&["hook"], args].concat(), stdin).says(0, why), "");
+    }
+
+    sandbox.write("event", AFTER_TOOLS);
+    let [event, unwritable] = [(); 2].map(|()| File::open(sandbox.path("event")).unwrap());
+    Ran::of(sandbox.command(&["hook", "claude-code"]).stdin(event).stdout(unwritable))
+        .says(0, "cannot write");
+    assert_eq!(sandbox.pending("api"), ["kept"]);
+}
+
+#[test]
+fn a_store_that_hangs_is_given_up_on() {
+    let sandbox = Sandbox::new();
+    send(&sandbox, "api", "kept");
+    let store = drift_guard_store::open(sandbox.store()).unwrap();
+    let patient = format!("sqlite://{}?timeout=1h", sandbox.store().display());
+    let mut while_locked = |_, _: &mut dyn Ledger| {
+        let ran = sandbox.feed(&["hook", "claude-code", "--store", &patient], AFTER_TOOLS);
+        assert_eq!(ran.says(0, "no answer from the store"), "");
+        Ok(Conclusion::Unchanged)
+    };
+    store.transact("api", Intent::Write, &mut while_locked).unwrap();
+    assert_eq!(sandbox.pending("api"), ["kept"]);
+}
