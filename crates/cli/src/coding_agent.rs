@@ -3,6 +3,9 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drift_guard_adapters::hooks::CodingAgent;
 
+use crate::Result;
+use crate::globals::{Globals, Mailboxes};
+
 pub fn parser() -> impl TypedValueParser<Value = &'static CodingAgent> {
     PossibleValuesParser::new(CodingAgent::names()).try_map(|name| CodingAgent::named(&name))
 }
@@ -20,5 +23,14 @@ impl NameFlag {
         let from_environment =
             || std::env::var("DRIFT_GUARD_AGENT").ok().filter(|name| !name.trim().is_empty());
         self.agent.clone().or_else(from_environment)
+    }
+
+    /// The mailboxes, unless the chosen name could not be one's.
+    pub fn mailboxes(&self, globals: &Globals) -> Result<Mailboxes> {
+        let mailboxes = globals.mailboxes()?;
+        if let Some(name) = self.given() {
+            mailboxes.get(&name)?;
+        }
+        Ok(mailboxes)
     }
 }

@@ -4,6 +4,8 @@ mod conformance;
 mod delivery;
 mod feed;
 mod hermes;
+#[cfg(feature = "hooks")]
+mod hooks;
 mod inject;
 mod langgraph;
 mod put_back;

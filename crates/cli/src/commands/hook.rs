@@ -19,7 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 const NOTES: &str = "\
 The agent runs this, with an event on stdin; `drift-guard install` sets that up.
-It always exits with 0. On a failure it says why on stderr, and the mail is kept.";
+It always exits with 0. On a failure it says why on stderr, and the mail is kept.
+
+Examples:
+  drift-guard hook claude-code
+  drift-guard hook codex --agent reviewer --leftover wake";
 
 /// Answer one event of a coding agent with its mail
 #[derive(Debug, clap::Args)]
@@ -50,7 +54,7 @@ impl Args {
             // For `drift-guard.toml`. A project that has been removed has none.
             let _ = env::set_current_dir(project);
         }
-        let mailboxes = globals.mailboxes()?;
+        let mailboxes = self.name.mailboxes(globals)?;
         let Some(held) = caller.check_in(&mailboxes.store)?.filter(|held| !held.in_subagent) else {
             return Ok(());
         };

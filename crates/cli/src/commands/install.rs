@@ -66,9 +66,9 @@ impl Args {
         }
 
         let name = self.name.given().unwrap_or_else(|| name_of_directory(&project));
-        // A bad name, store or policy file is easier to notice now than in a hook.
-        globals.mailboxes()?.get(&name)?;
         let (path, store) = (locate(called_as)?, store_flag(globals)?);
+        // A bad name, store or policy file is easier to notice now than in a hook.
+        self.name.mailboxes(globals)?;
         let config = globals.config.as_deref().map(absolute).transpose()?;
         let config = config.map(|file| format!("--config={file}"));
         let agent = self.name.agent.as_ref().map(|name| format!("--agent={name}"));

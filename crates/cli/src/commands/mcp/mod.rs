@@ -14,7 +14,11 @@ use crate::{Error, Result};
 
 const NOTES: &str = "\
 The agent starts this; `drift-guard install` prints the command that sets that up.
-Its tools are send, list_agents, wait_for_reply and message_status.";
+Its tools are send, list_agents, wait_for_reply and message_status.
+
+Examples:
+  claude mcp add drift-guard -- drift-guard mcp
+  drift-guard mcp --agent reviewer";
 
 /// Let an agent send mail: an MCP server on stdin and stdout
 #[derive(Debug, clap::Args)]
@@ -26,10 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, globals: &Globals) -> Result {
-        let (mailboxes, given_name) = (globals.mailboxes()?, self.name.given());
-        if let Some(name) = &given_name {
-            mailboxes.get(name)?;
-        }
+        let (mailboxes, given_name) = (self.name.mailboxes(globals)?, self.name.given());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(failed)?;
         let result = runtime.block_on(async {
