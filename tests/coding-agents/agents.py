@@ -1,0 +1,140 @@
+"""The real coding agents, each with a scripted model, a dummy key and its telemetry off."""
+
+import json
+from typing import Any
+
+from home import Home, eventually
+from scripted_model import Call, ScriptedModel, Step
+from terminal import Terminal
+
+
+class Agent:
+    name: str
+    headless: list[str]
+
+    def __init__(self, home: Home, project: str = "api") -> None:
+        self.home, self.project, self.model = home, home.path / project, ScriptedModel()
+        (self.project / "src").mkdir(parents=True)
+        self.configure()
+
+    def configure(self) -> None:
+        raise NotImplementedError
+
+    def install(self, *flags: str) -> str:
+        """Returns what `install` said."""
+        said = self.home.run("drift-guard", "install", self.name, *flags, cwd=self.project)
+        self.approve()
+        return said
+
+    def approve(self) -> None:
+        pass
+
+    def follow(self, said: str, words: str) -> None:
+        """Runs the line of what `install` said that has these words in it."""
+        (line,) = (line for line in said.splitlines() if words in line)
+        self.home.run("sh", "-c", line, cwd=self.project)
+
+    def run(self, *script: Step) -> list[dict[str, Any]]:
+        """Runs one prompt, and returns the requests: exactly one for each step of the script."""
+        self.model.script, self.model.requests = list(script), []
+        output = self.home.run(*self.headless, "do the task", cwd=self.project)
+        assert not self.model.failures, output
+        assert len(self.model.requests) == len(script), output
+        return self.model.requests
+
+
+class ClaudeCode(Agent):
+    name = "claude-code"
+    headless = ["claude", "--allowedTools", "Bash,Agent,mcp__drift-guard", "-p"]
+
+    def configure(self) -> None:
+        self.home.env |= {
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def shell(self, command: str) -> Call:
+        return Call("Bash", {"command": command})
+
+    def mcp(self, tool: str, **arguments: Any) -> Call:
+        return Call(f"mcp__drift-guard__{tool}", arguments)
+
+
+class Codex(Agent):
+    name = "codex"
+    headless = ["codex", "exec", "--skip-git-repo-check"]
+
+    def configure(self) -> None:
+        self.home.env["MOCK_KEY"] = "dummy"
+        self.home.write(
+            ".codex/config.toml",
+            f"""
+model = "mock"
+model_provider = "mock"
+approval_policy = "never"
+sandbox_mode = "danger-full-access"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+
+[features]
+apps = false
+plugins = false
+daemon_auto_start = false
+daemon_updates = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{self.model.url}/v1"
+wire_api = "responses"
+env_key = "MOCK_KEY"
+
+[projects.{json.dumps(str(self.project))}]
+trust_level = "trusted"
+""",
+        )
+
+    def shell(self, command: str) -> Call:
+        return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
+
+    def mcp(self, tool: str, **arguments: Any) -> Call:
+        return Call(tool, arguments, namespace="mcp__drift_guard")
+
+    def terminal(self) -> Terminal:
+        return Terminal(self.home, self.project, "codex")
+
+    def approve(self) -> None:
+        """On the review screen, as a user does."""
+        with self.terminal() as terminal:
+            terminal.expect("2. Trust all and continue")
+            terminal.child.send("2")
+            terminal.expect("› 2. Trust all and continue")
+            terminal.child.send("\r")
+            settings = self.home.path / ".codex/config.toml"
+            eventually(lambda: terminal.text() and "trusted_hash" in settings.read_text())
+
+
+class Gemini(Agent):
+    name = "gemini"
+    headless = ["gemini", "--yolo", "-m", "gemini-2.5-flash", "-p"]
+
+    def configure(self) -> None:
+        self.home.env |= {
+            "GOOGLE_GEMINI_BASE_URL": self.model.url,
+            "GEMINI_API_KEY": "dummy",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+        }
+        self.home.write(".gemini/settings.json", json.dumps(settings, indent=2))
+
+    def shell(self, command: str) -> Call:
+        return Call("run_shell_command", {"command": command})
+
+    def mcp(self, tool: str, **arguments: Any) -> Call:
+        return Call(f"mcp_drift-guard_{tool}", arguments)
