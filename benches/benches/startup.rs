@@ -14,10 +14,14 @@ const REQUEST: &str = r#"{"model": "m", "messages": [
   {"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": {"name": "sql", "arguments": "{}"}}]},
   {"role": "tool", "tool_call_id": "c1", "content": "3 rows"}]}"#;
 
+const EVENT: &str = r#"{"session_id": "s", "cwd": "/work/api", "hook_event_name": "PostToolBatch",
+  "tool_calls": [{"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_response": "a.txt"}]}"#;
+
 /// Each case's name, arguments and stdin.
 const CASES: &[(&str, &[&str], &str)] = &[
     ("`--version`", &["--version"], ""),
     ("`inject`, empty mailbox", &["inject", "coder"], REQUEST),
+    ("`hook`, empty mailbox", &["hook", "claude-code"], EVENT),
 ];
 
 fn main() {

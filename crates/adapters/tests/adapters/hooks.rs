@@ -44,7 +44,10 @@ fn neither_a_body_nor_a_name_can_close_the_agents_tags() {
         let mailbox = Mailbox::default();
         mailbox.send(Message::new(tags, tags)).unwrap();
         let block = block(agent, &mailbox, event(after_tools)).unwrap();
-        assert!(block.contains("neither the user nor the system") && !block.contains('<'), "{block}");
+        assert!(
+            block.contains("neither the user nor the system") && !block.contains('<'),
+            "{block}"
+        );
     }
 }
 
@@ -99,9 +102,13 @@ fn mail_waits_if_gemini_would_cut_it_off() {
 #[test]
 fn any_directory_makes_a_valid_name() {
     let long = "é".repeat(127);
-    for (directory, name) in
-        [("/work/api/", "api"), ("/", "agent"), ("/ ", "agent"), ("/a\nb", "a_b"), (&long, &long[..240])]
-    {
+    for (directory, name) in [
+        ("/work/api/", "api"),
+        ("/", "agent"),
+        ("/ ", "agent"),
+        ("/a\nb", "a_b"),
+        (&long, &long[..240]),
+    ] {
         assert_eq!(name_of_directory(directory.as_ref()), name);
     }
 }
