@@ -1,6 +1,7 @@
 """The real coding agents, each with a scripted model, a dummy key and its telemetry off."""
 
 import json
+from contextlib import closing
 from typing import Any
 
 from home import Home, eventually
@@ -10,7 +11,7 @@ from terminal import Terminal
 
 class Agent:
     name: str
-    headless: list[str]
+    headless: tuple[str, ...]
 
     def __init__(self, home: Home, project: str = "api") -> None:
         self.home, self.project, self.model = home, home.path / project, ScriptedModel()
@@ -38,14 +39,15 @@ class Agent:
         """Runs one prompt, and returns the requests: exactly one for each step of the script."""
         self.model.script, self.model.requests = list(script), []
         output = self.home.run(*self.headless, "do the task", cwd=self.project)
-        assert not self.model.failures, output
+        if self.model.failures:
+            raise self.model.failures[0]
         assert len(self.model.requests) == len(script), output
         return self.model.requests
 
 
 class ClaudeCode(Agent):
     name = "claude-code"
-    headless = ["claude", "--allowedTools", "Bash,Agent,mcp__drift-guard", "-p"]
+    headless = ("claude", "--allowedTools", "Bash,Agent,mcp__drift-guard", "-p")
 
     def configure(self) -> None:
         self.home.env |= {
@@ -63,7 +65,7 @@ class ClaudeCode(Agent):
 
 class Codex(Agent):
     name = "codex"
-    headless = ["codex", "exec", "--skip-git-repo-check"]
+    headless = ("codex", "exec", "--skip-git-repo-check")
 
     def configure(self) -> None:
         self.home.env["MOCK_KEY"] = "dummy"
@@ -101,8 +103,8 @@ trust_level = "trusted"
     def mcp(self, tool: str, **arguments: Any) -> Call:
         return Call(tool, arguments, namespace="mcp__drift_guard")
 
-    def terminal(self) -> Terminal:
-        return Terminal(self.home, self.project, "codex")
+    def terminal(self) -> closing[Terminal]:
+        return closing(Terminal(self.home, self.project, "codex"))
 
     def approve(self) -> None:
         """On the review screen, as a user does."""
@@ -117,7 +119,7 @@ trust_level = "trusted"
 
 class Gemini(Agent):
     name = "gemini"
-    headless = ["gemini", "--yolo", "-m", "gemini-2.5-flash", "-p"]
+    headless = ("gemini", "--yolo", "-m", "gemini-2.5-flash", "-p")
 
     def configure(self) -> None:
         self.home.env |= {

@@ -43,6 +43,7 @@ class Home:
             capture_output=True,
             text=True,
             timeout=TIMEOUT,
+            check=False,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout

@@ -77,7 +77,9 @@ def gemini(reply: Reply, turn: int) -> list[dict[str, Any]]:
         parts = [{"text": reply}]
     else:
         parts = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in reply]
-    return [{"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}]
+    return [
+        {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+    ]
 
 
 def text_of(request: Any) -> str:
@@ -111,7 +113,7 @@ class ScriptedModel(ThreadingHTTPServer):
         try:
             step = self.script.pop(0)
             return step(request) if callable(step) else step
-        except Exception as failure:
+        except Exception as failure:  # noqa: BLE001 (raised again on the test's thread)
             self.failures.append(failure)
             return "the script failed"
 

@@ -37,9 +37,6 @@ class Terminal:
         time.sleep(0.5)
         self.child.send("\r")
 
-    def __enter__(self) -> "Terminal":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         os.killpg(self.child.pid, signal.SIGKILL)
         self.child.close()
