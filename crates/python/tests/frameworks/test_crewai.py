@@ -49,6 +49,17 @@ def test_mail_is_committed_before_the_next_tool_runs(model):
     assert fates == ["delivered"]
 
 
+def test_with_tool_calls_written_as_text_mail_is_a_user_message(model, monkeypatch):
+    action = 'Thought: look\nAction: lookup\nAction Input: {"key": "a"}'
+    box, script = Mailbox(), model.script(answer(action), answer("Final Answer: done"))
+    coder = agent(model.url, sending(box))
+    monkeypatch.setattr(type(coder.llm), "supports_function_calling", lambda _: False)
+    with DriftGuardHooks(box, coder):
+        crew(coder, "go").kickoff()
+    role, text = script.requests[1].turns[-1]
+    assert role == "user" and MAIL in text and box.fate(1) == "delivered"
+
+
 def test_an_async_crew_and_an_agent_with_no_crew(model):
     for start in (lambda a: asyncio.run(crew(a, "go").akickoff()), lambda a: a.kickoff("go")):
         box, script = Mailbox(), model.script(call("a"), answer())

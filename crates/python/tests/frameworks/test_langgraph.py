@@ -1,5 +1,6 @@
 import multiprocessing
 import signal
+import threading
 import uuid
 
 import pytest
@@ -193,6 +194,8 @@ def test_a_thread_id_names_the_mailbox(build, model):
         ("agent", "sync", "before the mail is saved", 1),
         ("agent", "sync", "after the mail is saved", 1),
         ("agent", "sync", "tool c", 1),
+        ("agent", "async", "before the mail is saved", 1),
+        ("agent", "async", "after the mail is saved", 1),
         ("agent", "async", "tool b", 1),
         ("graph", "sync", "before the mail is saved", 1),
         ("graph", "async", "tool b", 1),
@@ -204,7 +207,10 @@ def test_a_thread_id_names_the_mailbox(build, model):
 def test_a_crash_and_restart_on_the_sqlite_checkpointer(
     build, durability, crash_at, times_in_transcript, model, tmp_path
 ):
-    script = model.script(call("a"), call("b"), call("c"), answer(), by_turn=True)
+    crashed = threading.Event()
+    # Saving in the background takes less time than a real model does.
+    slow = call("b", during=lambda: "saved" in crash_at and crashed.wait(300))
+    script = model.script(call("a"), slow, call("c"), answer(), by_turn=True)
     # Forked from a server that has the imports done, which take seconds.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["langchain.agents", "langchain_openai", "openai.resources"])
@@ -217,6 +223,7 @@ def test_a_crash_and_restart_on_the_sqlite_checkpointer(
         return process.exitcode
 
     assert run(crash_at) == -signal.SIGKILL
+    crashed.set()
     assert run("never") == 0
 
     assert script.requests[-1].turns[-1] == ("tool", "value of c")
