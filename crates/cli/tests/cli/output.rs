@@ -69,6 +69,8 @@ fn every_subcommand_has_examples() {
     let sandbox = Sandbox::new();
     let help = sandbox.run(&["--help"]).ok();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    // A long summary goes on in the next line, further indented.
+    let listed = listed.filter(|line| !line.starts_with("   "));
     let names: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
     assert!(names.contains(&"send"), "{help}");
     for name in names.into_iter().filter(|name| *name != "help") {
