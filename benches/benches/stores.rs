@@ -8,7 +8,7 @@ mod redis_server;
 use std::time::{Duration, Instant};
 
 use drift_guard_benches::traffic::{PER_BOUNDARY, policy};
-use drift_guard_benches::{Contest, Report, Table, message, senders, sized};
+use drift_guard_benches::{Contest, Report, Table, message, senders, sized, time};
 use drift_guard_core::{Dedup, Mailbox, Overflow};
 
 const BARE: &str = "bare";
@@ -27,12 +27,6 @@ fn main() {
         }
         report.table("stores", &table);
     });
-}
-
-fn time(count: u64, mut work: impl FnMut()) -> Duration {
-    let began = Instant::now();
-    (0..count).for_each(|_| work());
-    began.elapsed()
 }
 
 /// The peer has the store's durability: a write-ahead log, synced at checkpoints.

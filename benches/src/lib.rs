@@ -16,6 +16,8 @@ pub use contest::{Contest, Spread, Timings};
 pub use plot::Plot;
 pub use report::{Report, Table};
 
+use std::time::{Duration, Instant};
+
 use drift_guard_core::Message;
 
 /// The size of every benchmark's message text.
@@ -34,6 +36,14 @@ pub fn message(sender: &str) -> Message {
 /// Names for `count` senders.
 pub fn senders(count: usize) -> Vec<String> {
     (0..count).map(|n| format!("agent-{n}")).collect()
+}
+
+/// How long `count` runs of `work` take.
+#[inline]
+pub fn time(count: u64, mut work: impl FnMut()) -> Duration {
+    let began = Instant::now();
+    (0..count).for_each(|_| work());
+    began.elapsed()
 }
 
 /// Whether this run only shows that the benchmark works, so that sizes should be tiny.

@@ -45,6 +45,17 @@ fn code_survives_and_markers_do_not() {
     }
 }
 
+#[test]
+fn a_line_break_is_found_wherever_it_is() {
+    for length in [2, 31, 32, 33, 64, 70] {
+        for at in 1..length {
+            let (before, after) = ("x".repeat(at), "x".repeat(length - at - 1));
+            let shown = entry(Message::new("a", format!("{before}\n{after}")));
+            assert_eq!(shown, format!("- from a: {before}\n    {after}"));
+        }
+    }
+}
+
 fn hostile() -> impl Strategy<Value = String> {
     const PIECES: &[&str] = &[
         "\n",
