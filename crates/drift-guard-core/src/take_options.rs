@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::render::{Renderer, Standard};
-use crate::{Kind, Site};
+use crate::render::{self, Renderer, Standard};
+use crate::{Kind, Message, Site};
 
 /// How to take one batch. The default follows the policy.
 #[derive(Clone, Debug, Default)]
@@ -59,6 +59,12 @@ impl TakeOptions {
 
     pub(crate) fn wording(&self) -> &dyn Renderer {
         self.renderer.as_deref().unwrap_or(&Standard)
+    }
+
+    #[inline]
+    pub(crate) fn entry_bytes(&self, site: Site, message: &Message) -> usize {
+        let known = if self.renderer.is_none() { render::plain_entry_bytes(message) } else { None };
+        known.unwrap_or_else(|| render::entry_bytes(self.wording(), site, message))
     }
 
     /// The real site for mail of `kind`, where `site` is the one in force.

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::send::Attempt;
 use super::wait::{Look, Pacer};
 use super::{Access, Mailbox, Waited};
-use crate::rules::Patience;
+use crate::rules::{Attempt, Patience};
 use crate::signal::Signal;
 use crate::{Batch, Error, Fate, Message, Result, Sent, Seq, StoreError, TakeOptions};
 

@@ -4,17 +4,11 @@ use std::time::Duration;
 
 use super::wait::Look;
 use super::{Access, Mailbox, trace};
-use crate::rules::{Admission, Patience};
+use crate::rules::{Attempt, Patience};
 use crate::{Message, Result, Sent};
 
 /// How often [`Mailbox::send_while`] asks whether to go on.
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
-
-/// The result of one try at sending.
-pub(super) enum Attempt {
-    Sent(Sent),
-    Full { block_timeout: Duration, next_change: Option<Duration> },
-}
 
 impl From<Attempt> for Look<Sent> {
     fn from(attempt: Attempt) -> Self {
@@ -76,23 +70,15 @@ impl Mailbox {
         })
     }
 
+    #[inline]
     pub(super) fn attempt(&self, message: &mut Message, patience: Patience) -> Result<Attempt> {
-        let answer = self.transact(Access::Write, |txn| {
-            Ok(match txn.admit(message, patience)? {
-                Admission::Sent(sent) => Ok(Attempt::Sent(sent)),
-                Admission::Refused(refusal) => Err(refusal),
-                Admission::Wait => Ok(Attempt::Full {
-                    block_timeout: txn.head.policy.block_timeout,
-                    next_change: txn.next_change()?,
-                }),
-            })
-        })?;
-        match answer {
-            Ok(Attempt::Sent(sent)) => trace::answer(self.name(), &Ok(sent)),
-            Ok(Attempt::Full { .. }) => {}
-            Err(refusal) => trace::answer(self.name(), &Err(refusal)),
+        let admission = self.transact(Access::Write, |txn| txn.admit(message, patience))?;
+        match admission {
+            Ok(Attempt::Sent(Sent::Duplicate(seq))) => trace::duplicate(self.name(), seq),
+            Err(refusal) => trace::refused(self.name(), refusal),
+            Ok(_) => {}
         }
-        Ok(answer?)
+        Ok(admission?)
     }
 
     pub(super) fn last_attempt(&self, message: &mut Message, patience: Patience) -> Result<Sent> {

@@ -3,7 +3,7 @@
 use tracing::{Level, debug, info};
 
 use crate::rules::Effects;
-use crate::{Fate, Refusal, Sent, Seq};
+use crate::{Fate, Refusal, Seq};
 
 const TARGET: &str = "drift_guard";
 
@@ -26,14 +26,10 @@ pub(super) fn fates(mailbox: &str, fates: &[(Seq, Fate)]) {
     }
 }
 
-pub(super) fn answer(mailbox: &str, answer: &Result<Sent, Refusal>) {
-    match answer {
-        Ok(Sent::Queued(_)) => {}
-        Ok(Sent::Duplicate(Seq(seq))) => {
-            debug!(target: TARGET, mailbox, seq, fate = "duplicate", "message is a duplicate")
-        }
-        Err(refusal) => {
-            info!(target: TARGET, mailbox, fate = "refused", "message refused: {refusal}")
-        }
-    }
+pub(super) fn duplicate(mailbox: &str, Seq(seq): Seq) {
+    debug!(target: TARGET, mailbox, seq, fate = "duplicate", "message is a duplicate");
+}
+
+pub(super) fn refused(mailbox: &str, refusal: Refusal) {
+    info!(target: TARGET, mailbox, fate = "refused", "message refused: {refusal}");
 }

@@ -63,13 +63,34 @@ fn starts_with_special_token(text: &str) -> bool {
     end.len() < rest.len() && end.strip_prefix(is_bar).is_some_and(|end| end.starts_with('>'))
 }
 
+#[inline]
+pub(super) fn is_plain_name(name: &str, kind: Kind) -> bool {
+    const SIMPLE: [bool; 256] = {
+        let (mut simple, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            simple[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'@' | b'/');
+            byte += 1;
+        }
+        simple
+    };
+    let poses_as = |other: Kind| kind != other && name.eq_ignore_ascii_case(other.as_str());
+    name.bytes().all(|byte| SIMPLE[usize::from(byte)])
+        && !poses_as(Kind::User)
+        && !poses_as(Kind::System)
+}
+
+/// Whether `text` is one line of printable ASCII with no bracket.
+#[inline]
+pub(super) fn is_plain_body(text: &str) -> bool {
+    let notable = |byte: u8| (byte.wrapping_sub(b' ') >= 0x5f) | (byte == b'<') | (byte == b'[');
+    // No early exit, so that the loop is vectorised.
+    !text.bytes().fold(false, |found, byte| found | notable(byte))
+}
+
 /// Writes a sender's name, in quotes if it could be misread. Returns whether it was quoted.
 pub(super) fn write_name(name: &str, kind: Kind, out: &mut dyn Write) -> Result<bool, fmt::Error> {
-    let simple = name
-        .bytes()
-        .all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_' | b'.' | b'@' | b'/'));
-    let poses_as = |other: Kind| kind != other && name.eq_ignore_ascii_case(other.as_str());
-    if simple && !poses_as(Kind::User) && !poses_as(Kind::System) {
+    if is_plain_name(name, kind) {
         return out.write_str(name).map(|()| false);
     }
     write!(out, "{:?}", defuse_reserved(name)).map(|()| true)
@@ -77,9 +98,7 @@ pub(super) fn write_name(name: &str, kind: Kind, out: &mut dyn Write) -> Result<
 
 /// Writes a body with its further lines indented and its control characters made visible.
 pub(super) fn write_body(text: &str, out: &mut dyn Write) -> fmt::Result {
-    // No early exit, so that the loop is vectorised.
-    let notable = |b: u8| (b.wrapping_sub(b' ') >= 0x5f) | (b == b'<') | (b == b'[');
-    if !text.bytes().fold(false, |found, b| found | notable(b)) {
+    if is_plain_body(text) {
         return out.write_str(text);
     }
     let text = defuse_reserved(text);

@@ -6,6 +6,9 @@ use super::{Frame, MAX_EVICTIONS_TOLD, Renderer, entry_bytes, escape, frame_byte
 use crate::store::TAG_DIGITS;
 use crate::{Kind, Message, Policy, Site};
 
+const BEFORE_NAME: &str = "\n- from ";
+const BEFORE_BODY: &str = ": ";
+
 /// The default renderer.
 ///
 /// ```text
@@ -35,13 +38,13 @@ impl Renderer for Standard {
     }
 
     fn entry(&self, _site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result {
-        out.write_str("\n- from ")?;
+        out.write_str(BEFORE_NAME)?;
         let quoted = escape::write_name(message.sender(), message.kind(), out)?;
         // A quoted name may itself say "(user)", so its real kind always follows.
         if quoted || message.kind() != Kind::Peer {
             write!(out, " ({})", message.kind())?;
         }
-        out.write_str(": ")?;
+        out.write_str(BEFORE_BODY)?;
         escape::write_body(message.text(), out)
     }
 
@@ -68,6 +71,16 @@ impl Renderer for Standard {
         }
         Ok(())
     }
+}
+
+/// The size of a peer's entry that needs no escaping, without writing it.
+#[inline]
+pub(crate) fn plain_entry_bytes(message: &Message) -> Option<usize> {
+    let (name, text) = (message.sender(), message.text());
+    let plain = message.kind() == Kind::Peer
+        && escape::is_plain_name(name, Kind::Peer)
+        && escape::is_plain_body(text);
+    plain.then(|| BEFORE_NAME.len() + name.len() + BEFORE_BODY.len() + text.len())
 }
 
 /// The size of a block with this message alone and the longest notices that `policy` can cause.

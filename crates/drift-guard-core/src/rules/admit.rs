@@ -2,19 +2,28 @@
 
 use std::hash::Hasher;
 use std::num::NonZeroU64;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Txn, inconsistent};
-use crate::store::{Load, Measure, Pick, Slot, StoreResult};
-use crate::{Dedup, Entry, Eviction, Fate, Message, Overflow, Policy, Refusal, Sent, Seq, render};
+use crate::store::{Head, Load, Measure, Pick, Slot, StoreResult};
+use crate::{
+    Dedup, Entry, Eviction, Fate, Message, Overflow, Policy, Refusal, Sent, Seq, Timestamp, render,
+};
 
+/// A try at sending that was not refused.
 #[derive(Debug)]
-pub(crate) enum Admission {
+pub(crate) enum Attempt {
     Sent(Sent),
-    Refused(Refusal),
     /// Under `block`: nothing was changed or counted; try again when there may be room.
-    Wait,
+    Full {
+        block_timeout: Duration,
+        next_change: Option<Duration>,
+    },
 }
+
+type Admission = Result<Attempt, Refusal>;
 
 /// What a sender does about a full mailbox under `block`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,19 +42,54 @@ enum Payer {
 
 impl Txn<'_> {
     /// Moves out of `message` only when it is queued for good.
+    #[inline]
     pub fn admit(&mut self, message: &mut Message, patience: Patience) -> StoreResult<Admission> {
+        if self.needs_no_decision(message) {
+            return Ok(Ok(Attempt::Sent(Sent::Queued(self.enqueue(message, None, None)?))));
+        }
         let admission = self.try_admit(message, patience)?;
         match admission {
-            Admission::Sent(Sent::Duplicate(_)) => self.head.counters.duplicates += 1,
-            Admission::Refused(_) => self.head.counters.refused += 1,
+            Ok(Attempt::Sent(Sent::Duplicate(_))) => self.head.counters.duplicates += 1,
+            Err(_) => self.head.counters.refused += 1,
             _ => {}
         }
         Ok(admission)
     }
 
+    /// The usual case: there is room, and nothing to look up.
+    #[inline]
+    fn needs_no_decision(&self, message: &Message) -> bool {
+        let Head { policy, closed, expiring, .. } = &*self.head;
+        message.is_bare()
+            && !closed
+            && *expiring == 0
+            && policy.dedup != Dedup::Content
+            && render::surely_fits(message, policy.boundary_bytes)
+            && self.excess(Load::of(message)) == Load::default()
+    }
+
+    /// Moves out of `message`, unless the store may run the transaction again.
+    #[inline(always)]
+    fn enqueue(
+        &mut self,
+        message: &mut Message,
+        expires_at: Option<Timestamp>,
+        digest: Option<NonZeroU64>,
+    ) -> StoreResult<Seq> {
+        let (sent_at, message) = match self.shared {
+            true => (Some(self.now()?), message.clone()),
+            false => (None, std::mem::replace(message, Message::new(String::new(), String::new()))),
+        };
+        self.head.counters.queued += 1;
+        let seq = Seq(self.head.counters.queued);
+        let entry = Entry { seq, message, sent_at, expires_at, digest };
+        self.count_in(&entry);
+        self.ledger.push(entry).map(|()| seq)
+    }
+
     fn try_admit(&mut self, message: &mut Message, patience: Patience) -> StoreResult<Admission> {
         if self.head.closed {
-            return Ok(Admission::Refused(Refusal::Closed));
+            return Ok(Err(Refusal::Closed));
         }
         let load = Load::of(message);
         // The lease matters to a send only when room is short, so most sends need no clock.
@@ -59,16 +103,16 @@ impl Txn<'_> {
         if let Some(id) = message.id().filter(|_| dedup != Dedup::Off)
             && let Some(seq) = self.ledger.id_owner(id)?
         {
-            return Ok(Admission::Sent(Sent::Duplicate(seq)));
+            return Ok(Ok(Attempt::Sent(Sent::Duplicate(seq))));
         }
         if let Some(refusal) = too_large(message, &self.head.policy) {
-            return Ok(Admission::Refused(refusal));
+            return Ok(Err(refusal));
         }
         let mut digest = (dedup == Dedup::Content).then(|| digest_of(message));
         if let Some(slot) = self.find_digest(digest)? {
             let twin = self.ledger.get(slot)?;
             if same_content(&twin.message, message) {
-                return Ok(Admission::Sent(Sent::Duplicate(twin.seq)));
+                return Ok(Ok(Attempt::Sent(Sent::Duplicate(twin.seq))));
             }
             digest = None;
         }
@@ -79,31 +123,21 @@ impl Txn<'_> {
             None => Load::default(),
         };
         let payer = match self.find_payer(message, freed, patience)? {
-            Ok(payer) => payer,
-            Err(answer) => return Ok(answer),
+            Continue(payer) => payer,
+            Break(answer) => return Ok(answer),
         };
 
-        let seq = Seq(self.head.counters.queued + 1);
-        let sent_at = if self.shared { Some(self.now()?) } else { None };
         let expires_at =
             message.ttl().map(|ttl| self.now().map(|now| now.plus(ttl))).transpose()?;
         if let Some(id) = message.id().filter(|_| dedup != Dedup::Off) {
-            self.ledger.claim_id(id, seq)?;
+            self.ledger.claim_id(id, Seq(self.head.counters.queued + 1))?;
         }
-        let message = if self.shared {
-            message.clone()
-        } else {
-            std::mem::replace(message, Message::new("", ""))
-        };
-        let entry = Entry { seq, message, sent_at, expires_at, digest };
-        self.head.counters.queued = seq.0;
-        self.count_in(&entry);
-        self.ledger.push(entry)?;
+        let seq = self.enqueue(message, expires_at, digest)?;
         if let Some(slot) = superseded {
             self.discard(slot, Fate::Superseded)?;
         }
         self.evict(&payer, seq)?;
-        Ok(Admission::Sent(Sent::Queued(seq)))
+        Ok(Ok(Attempt::Sent(Sent::Queued(seq))))
     }
 
     /// How far past its limits the mailbox would be with `extra` more.
@@ -119,18 +153,22 @@ impl Txn<'_> {
         message: &Message,
         freed: Load,
         patience: Patience,
-    ) -> StoreResult<Result<Payer, Admission>> {
+    ) -> StoreResult<ControlFlow<Admission, Payer>> {
         let needed = self.excess(Load::of(message)) - freed;
         let (measure, setting) = match needed {
-            Load { messages: 0, bytes: 0 } => return Ok(Ok(Payer::Nobody)),
+            Load { messages: 0, bytes: 0 } => return Ok(Continue(Payer::Nobody)),
             Load { bytes: 0, .. } => (Measure::Messages, "max_messages"),
             Load { .. } => (Measure::Bytes, "max_bytes"),
         };
         let refusal = match (self.head.policy.overflow, patience) {
-            (Overflow::Block, Patience::Waits) => return Ok(Err(Admission::Wait)),
+            (Overflow::Block, Patience::Waits) => {
+                let (block_timeout, next_change) =
+                    (self.head.policy.block_timeout, self.next_change()?);
+                return Ok(Break(Ok(Attempt::Full { block_timeout, next_change })));
+            }
             (Overflow::Block, Patience::HasWaited) => Refusal::TimedOut { setting },
             (Overflow::DropOldest, _) if (self.head.pending - freed).covers(needed) => {
-                return Ok(Ok(Payer::Oldest));
+                return Ok(Continue(Payer::Oldest));
             }
             (Overflow::Fair, _) => match self.ledger.heaviest(measure)? {
                 Some((name, _)) if *name == *message.sender() => Refusal::OverShare { setting },
@@ -141,7 +179,7 @@ impl Txn<'_> {
                     if (load + their_in_flight).by(measure) <= (own + own_in_flight).by(measure) {
                         Refusal::OverShare { setting }
                     } else if load.covers(needed) {
-                        return Ok(Ok(Payer::NewestOf(name)));
+                        return Ok(Continue(Payer::NewestOf(name)));
                     } else {
                         Refusal::Full { setting }
                     }
@@ -150,7 +188,7 @@ impl Txn<'_> {
             },
             _ => Refusal::Full { setting },
         };
-        Ok(Err(Admission::Refused(refusal)))
+        Ok(Break(Err(refusal)))
     }
 
     fn in_flight_of(&mut self, senders: [&str; 2]) -> StoreResult<[Load; 2]> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Txn;
 use crate::receipt::Claim;
-use crate::render::{Frame, MAX_EVICTIONS_TOLD, entry_bytes, frame_bytes};
+use crate::render::{Frame, MAX_EVICTIONS_TOLD, frame_bytes};
 use crate::store::{Flight, Load, Pick, Slot, StoreResult};
 use crate::{Entry, Eviction, Fate, Kind, Leftover, Message, Overflow, Site, TakeOptions};
 
@@ -13,7 +13,7 @@ use crate::{Entry, Eviction, Fate, Kind, Leftover, Message, Overflow, Site, Take
 #[derive(Debug)]
 pub(crate) struct Taken {
     pub claim: Claim,
-    /// In the order chosen.
+    /// Each lane's in their order, and the lanes in the order of their turns.
     pub entries: Arc<[Entry]>,
     pub site: Site,
     pub tag: Option<String>,
@@ -28,6 +28,7 @@ pub(crate) enum Ending {
 }
 
 /// The bytes of the blocks so far.
+#[derive(Clone)]
 struct Budget<'a> {
     options: &'a TakeOptions,
     site: Site,
@@ -41,10 +42,11 @@ struct Budget<'a> {
 
 impl Budget<'_> {
     /// Adds `message` if it fits beside notices of that size.
+    #[inline]
     fn admit(&mut self, message: &Message, waiting: usize, evicted: u64) -> bool {
         let site = self.options.place(self.site, message.kind());
         let opened = self.opened | 1 << site as u8;
-        let entries = self.entries + entry_bytes(self.options.wording(), site, message);
+        let entries = self.entries + self.options.entry_bytes(site, message);
         // The last measure of the frames is an upper bound, since fewer wait with each message.
         let mut frames = self.frames;
         if opened != self.opened || entries + frames > self.limit {
@@ -85,15 +87,10 @@ impl Txn<'_> {
         let mut budget =
             Budget { options, site, tag: tag.as_deref(), limit, entries: 0, frames: 0, opened: 0 };
 
-        let mut chosen = Vec::with_capacity(self.head.pending.messages.min(64));
-        // The renderer is the user's code; if it panics, what was chosen must not go with it.
-        match catch_unwind(AssertUnwindSafe(|| self.fill(&mut budget, &mut chosen))) {
-            Ok(result) => result?,
-            Err(panic) => {
-                self.restore(chosen)?;
-                resume_unwind(panic);
-            }
-        }
+        let chosen = match self.choose_all(budget.clone()) {
+            Some(all) => all,
+            None => self.choose_in_order(&mut budget)?,
+        };
 
         let (waiting, evicted) = (self.head.pending.messages, self.evictions_to_tell());
         let notice_site = 1 << options.place(site, Kind::Peer) as u8;
@@ -118,6 +115,28 @@ impl Txn<'_> {
         let evictions_told = self.head.evictions_told + evicted;
         let claim = Claim { epoch: self.head.epoch, batch, evictions_told, wake: false };
         Ok(Some(Taken { claim, entries, site, tag, waiting, evicted }))
+    }
+
+    /// The usual case, which needs no order: everything fits, even beside the longest notice.
+    fn choose_all(&mut self, mut budget: Budget<'_>) -> Option<Vec<Entry>> {
+        let (unfiled, evicted) = (self.ledger.unfiled(), self.evictions_to_tell());
+        let waiting = unfiled.len().checked_sub(1)?;
+        unfiled.iter().all(|entry| budget.admit(&entry.message, waiting, evicted)).then(|| {
+            (self.head.pending, self.head.urgent, self.head.expiring) = Default::default();
+            self.ledger.remove_unfiled()
+        })
+    }
+
+    fn choose_in_order(&mut self, budget: &mut Budget<'_>) -> StoreResult<Vec<Entry>> {
+        let mut chosen = Vec::with_capacity(self.head.pending.messages.min(64));
+        // The renderer is the user's code; if it panics, what was chosen must not go with it.
+        match catch_unwind(AssertUnwindSafe(|| self.fill(budget, &mut chosen))) {
+            Ok(result) => result.map(|()| chosen),
+            Err(panic) => {
+                self.restore(chosen)?;
+                resume_unwind(panic)
+            }
+        }
     }
 
     /// Stops at the first message that does not fit, which keeps its turn for the next boundary.

@@ -9,7 +9,7 @@ mod inspect;
 mod journal;
 mod settle;
 
-pub(crate) use admit::{Admission, Patience};
+pub(crate) use admit::{Attempt, Patience};
 pub(crate) use choose::{Ending, Taken};
 
 use crate::store::{Head, Ledger, Load, Pick, Slot, StoreResult};
@@ -95,6 +95,7 @@ impl<'a> Txn<'a> {
     }
 
     /// Counts an entry that is about to become pending.
+    #[inline]
     fn count_in(&mut self, entry: &Entry) {
         self.head.pending = self.head.pending + Load::of(&entry.message);
         self.head.urgent += usize::from(entry.message.is_urgent());
@@ -119,6 +120,7 @@ impl<'a> Txn<'a> {
     }
 
     /// Gives a final fate to an entry that is no longer pending or in flight.
+    #[inline]
     fn finish(&mut self, entry: &Entry, fate: Fate) -> StoreResult<()> {
         let counters = &mut self.head.counters;
         let (counter, keeps_id) = match fate {

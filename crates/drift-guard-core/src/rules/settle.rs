@@ -33,10 +33,9 @@ impl Txn<'_> {
             return Ok(settlement);
         }
         if self.is_in_flight(claim) {
-            for entry in self.land()?.iter() {
-                self.finish(entry, Fate::Delivered)?;
-                settlement.delivered += 1;
-            }
+            let entries = self.land()?;
+            self.finish_all(&entries, Fate::Delivered)?;
+            settlement.delivered = entries.len();
             self.head.settled_batch = claim.batch;
         } else {
             let flight =
@@ -87,7 +86,7 @@ impl Txn<'_> {
 
     /// Makes taken entries pending again, except those that newer mail has replaced meanwhile.
     pub(super) fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()> {
-        let mut kept = Vec::with_capacity(entries.len());
+        let (mut kept, mut superseded) = (Vec::with_capacity(entries.len()), Vec::new());
         for mut entry in entries {
             let mut replaced = self.find_keyed(&entry.message)?.is_some();
             if let Some(slot) = self.find_digest(entry.digest)? {
@@ -95,13 +94,21 @@ impl Txn<'_> {
                 entry.digest = None;
             }
             if replaced {
-                self.finish(&entry, Fate::Superseded)?;
+                superseded.push(entry);
             } else {
                 self.count_in(&entry);
                 kept.push(entry);
             }
         }
+        self.finish_all(&superseded, Fate::Superseded)?;
         self.ledger.restore(kept)
+    }
+
+    /// In arrival order, so that the history does not depend on how a batch was chosen.
+    fn finish_all(&mut self, entries: &[Entry], fate: Fate) -> StoreResult<()> {
+        let mut entries: Vec<&Entry> = entries.iter().collect();
+        entries.sort_unstable_by_key(|entry| entry.seq);
+        entries.iter().try_for_each(|entry| self.finish(entry, fate))
     }
 
     /// Hands back all pending mail, oldest first.

@@ -122,12 +122,24 @@ pub trait Ledger {
     /// For that moment two entries may share a key; the look-up belongs to the new one.
     fn push(&mut self, entry: Entry) -> StoreResult<()>;
 
-    /// Adds entries that were taken, given in the order taken. From the last to the first, each
+    /// Adds entries that were taken, each lane's in their order. From the last to the first, each
     /// becomes the oldest of its lane, and that lane moves to the front of its rotation.
     fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()>;
 
     /// Removes a pending entry.
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry>;
+
+    /// A short cut that a ledger may offer: all pending entries, in the order pushed, if nothing has
+    /// been asked about them yet; else none. When they fit one batch, the rules
+    /// call [`remove_unfiled`](Self::remove_unfiled), and the lanes are never built.
+    fn unfiled(&self) -> &[Entry] {
+        &[]
+    }
+
+    /// Removes what [`unfiled`](Self::unfiled) shows.
+    fn remove_unfiled(&mut self) -> Vec<Entry> {
+        Vec::new()
+    }
 
     /// Moves the lane at the front of that rotation to the back.
     fn rotate(&mut self, urgent: bool) -> StoreResult<()>;

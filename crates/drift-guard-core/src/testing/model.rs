@@ -153,13 +153,14 @@ impl Model {
     }
 
     fn recall(&mut self) {
-        let mut kept = Vec::new();
-        for mail in self.flight.take().unwrap().mail {
-            match self.same_key(&mail.message).or(self.same_content(&mail.message)) {
-                Some(_) => self.finish(mail, Fate::Superseded),
-                None => kept.push(mail),
-            }
-        }
+        let is_replaced = |mail: &Mail| {
+            self.same_key(&mail.message).or(self.same_content(&mail.message)).is_some()
+        };
+        let (mut replaced, kept): (Vec<_>, Vec<_>) =
+            self.in_flight().iter().cloned().partition(is_replaced);
+        self.flight = None;
+        replaced.sort_by_key(|mail| mail.seq);
+        replaced.into_iter().for_each(|mail| self.finish(mail, Fate::Superseded));
         for mail in kept.into_iter().rev() {
             self.turns.retain(|turn| *turn != lane(&mail));
             self.turns.insert(0, lane(&mail));
@@ -386,12 +387,12 @@ impl Model {
     pub fn settle(&mut self, loan: &Loan) -> Settlement {
         let mut settlement = Settlement::default();
         let mut mail = loan.mail.clone();
+        mail.sort_by_key(|mail| mail.seq);
         if self.is_out(loan) {
             self.flight = None;
             settlement.delivered = mail.len();
             mail.into_iter().for_each(|mail| self.finish(mail, Fate::Delivered));
         } else {
-            mail.sort_by_key(|mail| mail.seq);
             for Mail { seq, .. } in mail {
                 match self.fate(seq) {
                     Some(Fate::InFlight) => settlement.retaken += 1,

@@ -19,15 +19,33 @@ pub(crate) struct Memory(Option<Box<Tables>>);
 
 #[derive(Debug, Default)]
 struct Tables {
-    queue: Queue,
+    /// All pending entries, until a look-up needs the queue. Most mail leaves from here.
+    unfiled: Vec<Entry>,
+    queue: Option<Box<Queue>>,
     history: History,
     flight: Option<Arc<[Entry]>>,
     journal: Vec<Placement>,
 }
 
+#[cold]
+fn allocate<T: Default>() -> Box<T> {
+    Box::default()
+}
+
 impl Memory {
     fn tables(&mut self) -> &mut Tables {
-        self.0.get_or_insert_default()
+        self.0.get_or_insert_with(allocate)
+    }
+
+    /// The queue, with every entry filed in it.
+    #[inline]
+    fn queue(&mut self) -> &mut Queue {
+        let Tables { unfiled, queue, .. } = self.tables();
+        let queue = queue.get_or_insert_with(allocate);
+        if !unfiled.is_empty() {
+            queue.push_all(std::mem::take(unfiled));
+        }
+        queue
     }
 }
 
@@ -37,46 +55,54 @@ impl Ledger for Memory {
     }
 
     fn find(&mut self, pick: Pick<'_>) -> StoreResult<Option<Slot>> {
-        Ok(self
-            .0
-            .as_ref()
-            .and_then(|tables| tables.queue.find(pick))
-            .map(|index| Slot(index as u64)))
+        Ok(self.queue().find(pick).map(|index| Slot(index as u64)))
     }
 
     fn get(&mut self, slot: Slot) -> StoreResult<&Entry> {
-        Ok(self.tables().queue.get(slot.0 as usize))
+        Ok(self.queue().get(slot.0 as usize))
     }
 
     fn list(&mut self, limit: usize) -> StoreResult<Vec<Entry>> {
-        Ok(self.0.as_ref().map(|tables| tables.queue.list(limit)).unwrap_or_default())
+        Ok(if limit == 0 { Vec::new() } else { self.queue().list(limit) })
     }
 
     fn push(&mut self, entry: Entry) -> StoreResult<()> {
-        self.tables().queue.push(entry);
+        let tables = self.tables();
+        match &mut tables.queue {
+            Some(queue) => queue.push(entry),
+            None => tables.unfiled.push(entry),
+        }
         Ok(())
     }
 
     fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()> {
-        self.tables().queue.restore(entries);
+        self.queue().restore(entries);
         Ok(())
     }
 
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry> {
-        Ok(self.tables().queue.remove(slot.0 as usize))
+        Ok(self.queue().remove(slot.0 as usize))
+    }
+
+    fn unfiled(&self) -> &[Entry] {
+        self.0.as_ref().map_or(&[], |tables| &tables.unfiled)
+    }
+
+    fn remove_unfiled(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.tables().unfiled)
     }
 
     fn rotate(&mut self, urgent: bool) -> StoreResult<()> {
-        self.tables().queue.rotate(urgent);
+        self.queue().rotate(urgent);
         Ok(())
     }
 
     fn load_of(&mut self, sender: &str) -> StoreResult<Load> {
-        Ok(self.tables().queue.senders.load_of(sender))
+        Ok(self.queue().senders.load_of(sender))
     }
 
     fn heaviest(&mut self, measure: Measure) -> StoreResult<Option<(Arc<str>, Load)>> {
-        Ok(self.tables().queue.senders.heaviest(measure))
+        Ok(self.queue().senders.heaviest(measure))
     }
 
     fn flight(&mut self) -> StoreResult<Arc<[Entry]>> {
@@ -84,7 +110,10 @@ impl Ledger for Memory {
     }
 
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
-        self.tables().flight = entries;
+        let tables = self.tables();
+        tables.flight = entries;
+        // The backlog is gone: give back what it took, and let new mail go unfiled again.
+        tables.queue.take_if(|queue| queue.is_empty());
         Ok(())
     }
 

@@ -27,7 +27,13 @@ pub(super) struct Senders {
     rankings: [Option<Box<Ranking>>; 2],
 }
 
-type Rank = (usize, Arc<str>, usize);
+/// A weight, a name and its index. The name's first bytes stand before it, so that most ties are
+/// broken without following a pointer.
+type Rank = (usize, u128, Arc<str>, usize);
+
+fn first_bytes(name: &str) -> u128 {
+    u128::from_be_bytes(std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0)))
+}
 
 #[derive(Debug, Default)]
 struct Ranking {
@@ -97,12 +103,17 @@ impl Senders {
                 order.remove(&old);
             }
             if let Some(sender) = self.slab.get(index) {
-                let rank = (sender.load.by(measure), sender.name.clone(), index);
+                let rank = (
+                    sender.load.by(measure),
+                    first_bytes(&sender.name),
+                    sender.name.clone(),
+                    index,
+                );
                 order.insert(rank.clone());
                 ranks.insert(index, rank);
             }
         }
-        order.last().map(|(_, name, index)| (name.clone(), self.slab[*index].load))
+        order.last().map(|(.., name, index)| (name.clone(), self.slab[*index].load))
     }
 }
 
