@@ -33,6 +33,11 @@ impl Staged {
         Ok(Self { mailbox: mailbox.inner.clone(), edits, loan: Mutex::new(Some(staged)) })
     }
 
+    /// Edits that carry no new mail.
+    pub(crate) fn without_mail(mailbox: &Mailbox, edits: Vec<Edit>) -> Self {
+        Self { mailbox: mailbox.inner.clone(), edits, loan: Mutex::new(None) }
+    }
+
     fn end_loan(&self) -> Option<adapters::Staged> {
         self.loan.lock().unwrap_or_else(PoisonError::into_inner).take()
     }

@@ -6,7 +6,9 @@ mod batch;
 mod command;
 mod convert;
 mod errors;
+mod hermes;
 mod inject;
+mod lab;
 mod langgraph;
 mod mailbox;
 mod open;
@@ -25,7 +27,11 @@ mod _native {
     #[pymodule_export]
     use crate::errors::{DriftGuardError, Refused, RegistryFull, StoreError, log_store_down};
     #[pymodule_export]
+    use crate::hermes::HermesSession;
+    #[pymodule_export]
     use crate::inject::{Staged, stage};
+    #[pymodule_export]
+    use crate::lab::{built_in_scenarios, score_records};
     #[pymodule_export]
     use crate::langgraph::GraphNode;
     #[pymodule_export]

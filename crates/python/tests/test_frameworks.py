@@ -81,9 +81,13 @@ def test_a_peer_follows_the_last_result_and_the_user_speaks_after_it(start, mode
     agent.during["a"] = lambda: (agent.send("stop at noon", "ana", kind="user"), agent.send())
     agent.run()
 
-    first, last, (role, text) = script.requests[1].turns[-3:]
-    assert (first, last) == (("tool", "value of a"), ("tool", "value of b" + APPENDIX))
-    assert role == "user" and "stop at noon" in text
+    *before, (role, text) = script.requests[1].turns
+    if agent.driver.has_sites:
+        assert before[-2:] == [("tool", "value of a"), ("tool", "value of b" + APPENDIX)]
+        assert role == "user" and "stop at noon" in text
+    else:
+        assert before[-1] == ("tool", "value of a")
+        assert text.startswith("value of b" + APPENDIX) and "stop at noon" in text
     assert script.counts(MAIL) == script.counts("stop at noon") == [0, 1, 1]
     assert_each_extends_the_last(script.requests)
 
@@ -106,8 +110,11 @@ def test_the_policy_can_move_mail_out_of_the_tool_result(start, model):
     agent.run()
 
     result, (role, text) = script.requests[1].turns[-2:]
-    assert result == ("tool", "value of a")
-    assert role != "tool" and "site=system_reminder" in text and MAIL in text
+    if agent.driver.has_sites:
+        assert result == ("tool", "value of a")
+        assert role != "tool" and "site=system_reminder" in text and MAIL in text
+    else:
+        assert (role, text) == ("tool", "value of a" + APPENDIX)
 
 
 def test_mail_during_the_last_call_is_kept_for_the_next_run(start, model):

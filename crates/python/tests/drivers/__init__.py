@@ -26,6 +26,8 @@ class Driver:
     keeps_history = True
     # Whether the adapter starts the extra turn of `leftover="wake"`. If not, the caller does.
     wakes = False
+    # Whether mail can go beside the tool results. If not, all of it goes in the last one.
+    has_sites = True
 
     def __post_init__(self):
         """Builds the agent."""
