@@ -11,7 +11,7 @@ fn look_up<T>(
     details: ProcessRefreshKind,
     read: impl FnOnce(&sysinfo::Process) -> Option<T>,
 ) -> Option<T> {
-    let (pid, mut system) = (Pid::from_u32(pid), System::new());
+    let (pid, mut system) = (Pid::from_u32(pid), System::new().ok()?);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
     read(system.process(pid)?)
 }
@@ -31,10 +31,11 @@ impl Process {
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        let mut system = System::new();
-        let details = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-        system.processes().values().filter_map(running).collect::<Vec<_>>().into_iter()
+        System::new().into_iter().flat_map(|mut system| {
+            let details = ProcessRefreshKind::nothing().without_tasks();
+            system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+            system.processes().values().filter_map(running).collect::<Vec<_>>()
+        })
     }
 
     pub fn arguments(&self) -> Vec<String> {
