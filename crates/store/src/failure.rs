@@ -25,8 +25,17 @@ pub(crate) fn other_format(found: impl Display) -> StoreError {
     ))
 }
 
-/// Sleeps for a random part of `longest`, so that rivals do not come back in step.
-pub(crate) fn pause(longest: Duration) {
+/// Sleeps between tries, for a random time so that rivals do not come back in step.
+///
+/// The pauses grow, since on a busy machine eager waiters take the processor from the one that
+/// they wait for. After a long wait they shrink again, so that it gets in ahead of newcomers.
+pub(crate) fn pause(waited: Duration) {
+    let longest = Duration::from_millis(match waited.as_millis() {
+        0..4 => 2,
+        4..16 => 8,
+        16..1000 => 32,
+        _ => 8,
+    });
     let share = f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX);
     std::thread::sleep(longest.mul_f64(share));
 }

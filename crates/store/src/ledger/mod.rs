@@ -9,6 +9,7 @@ mod record;
 mod records;
 mod view;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use drift_guard_core::store::{
@@ -39,6 +40,28 @@ struct Root {
     marks: Marks,
 }
 
+thread_local! {
+    /// The root that this thread saved last. The next transaction usually finds the same bytes, and
+    /// parsing them would be a large part of a send.
+    static LAST_ROOT: Cell<Option<(Vec<u8>, Root)>> = const { Cell::new(None) };
+}
+
+impl Root {
+    fn decode(bytes: &[u8]) -> StoreResult<Self> {
+        // `try_with`, since a batch can be dropped while its thread ends.
+        match LAST_ROOT.try_with(Cell::take) {
+            Ok(Some((last, root))) if last == bytes => Ok(root),
+            _ => record::decode(ROOT, bytes),
+        }
+    }
+
+    fn encode(self) -> StoreResult<Vec<u8>> {
+        let bytes = record::encode(ROOT, &self)?;
+        let _ = LAST_ROOT.try_with(|last| last.set(Some((bytes.clone(), self))));
+        Ok(bytes)
+    }
+}
+
 /// The ledger's own counters.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Marks {
@@ -60,8 +83,7 @@ pub(crate) fn run(
     view: &mut View,
     operation: &mut Operation<'_>,
 ) -> StoreResult<Outcome> {
-    let root: Option<Root> =
-        view.root.as_ref().map(|root| record::decode(ROOT, root)).transpose()?;
+    let root = view.root.as_deref().map(Root::decode).transpose()?;
     let (head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
     let records = Records::new(source, view);
     let mut ledger = Book { records, marks, current: None, turns_fetched: 0, removed: 0 };
@@ -69,7 +91,7 @@ pub(crate) fn run(
         Conclusion::Unchanged => Outcome::Unchanged,
         Conclusion::Erase => Outcome::Erase,
         Conclusion::Save(head) => {
-            view.root = Some(record::encode(ROOT, &Root { head, marks: ledger.marks })?);
+            view.root = Some(Root { head, marks: ledger.marks }.encode()?);
             Outcome::Save
         }
     })

@@ -10,9 +10,7 @@ mod session;
 mod snapshot;
 
 use std::fmt;
-use std::time::{Duration, Instant};
 
-use drift_guard_core::StoreError;
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use nodes::Nodes;
 use session::Session;
@@ -21,9 +19,6 @@ use snapshot::Cache;
 use crate::failure::at;
 use crate::ledger::{self, Outcome};
 use crate::location::Server;
-
-/// Turns go to the oldest transaction, so only a mailbox in real trouble takes this long.
-const LONGEST_CONTENTION: Duration = Duration::from_secs(30);
 
 pub(crate) struct Redis {
     nodes: Nodes,
@@ -41,7 +36,6 @@ impl Redis {
         intent: Intent,
         operation: &mut Operation<'_>,
     ) -> StoreResult<()> {
-        let deadline = Instant::now() + LONGEST_CONTENTION;
         let mut session = Session::new(&self.nodes, mailbox)?;
         let mut view = match self.cache.take(mailbox) {
             // A write has to go to the server anyway, and is checked then.
@@ -58,9 +52,7 @@ impl Redis {
                 }
                 return Ok(());
             }
-            view = session.start_again(deadline)?.ok_or_else(|| {
-                StoreError::new("others kept the mailbox busy for 30 s (nothing was changed)")
-            })?;
+            view = session.start_again()?;
         }
     }
 

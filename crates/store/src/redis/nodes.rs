@@ -20,7 +20,6 @@ const MAX_IDLE_PER_NODE: usize = 8;
 const MAX_ROUTES: usize = 16_384;
 /// A redirect, then loading the script, is the most that a healthy cluster asks for.
 const PROMPT_TRIES: usize = 4;
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Trouble {
@@ -75,7 +74,7 @@ impl Nodes {
         command: &Cmd,
         source: &str,
     ) -> Result<T, Trouble> {
-        let deadline = Instant::now() + self.server.timeout;
+        let began = Instant::now();
         let (mut asked_to_try, mut must_load, mut tries) = (None, false, 0);
         loop {
             let (node, mut connection) = match &asked_to_try {
@@ -112,10 +111,10 @@ impl Nodes {
             }
             tries += 1;
             if tries >= PROMPT_TRIES {
-                if Instant::now() >= deadline {
+                if began.elapsed() >= self.server.timeout {
                     return Err(refusal(&error));
                 }
-                pause(LONGEST_PAUSE);
+                pause(began.elapsed());
             }
         }
     }

@@ -21,12 +21,14 @@ const ID_BYTES: usize = 8;
 const NO_VERSION: &[u8] = b"?";
 /// How long others wait for a transaction that has the turn, and so for a process that died with it.
 const FIRST_HOLD: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+/// Turns go to the oldest transaction, so only a mailbox in real trouble takes this long.
+const LONGEST_CONTENTION: Duration = Duration::from_secs(30);
 const MAX_CACHED_BYTES: usize = 64 << 10;
 
 pub(super) struct Session<'a> {
     nodes: &'a Nodes,
     keys: [String; 2],
+    began: Instant,
     /// Random; the mailbox's version once this transaction is saved.
     id: [u8; ID_BYTES],
     /// The version that the current run sees; empty if the mailbox does not exist.
@@ -69,6 +71,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             nodes,
             keys: key_names::of(mailbox),
+            began: Instant::now(),
             id: id.to_be_bytes(),
             seen: Vec::new(),
             clock: ServerClock::at(0),
@@ -112,8 +115,8 @@ impl<'a> Session<'a> {
         Ok(self.setback.is_none())
     }
 
-    /// Begins another run, once no older transaction has the turn. `None` past the deadline.
-    pub fn start_again(&mut self, deadline: Instant) -> StoreResult<Option<View>> {
+    /// Begins another run, once no older transaction has the turn.
+    pub fn start_again(&mut self) -> StoreResult<View> {
         let first = Claim { since: self.clock.now(), hold: FIRST_HOLD, run_began: Instant::now() };
         let claim = self.claim.get_or_insert(first);
         // A run that outlasted its turn needs a longer one.
@@ -122,12 +125,17 @@ impl<'a> Session<'a> {
             Some(Setback::Refused(state)) => state,
             _ => self.state()?,
         };
-        while state.must_wait && Instant::now() < deadline {
-            pause(LONGEST_PAUSE);
+        while self.began.elapsed() < LONGEST_CONTENTION {
+            if !state.must_wait {
+                self.claim = self.claim.map(|claim| Claim { run_began: Instant::now(), ..claim });
+                return self.adopt(state);
+            }
+            pause(self.began.elapsed());
             state = self.state()?;
         }
-        self.claim = self.claim.map(|claim| Claim { run_began: Instant::now(), ..claim });
-        (Instant::now() < deadline).then(|| self.adopt(state)).transpose()
+        Err(StoreError::new(format!(
+            "others kept the mailbox busy for {LONGEST_CONTENTION:?} (nothing was changed)"
+        )))
     }
 
     /// What is worth keeping of a run that stood.

@@ -94,16 +94,16 @@ if action == 'save' then
     redis.call('ZREM', index, unpack(ARGV, first, last))
     redis.call('HDEL', records, unpack(ARGV, first, last))
   end
-  for first = first_put, #ARGV, CHUNK do
+  local history = id .. string.sub(versions, 1, ID_BYTES * (VERSIONS_KEPT - 1))
+  -- At least once, for the root.
+  for first = first_put, math.max(#ARGV, first_put), CHUNK do
     local last, members = math.min(first + CHUNK - 1, #ARGV), {}
     for key = first, last, 2 do
       members[key - first + 1], members[key - first + 2] = '0', ARGV[key]
     end
-    redis.call('ZADD', index, unpack(members))
-    redis.call('HSET', records, unpack(ARGV, first, last))
+    if members[1] then redis.call('ZADD', index, unpack(members)) end
+    redis.call('HSET', records, '#versions', history, ROOT, ARGV[at], unpack(ARGV, first, last))
   end
-  local history = id .. string.sub(versions, 1, ID_BYTES * (VERSIONS_KEPT - 1))
-  redis.call('HSET', records, '#versions', history, ROOT, ARGV[at])
 end
 if has_turn or (turn and writes) then redis.call('HDEL', records, '#turn') end
 return {'done', now, {}}

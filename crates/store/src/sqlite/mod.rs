@@ -5,7 +5,7 @@ mod file;
 mod pool;
 mod table;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use fault::Fault;
@@ -41,9 +41,7 @@ impl Sqlite {
             if !fault.is_busy() || waited >= self.file.timeout {
                 return Err(at(self.file.path.display(), fault));
             }
-            // Whoever has waited long asks more often than newcomers, and so gets in first.
-            let is_overdue = waited > Duration::from_millis(100);
-            pause(Duration::from_micros(if is_overdue { 500 } else { 4000 }));
+            pause(waited);
         }
     }
 }

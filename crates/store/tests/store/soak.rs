@@ -183,7 +183,8 @@ fn full_on_sqlite() {
 
 #[cfg(feature = "redis-tests")]
 fn durable_redis() -> Place {
-    Place::on(crate::redis_server::RedisServer::start(&["appendonly yes", "appendfsync always"]))
+    // Like `always`, and unlike `everysec`, this writes before it answers. Only power loss differs.
+    Place::on(crate::redis_server::RedisServer::start(&["appendonly yes", "appendfsync no"]))
 }
 
 #[cfg(feature = "redis-tests")]
