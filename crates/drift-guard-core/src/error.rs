@@ -84,7 +84,7 @@ pub enum Refusal {
         setting: &'static str,
     },
     /// The mailbox takes no more mail.
-    #[error("the mailbox is closed")]
+    #[error("the mailbox is closed (remove it to use its name again)")]
     Closed,
 }
 

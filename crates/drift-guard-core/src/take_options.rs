@@ -37,7 +37,8 @@ impl TakeOptions {
 
     /// Lowers the budget to a runtime's own cap. It never rises above `boundary_bytes`. A message
     /// that cannot fit even alone is evicted as [`TooLarge`](crate::Eviction::TooLarge), since it
-    /// would hold up all the mail behind it.
+    /// would hold up all the mail behind it. So do not pass the room left in one request: skip that
+    /// boundary instead. A budget too small even to report an eviction takes and evicts nothing.
     pub fn budget(mut self, bytes: usize) -> Self {
         self.budget = Some(bytes);
         self

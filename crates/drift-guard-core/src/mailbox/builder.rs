@@ -41,13 +41,19 @@ impl MailboxBuilder {
         self
     }
 
-    /// Opens a mailbox. A name has 1 to 256 bytes and no control characters.
+    /// Opens a mailbox. A name has 1 to 256 bytes and no control characters, and is not a URL
+    /// with credentials.
     ///
     /// This does no I/O: a shared mailbox is created by the first send or take. In memory, each
     /// call makes a new mailbox; a [`Registry`](crate::Registry) finds one by name.
     pub fn open(&self, name: &str) -> Result<Mailbox> {
         self.validate()?;
         check_label("mailbox name", name, MAX_NAME_BYTES)?;
+        // Names are printed everywhere, so a store's URL given by mistake must not become one.
+        if name.split_once("://").is_some_and(|(_, rest)| rest.contains('@')) {
+            let problem = "it is a URL with credentials (give that as the store)";
+            return Err(Error::invalid("mailbox name", problem));
+        }
         if name.contains(char::is_control) {
             return Err(Error::invalid(
                 "mailbox name",

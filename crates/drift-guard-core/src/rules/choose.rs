@@ -59,6 +59,12 @@ impl Budget<'_> {
         fits
     }
 
+    /// Whether a block with no message fits. If not, the model could not be told of an eviction.
+    fn holds_notices(&self, waiting: usize, evicted: u64) -> bool {
+        let site = self.options.place(self.site, Kind::Peer);
+        self.frames_of(1 << site as u8, waiting, evicted) <= self.limit
+    }
+
     fn frames_of(&self, opened: u8, mut waiting: usize, mut evicted: u64) -> usize {
         let sites = Site::REAL.into_iter().filter(|&site| opened & 1 << site as u8 != 0);
         sites
@@ -93,10 +99,7 @@ impl Txn<'_> {
         };
 
         let (waiting, evicted) = (self.head.pending.messages, self.evictions_to_tell());
-        let notice_site = 1 << options.place(site, Kind::Peer) as u8;
-        if chosen.is_empty()
-            && (evicted == 0 || budget.frames_of(notice_site, waiting, evicted) > limit)
-        {
+        if chosen.is_empty() && (evicted == 0 || !budget.holds_notices(waiting, evicted)) {
             return Ok(None);
         }
         let mut load = Load::default();
@@ -152,7 +155,7 @@ impl Txn<'_> {
                     self.ledger.rotate(urgent)?;
                 }
                 chosen.push(self.remove(slot)?);
-            } else if chosen.is_empty() {
+            } else if chosen.is_empty() && budget.holds_notices(waiting, evicted + 1) {
                 self.discard(slot, Fate::Evicted(Eviction::TooLarge))?;
             } else {
                 break;

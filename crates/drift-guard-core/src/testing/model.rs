@@ -353,7 +353,7 @@ impl Model {
                     self.turns.push(lane(&next));
                 }
                 chosen.push(self.remove(next.seq));
-            } else if chosen.is_empty() {
+            } else if chosen.is_empty() && fits(&[self.notice_of_one_more_eviction(wake)]) {
                 self.discard(next.seq, Fate::Evicted(Eviction::TooLarge));
             } else {
                 break;
@@ -368,6 +368,11 @@ impl Model {
         self.flight =
             Some(Loan { number: self.loans, mail: chosen, blocks, until, holder, told, wake });
         self.flight.clone()
+    }
+
+    fn notice_of_one_more_eviction(&self, wake: bool) -> String {
+        let evicted = self.counters.evicted - self.told + 1;
+        self.block(self.site(Kind::Peer, wake), &[], self.pending.len() - 1, evicted)
     }
 
     fn next_up(&self) -> Option<Mail> {

@@ -125,7 +125,7 @@ fn a_message_has_one_flat_serialised_form() {
 
 #[test]
 fn bad_names_and_receipts_are_errors() {
-    for name in ["", " ", "a\nb", &"x".repeat(257)] {
+    for name in ["", " ", "a\nb", "redis://:sekret@127.0.0.1:1", &"x".repeat(257)] {
         assert!(matches!(
             Mailbox::builder().open(name),
             Err(Error::Invalid { field: "mailbox name", .. })

@@ -135,6 +135,16 @@ fn a_message_too_large_for_the_taker_does_not_jam_the_queue() {
 }
 
 #[test]
+fn a_budget_with_no_room_to_report_an_eviction_evicts_nothing() {
+    let mailbox = Mailbox::default();
+    send(&mailbox, "pm", "important");
+    for budget in [0, 60] {
+        assert!(mailbox.take_with(&TakeOptions::new().budget(budget)).unwrap().is_none());
+    }
+    assert_eq!(deliver(&mailbox), ["important"]);
+}
+
+#[test]
 fn wakes_are_counted_and_cannot_go_on_for_ever() {
     let mailbox = Mailbox::new(Policy::default().with_leftover(Leftover::Wake)).unwrap();
     let mut wakes = 0;
