@@ -260,7 +260,7 @@ fn refusal(error: &RedisError) -> Trouble {
         format!("{} {}", error.code().unwrap_or_default(), error.detail().unwrap_or_default());
     Trouble::Refused(
         if said.contains("NOAUTH") || error.kind() == ErrorKind::AuthenticationFailed {
-            "the server wants a password (write redis://:PASSWORD@host)".into()
+            "the server wants a password (put :PASSWORD@ before the host in its URL)".into()
         } else if said.contains("OOM ") {
             "the server is out of memory (raise its maxmemory; nothing was changed)".into()
         } else if said.contains("WRONGTYPE") {
