@@ -90,7 +90,7 @@ def test_the_mcp_server_has_the_name_of_the_hooks(agent, home):
     # The server is not told the name, and another agent has taken the plain one.
     agent.follow(said.replace(" mcp --agent=api", " mcp"), " mcp add ")
     with subprocess.Popen("sh", env=home.env, stdin=subprocess.PIPE, text=True) as other:
-        event = '{"hook_event_name": "SessionStart"}'
+        event = '{"hook_event_name": "SessionStart", "session_id": "other"}'
         print(f"echo '{event}' | drift-guard hook codex --agent api", file=other.stdin, flush=True)
         eventually(lambda: home.live() == ["api"])
 

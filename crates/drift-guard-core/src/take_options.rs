@@ -13,6 +13,7 @@ pub struct TakeOptions {
     pub(crate) budget: Option<usize>,
     pub(crate) holder: Option<String>,
     renderer: Option<Arc<dyn Renderer>>,
+    pub(crate) keeps_wake_count: bool,
     no_tool_result: bool,
 }
 
@@ -55,6 +56,14 @@ impl TakeOptions {
     /// holder must [settle](crate::Mailbox::settle) the receipts in its transcript before each take.
     pub fn holder(mut self, holder: impl Into<String>) -> Self {
         self.holder = Some(holder.into());
+        self
+    }
+
+    /// For a runtime that may ask more than once at one end: only
+    /// [`reset_wakes`](crate::Mailbox::reset_wakes) ends a row of wakes. Outside the public contract.
+    #[doc(hidden)]
+    pub fn keeping_wake_count(mut self) -> Self {
+        self.keeps_wake_count = true;
         self
     }
 

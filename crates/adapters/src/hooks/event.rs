@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::CodingAgent;
+use super::wording::NOTICE;
 use crate::{BoundaryHook, Error, Result, Staged, json_text};
 
 pub(super) const SESSION_START: &str = "SessionStart";
@@ -19,7 +20,7 @@ pub(super) const BEFORE_TOOL: &str = "BeforeTool";
 
 /// All that is read of an event, besides a tool result that the mail has to join.
 const FIELDS: &[&str] =
-    &["hook_event_name", "session_id", "cwd", "source", "agent_id", "tool_name"];
+    &["hook_event_name", "session_id", "cwd", "source", "agent_id", "tool_name", "prompt"];
 
 /// What an event means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,12 +95,22 @@ impl Event {
 
     /// Takes the mail for this event. If any was placed, write the answer out, and then commit.
     pub fn answer(mut self, mailbox: &Mailbox) -> Result<Option<(Staged, Value)>> {
+        // Gemini CLI takes a wake for a prompt.
+        let is_wake = self.text("prompt").is_some_and(|prompt| prompt.contains(NOTICE));
+        if self.moment == Moment::Prompt && !is_wake {
+            mailbox.reset_wakes()?;
+        }
         let (agent, event, options) = (self.agent, &mut self.fields, TakeOptions::new());
         let staged = match self.moment {
             // A hook has no caller to return mail to, so it is held.
             Moment::Stop if leftover(mailbox)? == Leftover::Return => return Ok(None),
-            Moment::Stop => agent.stage_end(mailbox, event, options)?,
-            _ => agent.stage(mailbox, event, options)?,
+            // The hook may be in two settings files, and then runs twice for each stop.
+            Moment::Stop => agent.stage_end(mailbox, event, options.keeping_wake_count())?,
+            _ => match agent.stage(mailbox, event, options) {
+                // The event has been read, so this is a result too long to carry the mail.
+                Err(Error::Malformed { .. }) => return Ok(None),
+                staged => staged?,
+            },
         };
         if staged.outcome().is_placed() {
             return Ok(Some((staged, self.fields)));

@@ -105,6 +105,11 @@ impl Caller {
     /// Finds the agent's name, or claims one, and records that it was seen. An agent that is
     /// leaving frees its name instead, and gets none.
     pub fn check_in(&self, store: &Arc<dyn Store>) -> Result<Option<Held>> {
+        if self.me.program != MCP && self.me.session.is_none() {
+            // A person trying the hook by hand, whose shell must not keep the name from an agent.
+            let held = |name| Held { name, has_hooks: true, in_subagent: false };
+            return Ok(self.wanted_names().next().map(held));
+        }
         if self.moment == Moment::End {
             return self.find(store).map(|_| None);
         }

@@ -98,6 +98,11 @@ impl Args {
             format!("  {} {mcp}", self.program.add_mcp_command(scope)),
         ]);
         print_lines(&lines)?;
+        if self.name.agent.is_none() && self.name.given().is_some() {
+            output::note(
+                "start the agent with the same DRIFT_GUARD_AGENT as here, or give --agent",
+            );
+        }
         if store.is_none() && env::var_os(STORE_VARIABLE).is_some_and(|value| !value.is_empty()) {
             output::note(format_args!("start the agent with the same {STORE_VARIABLE} as here"));
         }
@@ -106,6 +111,10 @@ impl Args {
 
     /// Saves unless this is a dry run, and says so in one of three ways.
     fn save(&self, change: &Change, [needless, would, did]: [&str; 3]) -> Result<String> {
+        if !change.edited.is_empty() {
+            let events = change.edited.join(", ");
+            output::note(format_args!("you have edited the hook at {events}; it stays as it is"));
+        }
         let verb = match (change.is_empty(), self.dry_run) {
             (true, _) => needless,
             (false, true) => would,

@@ -256,3 +256,26 @@ fn a_store_that_hangs_is_given_up_on() {
     store.transact("api", Intent::Write, &mut while_locked).unwrap();
     assert_eq!(sandbox.pending("api"), ["kept"]);
 }
+
+#[test]
+fn wakes_end_if_the_hook_runs_twice_and_begin_again_with_a_prompt() {
+    let sandbox = Sandbox::new();
+    let mut agent = Agent::start(&sandbox, "drift-guard hook codex --leftover wake", "a");
+    for run in 1..=2 {
+        agent.event("UserPromptSubmit", json!({"prompt": "go"}));
+        for _ in 0..5 {
+            send(&sandbox, "api", "again");
+            agent.event("Stop", json!({}));
+            agent.event("Stop", json!({}));
+        }
+        assert_eq!(sandbox.status("api").counters.wakes, 3 * run);
+    }
+}
+
+#[test]
+fn a_trial_by_hand_claims_no_name() {
+    let sandbox = Sandbox::new();
+    sandbox.feed(&["hook", "claude-code"], AFTER_TOOLS).ok();
+    let _agent = Agent::claude(&sandbox, "a");
+    assert_eq!(live(&sandbox), ["api"]);
+}

@@ -171,3 +171,17 @@ fn a_password_is_neither_written_nor_printed() {
     assert!(!format!("{ran:?}{}", read(&sandbox, ".codex/hooks.json")).contains("hunter2"));
     ran.says(0, "same DRIFT_GUARD_STORE");
 }
+
+#[test]
+fn a_hook_that_the_user_has_edited_stays_and_is_not_doubled() {
+    for command in
+        ["drift-guard hook gemini --leftover wake && say done", "A=b drift-guard hook gemini"]
+    {
+        let groups = json!([{"hooks": [{"command": command}]}]);
+        let sandbox = with_settings(json!({"hooks": {"AfterAgent": groups}}).to_string());
+        for args in [&["install", "gemini"][..], &["install", "gemini", "--uninstall"]] {
+            sandbox.run(args).says(0, "edited the hook at AfterAgent");
+            assert_eq!(hooks(&sandbox, SETTINGS)["AfterAgent"], groups);
+        }
+    }
+}

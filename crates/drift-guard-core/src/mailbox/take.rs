@@ -75,6 +75,15 @@ impl Mailbox {
         })
     }
 
+    /// Ends a row of wakes, since a new run begins. Outside the public contract.
+    #[doc(hidden)]
+    pub fn reset_wakes(&self) -> Result<()> {
+        self.transact(Access::Read, |txn| {
+            txn.head.wakes_in_a_row = 0;
+            Ok(())
+        })
+    }
+
     /// Hands back all pending mail, oldest first. The mailbox stays open.
     pub fn drain(&self) -> Result<Vec<Message>> {
         self.transact(Access::Write, |txn| txn.drain())

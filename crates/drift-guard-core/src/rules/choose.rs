@@ -200,7 +200,9 @@ impl Txn<'_> {
             // A notice alone is not worth a model call.
             self.recall_flight()?;
         }
-        self.head.wakes_in_a_row = 0;
+        if !options.keeps_wake_count {
+            self.head.wakes_in_a_row = 0;
+        }
         Ok(match leftover {
             Leftover::Return => Ending::Returned(self.drain()?),
             Leftover::Hold | Leftover::Wake => Ending::Held(self.head.pending.messages),

@@ -24,30 +24,43 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub fn set_hook(text: &str, agent: &CodingAgent, command: Option<&str>) -> Result<String, String> {
+/// The new text, and the events at which the user runs the hook in a way of their own.
+pub fn set_hook(
+    text: &str,
+    agent: &CodingAgent,
+    command: Option<&str>,
+) -> Result<(String, Vec<&'static str>), String> {
     let json = text.trim_start_matches('\u{feff}');
     let byte_order_mark = &text[..text.len() - json.len()];
     let root = CstRootNode::parse(json, &SYNTAX).map_err(|error| error.to_string())?;
+    let mut edited: Vec<_> = agent.hooked_events().into_iter().map(|(event, _)| event).collect();
+    edited.retain(|event| has_edited_hook(&root, agent, event) == Some(true));
     match command {
-        Some(command) => add(&root, agent, command)?,
+        Some(command) => add(&root, agent, command, &edited)?,
         None => _ = remove(&root, agent),
     }
-    Ok(format!("{byte_order_mark}{root}"))
+    Ok((format!("{byte_order_mark}{root}"), edited))
 }
 
-fn add(root: &CstRootNode, agent: &CodingAgent, command: &str) -> Result<(), String> {
+fn add(
+    root: &CstRootNode,
+    agent: &CodingAgent,
+    command: &str,
+    edited: &[&str],
+) -> Result<(), String> {
     let settings = root.object_value_or_create().ok_or("it does not hold a JSON object")?;
     let hooks = member(&settings, "hooks").unwrap_or_else(|| settings.append("hooks", json!({})));
     let hooks = hooks.object_value().ok_or("\"hooks\" is not an object")?;
     for (event, tool) in agent.hooked_events() {
         let groups = member(&hooks, event).unwrap_or_else(|| hooks.append(event, json!([])));
         let groups = groups.array_value().ok_or(format!("\"hooks.{event}\" is not a list"))?;
-        let is_ours = |other: &str| other == command || runs_hook(other, agent);
+        let is_ours = |other: &str| other == command || is_installed(other, agent);
         let mut ours = handlers(&groups, is_ours).into_iter();
         match (ours.next(), tool) {
             // In place: the user may have added to it, and Codex knows a hook by its position.
             (Some(first), _) if first.text != command => first.command.set_value(command.into()),
             (Some(_), _) => {}
+            (None, _) if edited.contains(&event) => {}
             (None, None) => {
                 groups.append(json!({"hooks": [{"type": "command", "command": command}]}));
             }
@@ -68,7 +81,7 @@ fn remove(root: &CstRootNode, agent: &CodingAgent) -> Option<()> {
     let (events, mut removed_any) = (hooks.object_value()?, false);
     for event in events.properties() {
         let Some(groups) = event.array_value() else { continue };
-        let ours = handlers(&groups, |command| runs_hook(command, agent));
+        let ours = handlers(&groups, |command| is_installed(command, agent));
         if !ours.is_empty() {
             removed_any = true;
             ours.into_iter().for_each(Handler::remove);
@@ -80,11 +93,28 @@ fn remove(root: &CstRootNode, agent: &CodingAgent) -> Option<()> {
     (removed_any && is_bare(events.children())).then(|| hooks.remove())
 }
 
-/// Whether `command` is `drift-guard ... hook AGENT ...`, wherever the program was at the time.
-fn runs_hook(command: &str, agent: &CodingAgent) -> bool {
-    let words = shlex::split(command).unwrap_or_default();
-    words.first().and_then(|word| Path::new(word).file_stem()) == Some("drift-guard".as_ref())
-        && words.windows(2).any(|pair| pair == ["hook", agent.name])
+/// Whether `command` is as `install` writes it, wherever the program was at the time.
+fn is_installed(command: &str, agent: &CodingAgent) -> bool {
+    let is_flag =
+        |word: &String| ["--agent=", "--store=", "--config="].iter().any(|it| word.starts_with(it));
+    matches!(&shlex::split(command).unwrap_or_default()[..], [program, hook, name, flags @ ..]
+        if is_program(program) && hook == "hook" && name == agent.name && flags.iter().all(is_flag))
+}
+
+/// Whether the hook runs at `event` with other flags, variables or commands around it.
+fn has_edited_hook(root: &CstRootNode, agent: &CodingAgent, event: &str) -> Option<bool> {
+    let is_edited = |command: &str| {
+        let words = shlex::split(command).unwrap_or_default();
+        words.iter().find(|word| !word.contains('=')).is_some_and(|word| is_program(word))
+            && words.windows(2).any(|pair| pair == ["hook", agent.name])
+            && !is_installed(command, agent)
+    };
+    let hooks = member(&root.object_value()?, "hooks")?.object_value()?;
+    Some(!handlers(&member(&hooks, event)?.array_value()?, is_edited).is_empty())
+}
+
+fn is_program(word: &str) -> bool {
+    Path::new(word).file_stem() == Some("drift-guard".as_ref())
 }
 
 /// One command of an event, and what holds it.

@@ -50,6 +50,8 @@ pub enum SettingsError {
 pub struct Change {
     /// The file.
     pub path: PathBuf,
+    /// The events whose hook the user has edited, and that are left as they are.
+    pub edited: Vec<&'static str>,
     /// Its new text, unless it is right as it is.
     text: Option<String>,
 }
@@ -77,7 +79,7 @@ impl CodingAgent {
         always.into_iter().map(|event| (event, None)).chain(for_subagents).collect()
     }
 
-    /// The edit after which `command` is the only drift-guard hook in the settings, or with `None`,
+    /// The edit after which `command` is the only installed hook in the settings, or with `None`,
     /// after which there is none.
     pub fn set_hook(
         &self,
@@ -89,8 +91,8 @@ impl CodingAgent {
         let old = file::read(&path).map_err(|error| SettingsError::Io(path.clone(), error))?;
         let malformed = |problem| SettingsError::Malformed(path.clone(), problem);
         let old = String::from_utf8(old).map_err(|_| malformed("it is not UTF-8".into()))?;
-        let new = merge::set_hook(&old, self, command).map_err(malformed)?;
-        Ok(Change { text: (new != old).then_some(new), path })
+        let (new, edited) = merge::set_hook(&old, self, command).map_err(malformed)?;
+        Ok(Change { text: (new != old).then_some(new), path, edited })
     }
 
     fn settings_directory(&self, scope: Scope<'_>) -> Option<PathBuf> {
