@@ -126,6 +126,9 @@ pub trait BoundaryHook: Debug + Send + Sync {
     }
 
     /// As [`end_run`](Self::end_run), and leaves the commit of a wake to the caller.
+    ///
+    /// [`Returned`](Outcome::Returned) mail has left the mailbox already, commit or no commit: read
+    /// the outcome before anything that can fail.
     fn stage_end(
         &self,
         mailbox: &Mailbox,

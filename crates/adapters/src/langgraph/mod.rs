@@ -106,7 +106,8 @@ impl Node {
     }
 
     /// Settles the last delivery, then applies the policy's `leftover` setting. If the update has
-    /// messages, that is a wake: go to the model once more.
+    /// messages, that is a wake: go to the model once more. [`Returned`](Outcome::Returned) mail
+    /// has left the mailbox, so a retry of this call does not get it again.
     pub fn end_run(&self, thread: &Thread, state: &Value) -> Result<Update> {
         self.run(Occasion::End, thread, state)
     }

@@ -1,5 +1,7 @@
 //! Anthropic Messages.
 
+use std::collections::HashSet;
+
 use drift_guard_core::Site;
 use serde_json::{Value, json};
 
@@ -18,15 +20,7 @@ impl Dialect for Anthropic {
         match item["role"].as_str() {
             Some("system") => Ok(Item::System),
             Some("assistant") => {
-                // A server tool that is still open counts too. The client cannot answer it, so the
-                // mail waits: text beside it is refused, and a result may go to the tool's code.
-                let answered_here =
-                    |call: &Value| parts.iter().any(|part| part["tool_use_id"] == call["id"]);
-                let calls = parts.iter().filter(|part| match part["type"].as_str() {
-                    Some("tool_use") => true,
-                    Some("server_tool_use" | "mcp_tool_use") => !answered_here(part),
-                    _ => false,
-                });
+                let calls = parts.iter().filter(|part| part["type"] == "tool_use");
                 let call = |part: &'a Value| Call {
                     id: part["id"].as_str(),
                     name: &part["name"],
@@ -44,6 +38,19 @@ impl Dialect for Anthropic {
             }
             _ => Err(unknown_role(item, "Anthropic Messages")),
         }
+    }
+
+    /// A server tool's result can be in a later message of the turn, after `pause_turn`. And code
+    /// that calls tools round after round shows only as their `caller` after the first.
+    fn waits_for_server(&self, turn: &[Value]) -> bool {
+        let parts = || turn.iter().filter_map(|item| item["content"].as_array()).flatten();
+        let ended: HashSet<_> = parts().filter_map(|part| part["tool_use_id"].as_str()).collect();
+        let mut started = parts().filter_map(|part| match part["type"].as_str()? {
+            "server_tool_use" | "mcp_tool_use" => part["id"].as_str(),
+            "tool_use" => part["caller"]["tool_id"].as_str(),
+            _ => None,
+        });
+        started.any(|id| !ended.contains(id))
     }
 
     fn result_slot(&self, item: &Value) -> Option<Slot> {

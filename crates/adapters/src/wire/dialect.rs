@@ -48,6 +48,12 @@ pub(crate) trait Dialect: Sync {
 
     fn read<'a>(&self, item: &'a Value) -> Reading<'a>;
 
+    /// Whether a tool that the server runs is still open after `turn`, the model's last items. The
+    /// mail then waits: text beside a result is refused, and a result may go to the tool's code.
+    fn waits_for_server(&self, _turn: &[Value]) -> bool {
+        false
+    }
+
     /// The end of the last result in `item`, unless that result cannot hold text.
     fn result_slot(&self, item: &Value) -> Option<Slot>;
 

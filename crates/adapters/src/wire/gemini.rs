@@ -47,7 +47,9 @@ impl Dialect for Gemini {
         let (index, (spelling, result)) =
             parts.find_map(|(index, part)| Some((index, field(part, RESPONSE)?)))?;
         let response = &result["response"];
-        let key = ["output", "error"].into_iter().find(|key| response[key].is_string());
+        // Mail in an empty `error` would make a success read as a failure.
+        let failed = response["error"].as_str().is_some_and(|error| !error.is_empty());
+        let key = response["output"].is_string().then_some("output").or(failed.then_some("error"));
         let key =
             key.or(response.get(MAIL_KEY).is_none_or(Value::is_string).then_some(MAIL_KEY))?;
         Some(Slot::new(format!("/parts/{index}/{spelling}/response/{key}"), part))

@@ -35,7 +35,11 @@ impl Dialect for OpenAiChat {
                 Ok(Item::Model(calls.chain(legacy).collect()))
             }
             Some("tool" | "function") => {
-                typed_content(item, "content")?;
+                // The AI SDK's messages look like these, but their calls are parts and go unseen.
+                if typed_content(item, "content")?.iter().any(|part| part["type"] == "tool-result")
+                {
+                    return Err("a tool-result part belongs to the AI SDK, not OpenAI Chat".into());
+                }
                 Ok(Item::Results(vec![item["tool_call_id"].as_str()]))
             }
             _ => Err(unknown_role(item, "OpenAI Chat")),

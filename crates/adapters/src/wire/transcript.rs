@@ -75,20 +75,21 @@ impl<'a> Transcript<'a> {
     /// Reads back to the start of the model's last turn, and no further.
     pub fn boundary(&self) -> Result<Boundary> {
         let Some((last, item)) = self.last()? else { return Ok(Boundary::Skip(Skip::Empty)) };
-        let (mut calls, mut results, mut in_turn) = (Vec::new(), Vec::new(), false);
+        let (mut calls, mut results, mut turn) = (Vec::new(), Vec::new(), 0..0);
         for index in (0..=last).rev() {
             match self.read(index)? {
                 Item::Model(more) => {
-                    in_turn = true;
+                    turn = index..turn.end.max(index + 1);
                     calls.extend(more);
                 }
-                _ if in_turn => break,
+                _ if !turn.is_empty() => break,
                 Item::Results(more) => results.extend(more),
                 Item::User | Item::System => {}
             }
         }
         Ok(match item {
             _ if !all_answered(&calls, &results) => Boundary::Skip(Skip::MidBatch),
+            _ if self.dialect.waits_for_server(&self.items[turn]) => Boundary::Skip(Skip::MidBatch),
             Item::Results(ids) if ids.is_empty() => Boundary::Skip(Skip::MidBatch),
             Item::Model(_) => Boundary::End,
             Item::Results(_) if self.dialect.result_slot(&self.items[last]).is_some() => {

@@ -125,3 +125,57 @@ fn only_the_tail_is_read() {
     let mut list = json!([vec![unreadable, say("user", "go")], step(Some("a"), "", "1")].concat());
     assert!(OpenAiChat.deliver(&with_hi(Policy::default()), &mut list).unwrap().is_placed());
 }
+
+#[test]
+fn mail_waits_for_as_long_as_an_anthropic_server_tool_runs() {
+    let model = |parts: Value| json!({"role": "assistant", "content": parts});
+    let call = |caller: Value| json!({"type": "tool_use", "id": "a", "caller": caller});
+    let from_code = call(json!({"type": "code_execution_20250825", "tool_id": "s"}));
+    let start = json!({"type": "server_tool_use", "id": "s"});
+    let end = json!({"type": "code_execution_tool_result", "tool_use_id": "s"});
+    let (result, waits) = (anthropic_result(json!("[1]"), None), Boundary::Skip(Skip::MidBatch));
+
+    let mut list = Vec::new();
+    for (more, expected) in [
+        (vec![model(json!([start, from_code])), result.clone()], waits),
+        (vec![model(json!([from_code])), result.clone()], waits),
+        (vec![model(json!([end, call(json!({"type": "direct"}))])), result], Boundary::AfterTools),
+        // A turn that was paused, and went on in a second message.
+        (vec![model(json!([start]))], waits),
+        (vec![model(json!([end]))], Boundary::End),
+        (vec![say("user", "more")], Boundary::Prompt),
+    ] {
+        list.extend(more);
+        assert_eq!(Anthropic.boundary(&json!(list)).unwrap(), expected, "{list:?}");
+    }
+}
+
+#[test]
+fn mail_never_turns_a_gemini_success_into_an_error() {
+    let mail = format!("\n{APPENDIX}");
+    for (response, expected) in [
+        (
+            json!({"output": [1], "error": ""}),
+            json!({"output": [1], "error": "", "drift_guard": mail}),
+        ),
+        (json!({"error": "no"}), json!({"error": format!("no{mail}")})),
+    ] {
+        assert_eq!(
+            placed(Gemini, Site::Auto, &gemini_result(response))[0],
+            gemini_result(expected)
+        );
+    }
+}
+
+#[test]
+fn the_ai_sdks_messages_are_not_taken_for_openai_chat() {
+    let call = |id| json!({"type": "tool-call", "toolCallId": id});
+    let mut half_answered = json!([
+        {"role": "assistant", "content": [call("a"), call("b")]},
+        {"role": "tool", "content": [{"type": "tool-result", "toolCallId": "a"}]},
+    ]);
+    let mailbox = with_hi(Policy::default());
+    let error = OpenAiChat.deliver(&mailbox, &mut half_answered).unwrap_err().to_string();
+    assert!(error.contains("at /1: a tool-result part belongs to the AI SDK"), "{error}");
+    assert_eq!(counts(&mailbox), (1, 0, 0));
+}
