@@ -72,6 +72,8 @@ impl Message {
 
     /// Makes a resend with the same id a duplicate, also after delivery. The id of a message that
     /// was evicted, expired or returned is free again, so that it can be sent once more.
+    ///
+    /// Unlike keys, ids are shared by all of a mailbox's senders: use `ci-17`, not `17`.
     #[must_use]
     pub fn with_id(mut self, id: impl Into<String>) -> Self {
         self.extras.get_or_insert_default().id = Some(id.into());
