@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use drift_guard_core::Mailbox;
+use drift_guard_adapters::hooks::is_live;
 use drift_guard_core::store::Store;
+use drift_guard_core::{Mailbox, Status};
 use drift_guard_store::Config;
 
 use crate::policy_flags::PolicyFlags;
@@ -97,6 +98,18 @@ impl Mailboxes {
             output::note(format_args!("there is no mailbox {name:?}{}", self.hint(name)));
         }
         Ok(())
+    }
+
+    /// A warning for a sender, if nobody seems to read the mailbox.
+    pub fn absent_reader(&self, status: &Status) -> Option<String> {
+        let name = &status.agent;
+        match (&status.presence, status.last_read) {
+            (Some(agent), _) if !is_live(agent) => {
+                Some(format!("{name:?} is not running; the mail waits"))
+            }
+            (None, None) => Some(format!("no agent has read {name:?} yet{}", self.hint(name))),
+            _ => None,
+        }
     }
 
     /// `; did you mean "x"?` if another mailbox's name is close, else nothing. One that an agent

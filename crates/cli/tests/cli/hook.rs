@@ -279,3 +279,12 @@ fn a_trial_by_hand_claims_no_name() {
     let _agent = Agent::claude(&sandbox, "a");
     assert_eq!(live(&sandbox), ["api"]);
 }
+
+#[test]
+fn a_sender_is_warned_once_the_agent_has_gone_and_not_before() {
+    let sandbox = Sandbox::new();
+    let agent = Agent::claude(&sandbox, "one");
+    assert_eq!(sandbox.run(&["send", "api", "hi"]).stderr, "");
+    drop(agent);
+    sandbox.run(&["send", "api", "hi"]).says(0, "\"api\" is not running; the mail waits");
+}

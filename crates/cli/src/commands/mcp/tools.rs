@@ -86,7 +86,8 @@ impl Server {
         let mut answer = json!(unless_cancelled(&call, mailbox.send_async(message)).await?);
         answer["from"] = me.name.into();
         // It is queued, so no failure from here on may make the model send it again.
-        let warning = self.blocking(move |mailboxes| who_will_read(mailboxes, &mailbox)).await;
+        let warning =
+            self.blocking(move |mailboxes| Ok(mailboxes.absent_reader(&mailbox.status()?))).await;
         if let Ok(Some(warning)) = warning {
             answer["note"] = warning.into();
         }
@@ -208,18 +209,6 @@ fn describe(mailbox: &Mailbox) -> Result<Value> {
         "last_seen_seconds_ago": last_seen.map(|at| Timestamp::now().since(at).as_secs()),
         "pending": status.pending,
     }))
-}
-
-/// A warning if nobody seems to.
-fn who_will_read(mailboxes: &Mailboxes, mailbox: &Mailbox) -> Result<Option<String>> {
-    let status = mailbox.status()?;
-    Ok(match (status.presence, status.last_read) {
-        (Some(agent), _) if !is_live(&agent) => Some("it is not running; the mail waits".into()),
-        (None, None) => {
-            Some(format!("no agent has read this mailbox yet{}", mailboxes.hint(mailbox.name())))
-        }
-        _ => None,
-    })
 }
 
 /// A failure goes to the model as the tool's result, so that it can do something about it.

@@ -185,8 +185,8 @@ impl Args {
         let agent = &self.agent;
         let mailbox = mailboxes.open(agent, &self.policy)?;
         let status = mailbox.status()?;
-        if status.last_read.is_none() {
-            output::note(format_args!("no agent has read {agent:?} yet{}", mailboxes.hint(agent)));
+        if let Some(warning) = mailboxes.absent_reader(&status) {
+            output::note(warning);
         }
         if self.policy.over(status.policy.clone())? != status.policy {
             output::note(format_args!(
