@@ -249,7 +249,7 @@ pub struct Entry {
     /// When its time to live ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
-    /// A hash of the sender and text, if it was sent under `dedup = content`. Below 2^63.
+    /// A hash of the sender, text and key, if it was sent under `dedup = content`. Below 2^63.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<NonZeroU64>,

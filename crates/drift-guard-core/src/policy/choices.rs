@@ -27,7 +27,7 @@ word_enum! {
         /// An id that the mailbox holds or remembers.
         #[default]
         Id = "id",
-        /// Such an id, or the sender and text of a pending message.
+        /// Such an id, or the sender, text and key of a pending message.
         Content = "content",
     }
 }

@@ -261,8 +261,9 @@ fn too_large(message: &Message, policy: &Policy) -> Option<Refusal> {
     })
 }
 
+/// The key counts: "passed" about one job is news even while "passed" about another is pending.
 pub(super) fn same_content(a: &Message, b: &Message) -> bool {
-    a.sender() == b.sender() && a.text() == b.text()
+    a.sender() == b.sender() && a.text() == b.text() && a.key() == b.key()
 }
 
 /// Digests are stored, so the hash must never change. A collision only costs a missed duplicate.
@@ -271,5 +272,9 @@ fn digest_of(message: &Message) -> NonZeroU64 {
     hasher.write(message.sender().as_bytes());
     hasher.write(&[0xff]);
     hasher.write(message.text().as_bytes());
+    if let Some(key) = message.key() {
+        hasher.write(&[0xff]);
+        hasher.write(key.as_bytes());
+    }
     NonZeroU64::new(hasher.finish() >> 1).unwrap_or(NonZeroU64::MIN)
 }

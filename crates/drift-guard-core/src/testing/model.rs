@@ -133,6 +133,7 @@ impl Model {
     fn same_content(&self, message: &Message) -> Option<Seq> {
         let same = |mail: &&Mail| {
             (mail.message.sender(), mail.message.text()) == (message.sender(), message.text())
+                && mail.message.key() == message.key()
         };
         self.pending
             .iter()

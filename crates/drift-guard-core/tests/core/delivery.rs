@@ -145,6 +145,17 @@ fn a_budget_with_no_room_to_report_an_eviction_evicts_nothing() {
 }
 
 #[test]
+fn the_same_text_under_another_key_is_no_duplicate() {
+    let mailbox = Mailbox::new(Policy::default().with_dedup(Dedup::Content)).unwrap();
+    for (text, job) in
+        [("passed", "lint"), ("failed", "test"), ("passed", "test"), ("passed", "test")]
+    {
+        mailbox.send(Message::new("ci", text).with_key(job)).unwrap();
+    }
+    assert_eq!(deliver(&mailbox), ["passed", "passed"]);
+}
+
+#[test]
 fn wakes_are_counted_and_cannot_go_on_for_ever() {
     let mailbox = Mailbox::new(Policy::default().with_leftover(Leftover::Wake)).unwrap();
     let mut wakes = 0;
