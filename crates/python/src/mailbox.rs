@@ -289,6 +289,8 @@ impl Mailbox {
     }
 
     /// Refuses all further mail, wakes whoever waits, and hands back what is pending.
+    ///
+    /// In a store this holds for every process, until the mailbox is removed.
     fn close(&self, py: Python<'_>) -> PyResult<Vec<Message>> {
         self.call(py, core::Mailbox::close).map(messages)
     }

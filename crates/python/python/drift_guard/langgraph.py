@@ -15,7 +15,7 @@ from langgraph.types import Command
 
 from drift_guard import _json
 from drift_guard._asyncio import offload
-from drift_guard._mailbox import Mailbox, Mailboxes, despite_an_outage, wakes
+from drift_guard._mailbox import Mailbox, Mailboxes, check_mail, despite_an_outage, wakes
 from drift_guard._native import GraphNode
 
 __all__ = ["DriftGuardMiddleware", "end_node", "mail_node"]
@@ -32,6 +32,7 @@ class DriftGuardMiddleware(AgentMiddleware[Any, Any]):
 
     def __init__(self, mail: Mailbox | Mailboxes, *, in_subgraph: bool = False) -> None:
         super().__init__()
+        check_mail(mail)
         self._mail, self._in_subgraph = mail, in_subgraph
 
     def _step(self, state: object, runtime: Runtime[Any]) -> "_Step":
@@ -100,6 +101,8 @@ def end_node(
 def _node(
     name: str, mail: Mailbox | Mailboxes, in_subgraph: bool, act: Callable[["_Step"], object]
 ) -> Runnable[Any, Any]:
+    check_mail(mail)
+
     def step_of(state: object, config: RunnableConfig) -> _Step:
         configurable = config.get("configurable", {})
         namespace = "" if in_subgraph else configurable.get("checkpoint_ns", "")

@@ -25,7 +25,7 @@ from pydantic_ai.output import PendingModelResponse
 from pydantic_graph import End
 
 from drift_guard._asyncio import commit_soon, offload
-from drift_guard._mailbox import Mailbox, Mailboxes, despite_an_outage, wakes
+from drift_guard._mailbox import Mailbox, Mailboxes, check_mail, despite_an_outage, wakes
 from drift_guard._native import Batch
 
 __all__ = ["DriftGuardCapability"]
@@ -43,6 +43,9 @@ class DriftGuardCapability(AbstractCapability[Any]):
     mail: Mailbox | Mailboxes
     # On a run's own copy: the batch that the model has yet to answer.
     _unanswered: Batch | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        check_mail(self.mail)
 
     @classmethod
     def get_serialization_name(cls) -> None:

@@ -177,6 +177,12 @@ def test_an_agent_that_is_a_node_reads_mail_only_if_asked(build, in_subgraph, se
     assert script.counts(MAIL) == seen
 
 
+@pytest.mark.parametrize("build", [DriftGuardMiddleware, mail_node])
+def test_a_name_in_place_of_a_mailbox_is_refused_at_once(build):
+    with pytest.raises(TypeError, match="expected a Mailbox"):
+        build("coder")
+
+
 @both_forms
 def test_a_thread_id_names_the_mailbox(build, model):
     boxes, script, id = Mailboxes(), model.script(answer()), uuid.uuid4()
