@@ -59,3 +59,7 @@ struct AdaptersDoc;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/writing-an-adapter.md")]
 struct WritingAnAdapterDoc;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
