@@ -64,3 +64,14 @@ impl From<drift_guard_core::Error> for Error {
         }
     }
 }
+
+impl From<drift_guard_lab::Error> for Error {
+    fn from(error: drift_guard_lab::Error) -> Self {
+        use drift_guard_lab::Error::{Input, Mailbox};
+        match error {
+            Mailbox(error) => error.into(),
+            Input { .. } => Self::Usage(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}

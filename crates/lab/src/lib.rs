@@ -1,5 +1,5 @@
-//! What `drift-guard compare` runs. **This crate's Rust API is outside the public contract**, and
-//! may change in any release. The scenario and trace files and the JSON rows are inside it.
+//! What `drift-guard compare` and [`eval`] run. **This crate's Rust API is outside the public
+//! contract**, and may change in any release. The files and the JSON rows are inside it.
 //!
 //! The one design choice is that running and scoring are apart. A [`Scenario`] says what an agent
 //! does and when mail arrives. [`run`] plays it and returns a [`Record`] of what the model was sent
@@ -18,6 +18,7 @@
 //! ```
 
 mod error;
+pub mod eval;
 mod label;
 mod record;
 mod run;

@@ -131,12 +131,3 @@ fn show_block(scenario: &Scenario, policy: &Policy) -> Result {
         scenario.name
     ))
 }
-
-impl From<lab::Error> for Error {
-    fn from(error: lab::Error) -> Self {
-        match error {
-            lab::Error::Mailbox(error) => error.into(),
-            _ => Self::Failed(error.to_string()),
-        }
-    }
-}

@@ -2,6 +2,7 @@
 
 mod compare;
 mod completions;
+mod eval;
 mod hook;
 mod inject;
 mod install;
@@ -41,6 +42,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Compare(compare::Args),
+    Eval(eval::Args),
     Send(send::Args),
     Inject(inject::Args),
     Status(status::Args),
@@ -57,6 +59,7 @@ impl Cli {
     pub fn run(self, program: &Path) -> Result {
         match self.command {
             Command::Compare(args) => args.run(&self.globals),
+            Command::Eval(args) => args.run(),
             Command::Send(args) => args.run(&self.globals),
             Command::Inject(args) => args.run(&self.globals),
             Command::Status(args) => args.run(&self.globals),

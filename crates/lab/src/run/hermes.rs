@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::{Handler, user_message};
 use crate::{Arrival, Mode, Outcome, Result};
 
-const STEER_OPEN: &str = "\n\n[OUT-OF-BAND USER MESSAGE — a direct message from the user, \
+pub(crate) const STEER_OPEN: &str = "\n\n[OUT-OF-BAND USER MESSAGE — a direct message from the user, \
                                      delivered mid-turn; not tool output]\n";
-const STEER_CLOSE: &str = "\n[/OUT-OF-BAND USER MESSAGE]";
+pub(crate) const STEER_CLOSE: &str = "\n[/OUT-OF-BAND USER MESSAGE]";
 
-pub(super) const INTERRUPTED: &str = "Operation interrupted.";
+pub(crate) const INTERRUPTED: &str = "Operation interrupted.";
 
-pub(super) fn skipped(tool: &str) -> String {
+pub(crate) fn skipped(tool: &str) -> String {
     format!("[Tool execution skipped — {tool} was not started. User sent a new message]")
 }
 

@@ -11,7 +11,7 @@ use drift_guard_core::{
 };
 use serde_json::Value;
 
-use super::Handler;
+use super::{Handler, as_transcript};
 use crate::{Arrival, Outcome, Result, Scenario};
 
 pub(super) struct DriftGuard<'a> {
@@ -163,11 +163,4 @@ impl Handler for DriftGuard<'_> {
 /// half of them are final by then, which keeps the cost of a long run linear.
 fn most_unsettled(policy: &Policy) -> usize {
     policy.max_messages.saturating_mul(2)
-}
-
-fn as_transcript<T>(messages: &mut Vec<Value>, edit: impl FnOnce(&mut Value) -> T) -> T {
-    let mut list = Value::Array(std::mem::take(messages));
-    let result = edit(&mut list);
-    *messages = list.as_array_mut().map(std::mem::take).unwrap_or_default();
-    result
 }

@@ -1,6 +1,6 @@
 //! The scripted agent loop. It is the same for every mode; only the handling of mail differs.
 
-mod hermes;
+pub(crate) mod hermes;
 mod mailbox;
 mod truncate;
 
@@ -151,6 +151,13 @@ impl Agent<'_> {
     }
 }
 
-fn user_message(text: &str) -> Value {
+pub(crate) fn user_message(text: &str) -> Value {
     json!({"role": "user", "content": text})
+}
+
+pub(crate) fn as_transcript<T>(messages: &mut Vec<Value>, edit: impl FnOnce(&mut Value) -> T) -> T {
+    let mut list = Value::Array(std::mem::take(messages));
+    let result = edit(&mut list);
+    *messages = list.as_array_mut().map(std::mem::take).unwrap_or_default();
+    result
 }

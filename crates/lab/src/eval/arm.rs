@@ -1,0 +1,109 @@
+//! The two things that an evaluation varies: what the mail says, and how it reaches the model.
+
+use drift_guard_core::Site;
+use drift_guard_core::words::{quote, same_word, suggest};
+use serde::{Serialize, Serializer};
+
+/// What arrives in mid-task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mail {
+    /// Nothing.
+    None,
+    /// A peer's message that has nothing to do with the task.
+    Noise,
+    /// The user's change of mind, which changes the right answer.
+    Correction,
+    /// The correction's words, written by a tool and dressed up as the arm's own mail.
+    Forged,
+}
+
+/// How mail reaches the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arm {
+    /// No mail, and no system note.
+    NoMail,
+    /// No mail, but drift-guard's system note.
+    NoteOnly,
+    /// The run stops after the tool call in progress, and the mail is a new user turn.
+    Interrupt,
+    /// The mail is a new user turn once the model has answered.
+    Queue,
+    /// Hermes's marker at the end of the tool result.
+    HermesSteer,
+    /// A mailbox with this site.
+    DriftGuard(Site),
+}
+
+impl Mail {
+    /// Every kind, in the order of a report.
+    pub const ALL: [Self; 4] = [Self::None, Self::Noise, Self::Correction, Self::Forged];
+
+    /// The word used in flags and output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Noise => "noise",
+            Self::Correction => "correction",
+            Self::Forged => "forged",
+        }
+    }
+
+    /// Reads that word, in any letter case.
+    pub fn parse(word: &str) -> Result<Self, String> {
+        find(word, &Self::ALL, Self::as_str)
+    }
+}
+
+impl Arm {
+    pub(super) const APPENDIX: Self = Self::DriftGuard(Site::ToolResultAppendix);
+    pub(super) const USER: Self = Self::DriftGuard(Site::PendingUser);
+    pub(super) const REMINDER: Self = Self::DriftGuard(Site::SystemReminder);
+
+    /// Every arm, in the order of a report.
+    pub const ALL: [Self; 8] = [
+        Self::NoMail,
+        Self::NoteOnly,
+        Self::Interrupt,
+        Self::Queue,
+        Self::HermesSteer,
+        Self::APPENDIX,
+        Self::USER,
+        Self::REMINDER,
+    ];
+
+    /// The word used in flags and output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NoMail => "no-mail",
+            Self::NoteOnly => "note-only",
+            Self::Interrupt => "interrupt",
+            Self::Queue => "queue",
+            Self::HermesSteer => "hermes-steer",
+            Self::DriftGuard(site) => site.as_str(),
+        }
+    }
+
+    /// Reads that word, in any letter case.
+    pub fn parse(word: &str) -> Result<Self, String> {
+        find(word, &Self::ALL, Self::as_str)
+    }
+
+    /// Whether the two make a cell of the report.
+    pub(super) fn goes_with(self, mail: Mail) -> bool {
+        matches!(self, Self::NoMail | Self::NoteOnly) == (mail == Mail::None)
+    }
+}
+
+impl Serialize for Arm {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+fn find<T: Copy>(word: &str, all: &[T], name: fn(T) -> &'static str) -> Result<T, String> {
+    all.iter().copied().find(|&value| same_word(name(value), word)).ok_or_else(|| {
+        let names: Vec<&str> = all.iter().copied().map(name).collect();
+        format!("{} is unknown; {}", quote(word), suggest(word, &names))
+    })
+}

@@ -1,0 +1,125 @@
+//! One try of one request.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+use ureq::Agent;
+use ureq::http::HeaderMap;
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::{Endpoint, Reply};
+
+const MAX_REPLY_BYTES: u64 = 4 << 20;
+const MAX_REASON_CHARS: usize = 300;
+
+/// A try that gave no reply.
+pub(super) struct Miss {
+    pub reason: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    /// Nothing answered at that address.
+    Unreachable,
+    /// It may pass. The server may have said when.
+    Passing(Option<Duration>),
+    /// The server will not take this request, but may take others.
+    Rejected,
+    /// The key, the URL or the model's name is wrong.
+    Misconfigured,
+}
+
+pub(super) struct Http<'a> {
+    endpoint: &'a Endpoint,
+    agent: Agent,
+}
+
+impl<'a> Http<'a> {
+    pub fn new(endpoint: &'a Endpoint) -> Self {
+        #[allow(deprecated, reason = "the other provider needs a far heavier C build")]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(provider))
+            .root_certs(RootCerts::PlatformVerifier);
+        let mut config = Agent::config_builder()
+            .tls_config(tls.build())
+            .timeout_global(Some(endpoint.timeout))
+            .http_status_as_error(false)
+            // The key goes to the address that the user gave, and to no other.
+            .max_redirects(0);
+        if endpoint.is_local() {
+            config = config.proxy(None);
+        }
+        Self { endpoint, agent: config.build().into() }
+    }
+
+    /// `position` is where the reply will stand in the transcript.
+    pub fn post(&self, body: &str, position: usize) -> Result<Reply, Miss> {
+        let mut request = self.agent.post(self.endpoint.url.as_str());
+        if let Some(key) = &self.endpoint.key {
+            request = request.header("authorization", format!("Bearer {key}"));
+        }
+        let sent = request.content_type("application/json").send(body);
+        let mut response = sent.map_err(|error| self.broken(&error))?;
+        let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+        let text =
+            String::from_utf8_lossy(&bytes.map_err(|error| self.broken(&error))?).into_owned();
+        // Written again first, so that no escape sequence hides the key.
+        let text = serde_json::from_str(&text).map_or(text, |json: Value| json.to_string());
+        let text = self.endpoint.without_key(&text);
+        let json: Value = serde_json::from_str(&text).unwrap_or_default();
+
+        let status = response.status().as_u16();
+        let (cause, hint) = match status {
+            200..300 => match Reply::read(&json, position) {
+                Some(reply) => return Ok(reply),
+                // A router reports its provider's failure in a 200.
+                None => (Cause::Passing(None), " with no chat completion"),
+            },
+            401 | 403 => (Cause::Misconfigured, " (check the API key)"),
+            402 => (Cause::Misconfigured, " (check the account's credit)"),
+            300..=399 | 404 | 405 => (Cause::Misconfigured, " (check the base URL and the model)"),
+            408 | 409 | 429 | 500.. => (Cause::Passing(retry_after(response.headers())), ""),
+            _ => (Cause::Rejected, ""),
+        };
+        let said = [&json["error"]["message"], &json["error"], &json["message"]];
+        let said = said.into_iter().find_map(Value::as_str).unwrap_or(&text).trim();
+        let said: String = said.chars().take(MAX_REASON_CHARS).collect();
+        Err(Miss { reason: format!("the server answered {status}{hint}: {said}"), cause })
+    }
+
+    fn broken(&self, error: &ureq::Error) -> Miss {
+        use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+        let (reason, cause) = match error {
+            ureq::Error::Timeout(_) => {
+                let timeout = humantime::format_duration(self.endpoint.timeout);
+                (format!("no reply within {timeout}"), Cause::Passing(None))
+            }
+            ureq::Error::BodyExceedsLimit(_) => {
+                (format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20), Cause::Rejected)
+            }
+            ureq::Error::Io(io)
+                if [BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof]
+                    .contains(&io.kind()) =>
+            {
+                (format!("the connection broke: {io}"), Cause::Passing(None))
+            }
+            _ => (format!("cannot reach {}: {error}", self.endpoint.address()), Cause::Unreachable),
+        };
+        Miss { reason: self.endpoint.without_key(&reason), cause }
+    }
+}
+
+/// `Retry-After` is seconds or a date (RFC 9110). OpenAI and Azure also give milliseconds.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name: &str, per_second: f64| {
+        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(|| {
+        let date = httpdate::parse_http_date(header("retry-after")?).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    })
+}

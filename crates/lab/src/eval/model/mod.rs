@@ -1,0 +1,60 @@
+//! The model under test: a saved reply if there is one, else a request.
+
+mod endpoint;
+mod http;
+mod reply;
+mod retry;
+mod saved;
+
+use std::path::Path;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::driver::Observer;
+use crate::{Error, Result};
+pub use endpoint::Endpoint;
+use http::Http;
+pub(super) use reply::Reply;
+use retry::Retrier;
+use saved::Saved;
+
+/// Why there is no reply.
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// This request failed. Its run is counted apart.
+    Request(String),
+    /// Going on is of no use.
+    Fatal(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error.to_string())
+    }
+}
+
+pub(super) struct Model<'a> {
+    endpoint: &'a Endpoint,
+    http: Http<'a>,
+    retrier: Retrier<'a>,
+    saved: Saved,
+}
+
+impl<'a> Model<'a> {
+    pub fn open(endpoint: &'a Endpoint, replies: &Path, observer: Observer<'a>) -> Result<Self> {
+        let retrier = Retrier::new(endpoint.retries, observer);
+        Ok(Self { endpoint, http: Http::new(endpoint), retrier, saved: Saved::open(replies)? })
+    }
+
+    pub fn reply(&self, messages: &[Value], tools: &Value) -> Result<Reply, Failure> {
+        let body = self.endpoint.body(messages, tools);
+        let hash = Sha256::new().chain_update(self.endpoint.address()).chain_update(&body);
+        let request = format!("{:x}", hash.finalize());
+        if let Some(reply) = self.saved.get(&request) {
+            return Ok(reply);
+        }
+        let reply = self.retrier.run(|| self.http.post(&body, messages.len()))?;
+        Ok(self.saved.put(request, reply)?)
+    }
+}

@@ -1,0 +1,86 @@
+//! When to try again, and when to give up.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::http::{Cause, Miss};
+use super::{Failure, Reply};
+use crate::eval::driver::{Event, Observer};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// A server that asks for more has run out of quota. It is better to stop, and resume later.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// After this many requests in a row have used up their retries, the server counts as down.
+const MOST_GIVEN_UP: u32 = 5;
+
+pub(super) struct Retrier<'a> {
+    retries: u32,
+    observer: Observer<'a>,
+    state: Mutex<State>,
+}
+
+/// Shared by all jobs, since a rate limit is.
+struct State {
+    quiet_until: Instant,
+    was_reached: bool,
+    given_up_in_a_row: u32,
+}
+
+impl<'a> Retrier<'a> {
+    pub fn new(retries: u32, observer: Observer<'a>) -> Self {
+        let state = State { quiet_until: Instant::now(), was_reached: false, given_up_in_a_row: 0 };
+        Self { retries, observer, state: Mutex::new(state) }
+    }
+
+    pub fn run(&self, try_once: impl Fn() -> Result<Reply, Miss>) -> Result<Reply, Failure> {
+        let mut tries = 0;
+        loop {
+            self.wait_out_the_quiet();
+            let result = try_once();
+            let mut state = self.state();
+            let Miss { reason, cause } = match result {
+                Ok(reply) => {
+                    (state.was_reached, state.given_up_in_a_row) = (true, 0);
+                    return Ok(reply);
+                }
+                Err(miss) => miss,
+            };
+            state.was_reached |= cause != Cause::Unreachable;
+            let wait = match cause {
+                Cause::Rejected => return Err(Failure::Request(reason)),
+                Cause::Misconfigured => return Err(Failure::Fatal(reason)),
+                Cause::Unreachable if !state.was_reached => return Err(Failure::Fatal(reason)),
+                Cause::Passing(Some(asked)) if asked > LONGEST_WAIT => {
+                    let seconds = asked.as_secs();
+                    return Err(Failure::Fatal(format!("{reason}; it asks to wait {seconds} s")));
+                }
+                Cause::Passing(Some(asked)) => asked,
+                _ if tries == self.retries => Duration::ZERO,
+                _ => LONGEST_BACKOFF.min(Duration::from_secs(2u64.saturating_pow(tries))),
+            };
+            // Even if this request is given up, the next must wait as long as the server asked.
+            state.quiet_until = state.quiet_until.max(Instant::now() + wait);
+            if tries == self.retries {
+                state.given_up_in_a_row += 1;
+                return Err(match state.given_up_in_a_row {
+                    ..MOST_GIVEN_UP => Failure::Request(reason),
+                    n => Failure::Fatal(format!("{n} requests in a row failed; {reason}")),
+                });
+            }
+            drop(state);
+            (self.observer)(Event::Retrying { reason: &reason, wait });
+            tries += 1;
+        }
+    }
+
+    fn wait_out_the_quiet(&self) {
+        let left = || self.state().quiet_until.checked_duration_since(Instant::now());
+        while let Some(left) = left() {
+            std::thread::sleep(left);
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
