@@ -4,6 +4,7 @@
 mod compare;
 mod config;
 mod docs;
+mod eval;
 mod failures;
 mod hook;
 mod inject;

@@ -53,3 +53,46 @@ impl Estimate {
         Some(Self::new(total / n, sums[tail] / n, sums[RESAMPLES - 1 - tail] / n))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ends(estimate: Option<Estimate>) -> (f64, f64) {
+        estimate.map(|it| (it.low, it.high)).unwrap()
+    }
+
+    /// The examples of Newcombe (1998), "Two-sided confidence intervals for the single proportion".
+    #[test]
+    fn a_share_has_the_published_interval() {
+        assert_eq!(ends(Estimate::share(81, 263)), (0.2553, 0.3662));
+        assert_eq!(ends(Estimate::share(0, 20)), (0.0, 0.1611));
+        assert_eq!(ends(Estimate::share(1, 29)), (0.0061, 0.1718));
+        assert_eq!(Estimate::share(0, 0), None);
+    }
+
+    #[test]
+    fn a_paired_interval_covers_the_truth_about_95_times_in_100() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (win, loss) in [(0.4, 0.1), (0.2, 0.2), (0.1, 0.7)] {
+            let covers = |_: &u32| {
+                let draws: Vec<f64> = (0..21).map(|_| rng.f64()).collect();
+                let wins = draws.iter().filter(|&&draw| draw < win).count();
+                let losses = draws.iter().filter(|&&draw| draw > 1.0 - loss).count();
+                let (low, high) = ends(Estimate::paired_difference(wins, losses, draws.len()));
+                (low..=high).contains(&(win - loss))
+            };
+            let covered = (0..2000).filter(covers).count();
+            assert!((1860..1970).contains(&covered), "{covered} for {win} and {loss}");
+        }
+    }
+
+    #[test]
+    fn a_mean_s_interval_is_near_that_of_the_normal_curve() {
+        // The standard error of these is 2.887.
+        let (low, high) = ends(Estimate::mean(&(1..=100).map(f64::from).collect::<Vec<_>>()));
+        assert!((low - 44.84).abs() < 0.5 && (high - 56.16).abs() < 0.5, "{low} to {high}");
+        assert_eq!(ends(Estimate::mean(&[3.0; 5])), (3.0, 3.0));
+        assert_eq!(Estimate::mean(&[]), None);
+    }
+}

@@ -1,0 +1,114 @@
+//! What a server's failures do to an evaluation.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::wire::{Act, Server};
+use super::{ONE_RUN, command, eval, saved};
+use crate::sandbox::{Ran, Sandbox};
+
+const KEY: &str = "sk-not/a-real-key";
+
+fn counts(report: &Value) -> Value {
+    let row = &report["rows"][0];
+    json!([row["n"], row["failed"], row["succeeded"]])
+}
+
+#[test]
+fn a_429_is_waited_out_and_costs_the_run_nothing() {
+    let server = Server::start(|number| match number {
+        1 => Act::Reply(429, Some("Retry-After: 2"), "slow down".into()),
+        _ => Act::Solve,
+    });
+    let ran = eval(&Sandbox::new(), &server.url(), &format!("{ONE_RUN} --json"));
+    let said = "trying again in 2.0 s: the server answered 429: slow down";
+    let report: Value = ran.says(0, said).parse().unwrap();
+    let seen = server.seen();
+    assert!(seen[2].at - seen[1].at >= Duration::from_secs(2));
+    assert_eq!(counts(&report), json!([1, 0, 1]));
+    let means = ["calls", "prompt_tokens", "completion_tokens"];
+    assert_eq!(means.map(|name| report["rows"][0][name]["value"].clone()), [3.0, 300.0, 21.0]);
+}
+
+#[test]
+fn every_passing_failure_is_tried_again() {
+    let at_once = Some("retry-after-ms: 1");
+    let server = Server::start(move |number| match number {
+        0 => Act::Reply(200, None, "<html>a gateway's page".into()),
+        1 => Act::Reply(503, Some("Retry-After: Sun, 06 Nov 1994 08:49:37 GMT"), String::new()),
+        2 => Act::Reply(408, at_once, String::new()),
+        3 => Act::Reply(500, at_once, String::new()),
+        _ => Act::Solve,
+    });
+    let report = eval(&Sandbox::new(), &server.url(), &format!("{ONE_RUN} --json")).json();
+    assert_eq!((counts(&report), server.seen().len()), (json!([1, 0, 1]), 4 + 3));
+}
+
+#[test]
+fn a_failed_request_is_no_wrong_answer_and_is_sent_again_by_the_next_evaluation() {
+    type Failure = fn() -> Act;
+    let failures: [(Failure, &str); 4] = [
+        (|| Act::Hang, "no reply within 3s"),
+        (|| Act::error(400, "too \u{1b}[2Jlong"), "400: too"),
+        (|| Act::error(500, "oops"), "500: oops"),
+        (|| Act::Reply(200, None, " ".repeat(5 << 20)), "the reply is over 4 MiB"),
+    ];
+    for (failure, reason) in failures {
+        let server = Server::start(move |number| if number == 4 { failure() } else { Act::Solve });
+        let (sandbox, flags) = (Sandbox::new(), "--arm no-mail --tasks 3 --retries 0 --json");
+        let ran = eval(&sandbox, &server.url(), &format!("{flags} --timeout 3s"));
+        assert!(!ran.stderr.contains('\u{1b}'), "{ran:?}");
+        let report: Value = ran.says(0, reason).parse().unwrap();
+        assert_eq!(counts(&report), json!([2, 1, 2]));
+        assert_eq!(report["rows"][0]["success_rate"]["value"], 1.0);
+
+        assert_eq!(counts(&eval(&sandbox, &server.url(), flags).json()), json!([3, 0, 3]));
+        assert_eq!(server.seen().len(), 3 * 3 + 1);
+    }
+}
+
+#[test]
+fn what_no_retry_can_mend_stops_the_evaluation_early() {
+    type Failure = fn() -> Act;
+    let failures: [(Failure, &str, usize); 5] = [
+        (|| Act::error(401, "no"), "401 (check the API key): no", 1),
+        (|| Act::error(404, "no"), "404 (check the base URL and the model)", 1),
+        (|| Act::Reply(307, Some("Location: /elsewhere"), String::new()), "307 (check", 1),
+        (|| Act::Reply(429, Some("Retry-After: 3600"), String::new()), "to wait 3600 s", 1),
+        (|| Act::error(400, "no tools"), "every run so far has failed", 7),
+    ];
+    for (failure, reason, most_requests) in failures {
+        let server = Server::start(move |_| failure());
+        assert_eq!(eval(&Sandbox::new(), &server.url(), "").says(1, reason), "");
+        assert!(server.seen().len() <= most_requests, "{reason}");
+    }
+}
+
+#[test]
+fn a_server_that_goes_down_leaves_a_report_of_the_runs_so_far() {
+    let server = Server::start(|number| if number < 6 { Act::Solve } else { Act::error(502, "") });
+    let sandbox = Sandbox::new();
+    eval(&sandbox, &server.url(), "--retries 0").says(1, "the same command resumes");
+    let report: Value = saved(&sandbox, "report.json").parse().unwrap();
+    assert_eq!(counts(&report)[0], 1);
+    assert!(report["stopped"].as_str().unwrap().starts_with("5 requests in a row failed"));
+}
+
+#[test]
+fn the_key_is_sent_and_never_written_even_if_the_server_repeats_it() {
+    let server = Server::start(|number| match number {
+        0 => Act::Reply(200, None, json!({"choices": [{"message": {"content": KEY}}]}).to_string()),
+        1 => Act::Reply(400, None, format!(r#"{{"error": "{}"}}"#, KEY.replace('/', "\\/"))),
+        _ => Act::Reply(401, None, format!("wrong key {KEY}")),
+    });
+    let sandbox = Sandbox::new();
+    let mut command = command(&sandbox, &server.url(), "--arm no-mail --api-key-env MY_KEY");
+    let ran = Ran::of(command.env("MY_KEY", format!("{KEY}\r\n")).env("OPENAI_API_KEY", "other"));
+    assert_eq!(server.seen()[0].authorization, Some(format!("Bearer {KEY}")));
+
+    let files = ["replies.jsonl", "runs.jsonl", "report.json", "report.svg"];
+    let written = format!("{ran:?} {:?}", files.map(|name| saved(&sandbox, name)));
+    assert!(!written.contains("a-real-key"), "{written}");
+    ran.says(1, "wrong key ***");
+}
