@@ -3,6 +3,7 @@
 mod chain;
 mod history;
 mod queue;
+mod ranking;
 mod senders;
 
 use std::sync::Arc;

@@ -1,6 +1,5 @@
 //! The senders that have mail pending, and which of them is the heaviest.
 
-use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use foldhash::HashMap;
 use slab::Slab;
 
 use super::chain::Chain;
+use super::ranking::Ranking;
 use crate::store::{Load, Measure};
 
 #[derive(Debug)]
@@ -24,24 +24,11 @@ pub(super) struct Senders {
     slab: Slab<Sender>,
     by_name: HashMap<Arc<str>, usize>,
     /// One for each measure. Only a full mailbox asks, so only a full mailbox pays for them.
-    rankings: [Option<Box<Ranking>>; 2],
+    rankings: [Option<Ranking<Rank>>; 2],
 }
 
-/// A weight, a name and its index. The name's first bytes stand before it, so that most ties are
-/// broken without following a pointer.
-type Rank = (usize, u128, Arc<str>, usize);
-
-fn first_bytes(name: &str) -> u128 {
-    u128::from_be_bytes(std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0)))
-}
-
-#[derive(Debug, Default)]
-struct Ranking {
-    order: BTreeSet<Rank>,
-    ranks: HashMap<usize, Rank>,
-    /// Senders whose load has changed since they were ranked.
-    stale: Vec<usize>,
-}
+/// A sender's weight and its index.
+type Rank = (usize, usize);
 
 impl Senders {
     pub fn find(&self, name: &str) -> Option<&Sender> {
@@ -66,7 +53,7 @@ impl Senders {
             index
         });
         self.slab[index].load = self.slab[index].load + load;
-        self.mark_stale(index);
+        self.rank_again(index);
         index
     }
 
@@ -76,45 +63,39 @@ impl Senders {
         if self.slab[index].load.messages == 0 {
             self.by_name.remove(&self.slab.remove(index).name);
         }
-        self.mark_stale(index);
+        self.rank_again(index);
     }
 
-    fn mark_stale(&mut self, index: usize) {
-        for slot in &mut self.rankings {
+    fn rank_again(&mut self, index: usize) {
+        for measure in [Measure::Messages, Measure::Bytes] {
+            let slot = &mut self.rankings[measure as usize];
             match slot {
-                // Nobody has asked for so long that starting again is the cheaper way.
-                Some(ranking) if ranking.stale.len() > 1024 + 2 * self.slab.len() => *slot = None,
-                Some(ranking) if ranking.stale.last() != Some(&index) => ranking.stale.push(index),
-                _ => {}
+                Some(ranking) if index < ranking.places() => {
+                    rank(ranking, &self.slab, index, measure)
+                }
+                // The slab has doubled, so building a larger ranking is rare.
+                Some(_) => *slot = None,
+                None => {}
             }
         }
     }
 
     pub fn heaviest(&mut self, measure: Measure) -> Option<(Arc<str>, Load)> {
-        let Ranking { order, ranks, stale } = &mut **self.rankings[measure as usize]
-            .get_or_insert_with(|| {
-                Box::new(Ranking {
-                    stale: self.by_name.values().copied().collect(),
-                    ..Ranking::default()
-                })
-            });
-        for index in stale.drain(..) {
-            if let Some(old) = ranks.remove(&index) {
-                order.remove(&old);
-            }
-            if let Some(sender) = self.slab.get(index) {
-                let rank = (
-                    sender.load.by(measure),
-                    first_bytes(&sender.name),
-                    sender.name.clone(),
-                    index,
-                );
-                order.insert(rank.clone());
-                ranks.insert(index, rank);
-            }
-        }
-        order.last().map(|(.., name, index)| (name.clone(), self.slab[*index].load))
+        let ranking = self.rankings[measure as usize].get_or_insert_with(|| {
+            let mut ranking = Ranking::with_places(self.slab.capacity());
+            self.slab.iter().for_each(|(index, _)| rank(&mut ranking, &self.slab, index, measure));
+            ranking
+        });
+        let sender = &self.slab[ranking.winner()?.1];
+        Some((sender.name.clone(), sender.load))
     }
+}
+
+fn rank(ranking: &mut Ranking<Rank>, slab: &Slab<Sender>, index: usize, measure: Measure) {
+    let rank = slab.get(index).map(|sender| (sender.load.by(measure), index));
+    ranking.set(index, rank, |(weight, index), (other_weight, other)| {
+        weight.cmp(&other_weight).then_with(|| slab[index].name.cmp(&slab[other].name)).is_gt()
+    });
 }
 
 impl Index<usize> for Senders {
