@@ -11,10 +11,16 @@ use crate::sync::{AtomicBool, Condvar, Mutex, lock};
 #[derive(Debug, Default)]
 pub(crate) struct Signal {
     armed: AtomicBool,
-    raised: Mutex<u32>,
+    state: Mutex<State>,
     threads: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    raised: u32,
+    /// Made for the first task that sleeps, so that an idle mailbox stays small.
     #[cfg(feature = "tokio")]
-    tasks: tokio::sync::Notify,
+    tasks: Option<std::sync::Arc<tokio::sync::Notify>>,
 }
 
 /// How often the signal had been raised when a waiter armed it.
@@ -23,38 +29,47 @@ pub(crate) struct Armed(u32);
 
 impl Signal {
     pub fn arm(&self) -> Armed {
-        let raised = lock(&self.raised);
+        let state = lock(&self.state);
         self.armed.store(true, Ordering::Relaxed);
-        Armed(*raised)
+        Armed(state.raised)
     }
 
+    #[inline]
     pub fn raise(&self) {
         if self.armed.load(Ordering::Relaxed) {
-            let mut raised = lock(&self.raised);
-            self.armed.store(false, Ordering::Relaxed);
-            *raised = raised.wrapping_add(1);
-            drop(raised);
-            self.threads.notify_all();
-            #[cfg(feature = "tokio")]
-            self.tasks.notify_waiters();
+            self.wake();
+        }
+    }
+
+    #[cold]
+    fn wake(&self) {
+        let mut state = lock(&self.state);
+        self.armed.store(false, Ordering::Relaxed);
+        state.raised = state.raised.wrapping_add(1);
+        #[cfg(feature = "tokio")]
+        let tasks = state.tasks.clone();
+        drop(state);
+        self.threads.notify_all();
+        #[cfg(feature = "tokio")]
+        if let Some(tasks) = tasks {
+            tasks.notify_waiters();
         }
     }
 
     /// May return early.
     pub fn sleep(&self, armed: Armed, at_most: Duration) {
-        let raised = lock(&self.raised);
-        if *raised == armed.0 {
-            drop(
-                self.threads.wait_timeout(raised, at_most).unwrap_or_else(PoisonError::into_inner),
-            );
+        let state = lock(&self.state);
+        if state.raised == armed.0 {
+            drop(self.threads.wait_timeout(state, at_most).unwrap_or_else(PoisonError::into_inner));
         }
     }
 
     #[cfg(feature = "tokio")]
     pub async fn sleep_async(&self, armed: Armed, at_most: Duration) {
+        let tasks = lock(&self.state).tasks.get_or_insert_default().clone();
         // `notify_waiters` reaches a future from the moment that it is made.
-        let notified = self.tasks.notified();
-        if *lock(&self.raised) == armed.0 {
+        let notified = tasks.notified();
+        if lock(&self.state).raised == armed.0 {
             let _ = tokio::time::timeout(at_most, notified).await;
         }
     }
