@@ -119,11 +119,11 @@ impl Ledger for Memory {
     }
 
     fn id_owner(&mut self, id: &str) -> StoreResult<Option<Seq>> {
-        Ok(self.tables().history.owners.get(id).copied())
+        Ok(self.tables().history.id_owner(id))
     }
 
     fn claim_id(&mut self, id: &str, owner: Seq) -> StoreResult<()> {
-        self.tables().history.owners.insert(id.into(), owner);
+        self.tables().history.claim_id(id, owner);
         Ok(())
     }
 
