@@ -13,7 +13,10 @@ use crate::{Block, Entry, Kind, Mailbox, Receipt, Result, Settlement, Site, Take
 /// Put every one of its [`blocks`](Self::blocks) into the transcript, then
 /// [`commit`](Self::commit). Dropping it instead returns its mail to the front of the mailbox.
 #[must_use = "a batch that is dropped returns to its mailbox"]
-pub struct Batch {
+pub struct Batch(Box<Loan>);
+
+/// Boxed, so that the answer of an empty take is cheap to move and to drop.
+struct Loan {
     mailbox: Mailbox,
     taken: Taken,
     options: TakeOptions,
@@ -22,27 +25,27 @@ pub struct Batch {
 
 impl Batch {
     pub(crate) fn new(mailbox: Mailbox, taken: Taken, options: TakeOptions) -> Self {
-        Self { mailbox, taken, options, returns_on_drop: true }
+        Self(Box::new(Loan { mailbox, taken, options, returns_on_drop: true }))
     }
 
     /// How many messages it holds.
     pub fn len(&self) -> usize {
-        self.taken.entries.len()
+        self.0.taken.entries.len()
     }
 
     /// Whether it holds no message, and only tells the model of evictions.
     pub fn is_empty(&self) -> bool {
-        self.taken.entries.is_empty()
+        self.0.taken.entries.is_empty()
     }
 
     /// How many messages did not fit, and wait for the next boundary.
     pub fn waiting(&self) -> usize {
-        self.taken.waiting
+        self.0.taken.waiting
     }
 
     /// Its messages, in arrival order.
     pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> + Clone {
-        let mut entries: Vec<&Entry> = self.taken.entries.iter().collect();
+        let mut entries: Vec<&Entry> = self.0.taken.entries.iter().collect();
         entries.sort_by_key(|entry| entry.seq);
         entries.into_iter()
     }
@@ -50,8 +53,8 @@ impl Batch {
     /// Renders it: a block for each site that has mail, in the order in which they stand in a
     /// request. There is at least one, and together they are within the budget.
     pub fn blocks(&self) -> Vec<Block> {
-        let Taken { site, ref tag, mut waiting, mut evicted, .. } = self.taken;
-        let site_of = |kind| self.options.place(site, kind);
+        let Taken { site, ref tag, mut waiting, mut evicted, .. } = self.0.taken;
+        let site_of = |kind| self.0.options.place(site, kind);
         let entries = self.entries();
         let mut blocks = Vec::new();
         for site in Site::REAL {
@@ -62,7 +65,7 @@ impl Batch {
                 let (waiting, evicted) =
                     (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
                 let frame = Frame { site, tag: tag.as_deref(), waiting, evicted };
-                blocks.push(render::block(self.options.wording(), &frame, messages));
+                blocks.push(render::block(self.0.options.wording(), &frame, messages));
             }
         }
         blocks
@@ -70,7 +73,7 @@ impl Batch {
 
     /// What [`Mailbox::settle`] needs to mark this batch delivered.
     pub fn receipt(&self) -> Receipt {
-        Receipt { claim: self.taken.claim, seqs: self.entries().map(|entry| entry.seq).collect() }
+        Receipt { claim: self.0.taken.claim, seqs: self.entries().map(|entry| entry.seq).collect() }
     }
 
     /// Marks its messages delivered.
@@ -85,13 +88,14 @@ impl Batch {
     /// contract.
     #[doc(hidden)]
     pub fn commit_recording(mut self, placements: Vec<Placement>) -> Result<Settlement> {
-        self.returns_on_drop = false;
-        let Taken { claim, entries, .. } = &self.taken;
-        self.mailbox
+        self.0.returns_on_drop = false;
+        let Taken { claim, entries, .. } = &self.0.taken;
+        self.0
+            .mailbox
             .transact(Access::Write, |txn| {
                 txn.commit(*claim, entries.iter().map(|entry| entry.seq), &placements)
             })
-            .inspect_err(|_| self.mailbox.owe(Debt::Commit(self.receipt(), placements)))
+            .inspect_err(|_| self.0.mailbox.owe(Debt::Commit(self.receipt(), placements)))
     }
 
     /// As [`commit`](Self::commit).
@@ -102,7 +106,7 @@ impl Batch {
     /// drops the batch, whose mail returns.
     #[cfg(feature = "tokio")]
     pub async fn commit_async(self) -> Result<Settlement> {
-        self.mailbox.clone().offload(move |_| self.commit()).await
+        self.0.mailbox.clone().offload(move |_| self.commit()).await
     }
 
     /// Leaves the batch in flight, for a runtime that saves its transcript later. It stays there
@@ -110,12 +114,12 @@ impl Batch {
     /// [holder](TakeOptions::holder) takes again, or its lease ends.
     #[must_use = "without the receipt, the mail is repeated"]
     pub fn detach(mut self) -> Receipt {
-        self.returns_on_drop = false;
+        self.0.returns_on_drop = false;
         self.receipt()
     }
 }
 
-impl Drop for Batch {
+impl Drop for Loan {
     fn drop(&mut self) {
         if !self.returns_on_drop {
             return;
@@ -149,7 +153,7 @@ impl Drop for PayOnDrop {
 impl fmt::Debug for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batch")
-            .field("mailbox", &self.mailbox.name())
+            .field("mailbox", &self.0.mailbox.name())
             .field("messages", &self.len())
             .finish()
     }

@@ -26,7 +26,13 @@ impl Mailbox {
     /// Returns `None` if there is nothing to say, or if another batch is still in flight.
     #[inline]
     pub fn take(&self) -> Result<Option<Batch>> {
-        if self.0.backend.is_known_empty() { Ok(None) } else { self.take_with(&TakeOptions::new()) }
+        if self.0.backend.is_known_empty() { Ok(None) } else { self.take_by_policy() }
+    }
+
+    /// Apart from `take`, so that what is inlined into the agent's loop is only the test.
+    #[cold]
+    fn take_by_policy(&self) -> Result<Option<Batch>> {
+        self.take_with(&TakeOptions::new())
     }
 
     /// As [`take`](Self::take), with what the taker knows about this boundary.
