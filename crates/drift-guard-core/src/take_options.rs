@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::render::{self, Renderer, Standard};
+use crate::store::Load;
 use crate::{Kind, Message, Site};
 
 /// How to take one batch. The default follows the policy.
@@ -69,6 +70,10 @@ impl TakeOptions {
 
     pub(crate) fn wording(&self) -> &dyn Renderer {
         self.renderer.as_deref().unwrap_or(&Standard)
+    }
+
+    pub(crate) fn surely_fits(&self, mail: Load, budget: usize) -> bool {
+        self.renderer.is_none() && render::surely_fits(mail, budget)
     }
 
     #[inline]

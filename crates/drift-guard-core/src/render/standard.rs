@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Frame, MAX_EVICTIONS_TOLD, Renderer, entry_bytes, escape, frame_bytes};
-use crate::store::TAG_DIGITS;
+use crate::store::{Load, TAG_DIGITS};
 use crate::{Kind, Message, Policy, Site};
 
 const BEFORE_NAME: &str = "\n- from ";
@@ -94,10 +94,13 @@ pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
     frame_bytes(&Standard, &frame) + entry_bytes(&Standard, site, message)
 }
 
-/// A bound on [`worst_case_bytes`] that spares most sends a pass over their text.
-pub(crate) fn surely_fits(message: &Message, budget: usize) -> bool {
+/// A bound that spares a pass over the text: it allows each message the longest frame, and each
+/// byte the longest escape.
+#[inline]
+pub(crate) fn surely_fits(mail: Load, budget: usize) -> bool {
     const LONGEST_FRAMING: usize = 256;
-    message.size().saturating_mul(escape::MAX_GROWTH).saturating_add(LONGEST_FRAMING) <= budget
+    let framing = mail.messages.saturating_mul(LONGEST_FRAMING);
+    mail.bytes.saturating_mul(escape::MAX_GROWTH).saturating_add(framing) <= budget
 }
 
 /// It shows no sample block, because small models copy samples.

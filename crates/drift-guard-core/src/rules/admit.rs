@@ -42,7 +42,7 @@ enum Payer {
 
 impl Txn<'_> {
     /// Moves out of `message` only when it is queued for good.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, message: &mut Message, patience: Patience) -> StoreResult<Admission> {
         if self.needs_no_decision(message) {
             return Ok(Ok(Attempt::Sent(Sent::Queued(self.enqueue(message, None, None)?))));
@@ -64,7 +64,7 @@ impl Txn<'_> {
             && !closed
             && *expiring == 0
             && policy.dedup != Dedup::Content
-            && render::surely_fits(message, policy.boundary_bytes)
+            && render::surely_fits(Load::of(message), policy.boundary_bytes)
             && self.excess(Load::of(message)) == Load::default()
     }
 
@@ -141,6 +141,7 @@ impl Txn<'_> {
     }
 
     /// How far past its limits the mailbox would be with `extra` more.
+    #[inline]
     fn excess(&self, extra: Load) -> Load {
         let limits =
             Load { messages: self.head.policy.max_messages, bytes: self.head.policy.max_bytes };
@@ -238,7 +239,7 @@ impl Txn<'_> {
 
 fn too_large(message: &Message, policy: &Policy) -> Option<Refusal> {
     let size = message.size();
-    if !render::surely_fits(message, policy.boundary_bytes) {
+    if !render::surely_fits(Load::of(message), policy.boundary_bytes) {
         // Text that is too long before it is escaped is refused without being read.
         let text = message.text().len();
         let bytes = if text > policy.boundary_bytes.saturating_mul(16) {

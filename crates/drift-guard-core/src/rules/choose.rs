@@ -124,7 +124,9 @@ impl Txn<'_> {
     fn choose_all(&mut self, mut budget: Budget<'_>) -> Option<Vec<Entry>> {
         let (unfiled, evicted) = (self.ledger.unfiled(), self.evictions_to_tell());
         let waiting = unfiled.len().checked_sub(1)?;
-        unfiled.iter().all(|entry| budget.admit(&entry.message, waiting, evicted)).then(|| {
+        let fits = budget.options.surely_fits(self.head.pending, budget.limit)
+            || unfiled.iter().all(|entry| budget.admit(&entry.message, waiting, evicted));
+        fits.then(|| {
             (self.head.pending, self.head.urgent, self.head.expiring) = Default::default();
             self.ledger.remove_unfiled()
         })
