@@ -149,6 +149,7 @@ impl Message {
 
     /// Checks what does not depend on a policy: the text and sender are not blank; the sender, id
     /// and key have 1 to 256 bytes; the time to live is not zero.
+    #[inline]
     pub fn validate(&self) -> Result<()> {
         if is_blank(&self.text) {
             return Err(Error::invalid("text", "it is empty"));

@@ -75,6 +75,7 @@ impl Backend {
 }
 
 impl Mailbox {
+    #[inline]
     pub(crate) fn transact<T>(
         &self,
         access: Access,
@@ -110,6 +111,7 @@ impl Mailbox {
         Ok(value)
     }
 
+    #[inline(never)]
     fn transact_shared<T>(
         &self,
         shared: &Shared,

@@ -72,7 +72,11 @@ impl Mailbox {
 
     #[inline]
     pub(super) fn attempt(&self, message: &mut Message, patience: Patience) -> Result<Attempt> {
-        let admission = self.transact(Access::Write, |txn| txn.admit(message, patience))?;
+        let admission = self.transact(
+            Access::Write,
+            #[inline(always)]
+            |txn| txn.admit(message, patience),
+        )?;
         match admission {
             Ok(Attempt::Sent(Sent::Duplicate(seq))) => trace::duplicate(self.name(), seq),
             Err(refusal) => trace::refused(self.name(), refusal),

@@ -88,6 +88,7 @@ impl<'a> Txn<'a> {
         Ok(self.ledger.get(slot)?.expires_at.map(|at| (slot, at)))
     }
 
+    #[inline]
     fn note(&mut self, seq: Seq, fate: Fate) {
         if let Some(fates) = &mut self.effects.fates {
             fates.push((seq, fate));

@@ -37,6 +37,7 @@ struct Ids {
 }
 
 impl History {
+    #[inline]
     pub fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) {
         // Trimming first keeps the rings from doubling for one record.
         while self.len >= keep
