@@ -196,14 +196,7 @@ impl Txn<'_> {
         if self.head.flight.is_none() {
             return Ok(Default::default());
         }
-        let flight = self.ledger.flight()?;
-        Ok(senders.map(|sender| {
-            let theirs = flight
-                .iter()
-                .map(|entry| &entry.message)
-                .filter(|message| message.sender() == sender);
-            theirs.fold(Load::default(), |sum, message| sum + Load::of(message))
-        }))
+        self.ledger.in_flight_of(senders)
     }
 
     /// Evicts until the mailbox is within its limits: ordinary mail first, never `newcomer`.

@@ -153,6 +153,18 @@ pub trait Ledger {
     /// The entries in flight, as they were set; empty if there are none.
     fn flight(&mut self) -> StoreResult<Arc<[Entry]>>;
 
+    /// What each of two senders has in flight.
+    fn in_flight_of(&mut self, senders: [&str; 2]) -> StoreResult<[Load; 2]> {
+        let flight = self.flight()?;
+        Ok(senders.map(|sender| {
+            let theirs = flight
+                .iter()
+                .map(|entry| &entry.message)
+                .filter(|message| message.sender() == sender);
+            theirs.fold(Load::default(), |sum, message| sum + Load::of(message))
+        }))
+    }
+
     /// Sets or clears the entries in flight. They are not pending: no look-up finds them.
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()>;
 

@@ -8,6 +8,7 @@ mod senders;
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use history::History;
 use queue::Queue;
 
@@ -31,6 +32,17 @@ struct Tables {
 #[cold]
 fn allocate<T: Default>() -> Box<T> {
     Box::default()
+}
+
+fn shares_of(entries: &[Entry]) -> HashMap<Box<str>, Load> {
+    let mut shares = HashMap::<Box<str>, Load>::default();
+    for Entry { message, .. } in entries {
+        match shares.get_mut(message.sender()) {
+            Some(share) => *share = *share + Load::of(message),
+            None => drop(shares.insert(message.sender().into(), Load::of(message))),
+        }
+    }
+    shares
 }
 
 impl Memory {
@@ -110,11 +122,22 @@ impl Ledger for Memory {
         Ok(self.tables().flight.clone().unwrap_or_default())
     }
 
+    fn in_flight_of(&mut self, senders: [&str; 2]) -> StoreResult<[Load; 2]> {
+        if self.queue().flight_shares.is_empty() {
+            self.queue().flight_shares = shares_of(&self.flight()?);
+        }
+        let shares = &self.queue().flight_shares;
+        Ok(senders.map(|sender| shares.get(sender).copied().unwrap_or_default()))
+    }
+
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
         let tables = self.tables();
         tables.flight = entries;
         // The backlog is gone: give back what it took, and let new mail go unfiled again.
         tables.queue.take_if(|queue| queue.is_empty());
+        if let Some(queue) = &mut tables.queue {
+            queue.flight_shares.clear();
+        }
         Ok(())
     }
 

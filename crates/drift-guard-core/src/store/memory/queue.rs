@@ -22,6 +22,8 @@ struct Node {
 pub(super) struct Queue {
     nodes: Slab<Node>,
     pub senders: Senders,
+    /// What each sender has in flight, once asked. A full mailbox asks at every send.
+    pub flight_shares: HashMap<Box<str>, Load>,
     arrivals: [Chain; 2],
     arrival_links: Links,
     lane_links: Links,
