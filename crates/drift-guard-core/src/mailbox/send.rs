@@ -24,7 +24,7 @@ impl Mailbox {
     ///
     /// It waits only when the mailbox is full under [`Overflow::Block`](crate::Overflow).
     pub fn send(&self, message: Message) -> Result<Sent> {
-        self.send_while(message, || true)
+        self.send_checking(message, None, || true)
     }
 
     /// As [`send`](Self::send), but a full mailbox refuses at once, even under `block`.
@@ -35,9 +35,14 @@ impl Mailbox {
 
     /// As [`send`](Self::send), but a wait also ends, as if its time had run out, once
     /// `keep_waiting` returns false. That is asked about every 50 ms: the place to check for Ctrl-C.
-    pub fn send_while(
+    pub fn send_while(&self, message: Message, keep_waiting: impl FnMut() -> bool) -> Result<Sent> {
+        self.send_checking(message, Some(CHECK_INTERVAL), keep_waiting)
+    }
+
+    fn send_checking(
         &self,
         mut message: Message,
+        interval: Option<Duration>,
         mut keep_waiting: impl FnMut() -> bool,
     ) -> Result<Sent> {
         message.validate()?;
@@ -51,9 +56,7 @@ impl Mailbox {
             }
             Ok(match self.attempt(&mut message, Patience::Waits)?.into() {
                 Look::Done(sent) => Look::Done(Some(sent)),
-                Look::Again(after) => Look::Again(Some(
-                    after.map_or(CHECK_INTERVAL, |after| after.min(CHECK_INTERVAL)),
-                )),
+                Look::Again(after) => Look::Again(after.into_iter().chain(interval).min()),
             })
         })?;
         sent.flatten().map_or_else(|| self.last_attempt(&mut message, Patience::HasWaited), Ok)
