@@ -83,6 +83,11 @@ impl Budget<'_> {
 impl Txn<'_> {
     pub fn take(&mut self, options: &TakeOptions) -> StoreResult<Option<Taken>> {
         self.resume(options.holder.as_deref())?;
+        self.lend(options)
+    }
+
+    /// Makes the next batch, in a mailbox that has caught up.
+    fn lend(&mut self, options: &TakeOptions) -> StoreResult<Option<Taken>> {
         if self.head.flight.is_some() || !self.head.has_work() {
             return Ok(None);
         }
@@ -193,7 +198,7 @@ impl Txn<'_> {
         if leftover == Leftover::Wake
             && self.head.pending.messages > 0
             && self.head.wakes_in_a_row < policy.max_wakes
-            && let Some(mut taken) = self.take(options)?
+            && let Some(mut taken) = self.lend(options)?
         {
             if !taken.entries.is_empty() {
                 taken.claim.wake = true;
@@ -206,7 +211,7 @@ impl Txn<'_> {
             self.head.wakes_in_a_row = 0;
         }
         Ok(match leftover {
-            Leftover::Return => Ending::Returned(self.drain()?),
+            Leftover::Return => Ending::Returned(self.return_pending()?),
             Leftover::Hold | Leftover::Wake => Ending::Held(self.head.pending.messages),
         })
     }

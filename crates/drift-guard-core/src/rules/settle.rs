@@ -114,6 +114,10 @@ impl Txn<'_> {
     /// Hands back all pending mail, oldest first.
     pub fn drain(&mut self) -> StoreResult<Vec<Message>> {
         self.catch_up()?;
+        self.return_pending()
+    }
+
+    pub(super) fn return_pending(&mut self) -> StoreResult<Vec<Message>> {
         let mut returned = Vec::new();
         while let Some(slot) = self.oldest()? {
             returned.push(self.discard(slot, Fate::Returned)?.message);
