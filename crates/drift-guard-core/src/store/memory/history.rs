@@ -111,3 +111,44 @@ impl Ids {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_remembers_what_a_list_of_the_last_records_would() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for keep in [1, 2, 7, 40] {
+            let mut seqs: Vec<_> = (1..=150).map(Seq).collect();
+            (0..15).for_each(|_| seqs.swap(random.usize(..150), random.usize(..150)));
+            let (mut history, mut model) = (History::default(), Vec::new());
+            for &seq in &seqs {
+                let fate = if random.u8(..5) == 0 { Fate::Superseded } else { Fate::Delivered };
+                let id = random.bool().then(|| seq.to_string());
+                if let Some(id) = &id {
+                    history.claim_id(id, seq);
+                }
+                history.remember(seq, fate, id.as_deref(), keep);
+                model.push((seq, fate, id.is_some()));
+                for &seq in &seqs {
+                    let record = model.iter().rev().take(keep).find(|record| record.0 == seq);
+                    assert_eq!(history.recall(seq), record.map(|record| record.1));
+                    let owner = record.is_some_and(|record| record.2).then_some(seq);
+                    assert_eq!(history.id_owner(&seq.to_string()), owner);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_table_of_ids_does_not_grow_as_they_come_and_go() {
+        const KEEP: usize = 160;
+        let mut history = History::default();
+        for seq in (1..50_000).map(Seq) {
+            history.claim_id(&seq.to_string(), seq);
+            history.remember(seq, Fate::Delivered, Some(&seq.to_string()), KEEP);
+            assert!(history.ids.as_ref().unwrap().owners.capacity() < 2 * KEEP);
+        }
+    }
+}

@@ -31,3 +31,22 @@ impl<T: Copy + PartialEq> Ranking<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_winner_is_the_greatest_after_every_change() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for places in 1..20 {
+            let (mut ranking, mut model) = (Ranking::with_places(places), vec![None; places]);
+            for _ in 0..300 {
+                let place = random.usize(..places);
+                model[place] = random.u8(..5).checked_sub(1).map(|weight| (weight, place));
+                ranking.set(place, model[place], |a, b| a > b);
+                assert_eq!(ranking.winner(), model.iter().flatten().copied().max());
+            }
+        }
+    }
+}
