@@ -3,10 +3,12 @@
 mod chain;
 mod history;
 mod queue;
+mod ranking;
 mod senders;
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use history::History;
 use queue::Queue;
 
@@ -30,6 +32,17 @@ struct Tables {
 #[cold]
 fn allocate<T: Default>() -> Box<T> {
     Box::default()
+}
+
+fn shares_of(entries: &[Entry]) -> HashMap<Box<str>, Load> {
+    let mut shares = HashMap::<Box<str>, Load>::default();
+    for Entry { message, .. } in entries {
+        match shares.get_mut(message.sender()) {
+            Some(share) => *share = *share + Load::of(message),
+            None => drop(shares.insert(message.sender().into(), Load::of(message))),
+        }
+    }
+    shares
 }
 
 impl Memory {
@@ -109,20 +122,31 @@ impl Ledger for Memory {
         Ok(self.tables().flight.clone().unwrap_or_default())
     }
 
+    fn in_flight_of(&mut self, senders: [&str; 2]) -> StoreResult<[Load; 2]> {
+        if self.queue().flight_shares.is_empty() {
+            self.queue().flight_shares = shares_of(&self.flight()?);
+        }
+        let shares = &self.queue().flight_shares;
+        Ok(senders.map(|sender| shares.get(sender).copied().unwrap_or_default()))
+    }
+
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
         let tables = self.tables();
         tables.flight = entries;
         // The backlog is gone: give back what it took, and let new mail go unfiled again.
         tables.queue.take_if(|queue| queue.is_empty());
+        if let Some(queue) = &mut tables.queue {
+            queue.flight_shares.clear();
+        }
         Ok(())
     }
 
     fn id_owner(&mut self, id: &str) -> StoreResult<Option<Seq>> {
-        Ok(self.tables().history.owners.get(id).copied())
+        Ok(self.tables().history.id_owner(id))
     }
 
     fn claim_id(&mut self, id: &str, owner: Seq) -> StoreResult<()> {
-        self.tables().history.owners.insert(id.into(), owner);
+        self.tables().history.claim_id(id, owner);
         Ok(())
     }
 
