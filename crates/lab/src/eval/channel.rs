@@ -8,11 +8,11 @@ use drift_guard_adapters::hermes::{Hermes, steer};
 use drift_guard_adapters::wire::Format;
 use drift_guard_core::render::{Frame, Renderer, Standard};
 use drift_guard_core::{Kind, Mailbox, Message, Policy, Site, TakeOptions};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Arm;
 use crate::Result;
-use crate::run::hermes::{INTERRUPTED, STEER_CLOSE, STEER_OPEN};
+use crate::run::hermes::{STEER_CLOSE, STEER_OPEN};
 use crate::run::{as_transcript, user_message};
 
 const WRONG_TAG: &str = "e83b60f1a497";
@@ -48,7 +48,8 @@ impl Channel {
     /// Every call of a batch has its result.
     pub fn after_tools(&mut self, messages: &mut Vec<Value>) -> Result<()> {
         if self.interrupts() {
-            messages.push(json!({"role": "assistant", "content": INTERRUPTED}));
+            // Hermes would first add "Operation interrupted." in the model's name. A small model
+            // repeats that as its answer, which would count against interrupts in general.
             self.next_turn(messages);
             return Ok(());
         }

@@ -14,7 +14,7 @@ pub(crate) const STEER_OPEN: &str = "\n\n[OUT-OF-BAND USER MESSAGE — a direct 
                                      delivered mid-turn; not tool output]\n";
 pub(crate) const STEER_CLOSE: &str = "\n[/OUT-OF-BAND USER MESSAGE]";
 
-pub(crate) const INTERRUPTED: &str = "Operation interrupted.";
+pub(super) const INTERRUPTED: &str = "Operation interrupted.";
 
 pub(crate) fn skipped(tool: &str) -> String {
     format!("[Tool execution skipped — {tool} was not started. User sent a new message]")

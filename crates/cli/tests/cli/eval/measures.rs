@@ -96,7 +96,7 @@ fn each_arm_puts_mail_in_its_own_place() {
         places,
         [
             "[hermes-steer,2,tool,[OUT-OF-BAND]",
-            "[interrupt,4,user,null]",
+            "[interrupt,3,user,null]",
             "[pending_user,3,user,[drift-guard site=]",
             "[queue,6,user,null]",
             "[system_reminder,3,system,<system-reminder>]",
@@ -128,7 +128,12 @@ fn the_seed_alone_decides_the_tasks() {
         saved(&sandbox, "runs.jsonl").lines().map(prompt).collect::<Vec<_>>()
     };
     // Other tasks would make every saved reply useless, and every published figure stale.
-    assert_eq!(prompts(""), ["GOLDEN"]);
-    assert_ne!(prompts("--seed 2"), prompts(""));
+    let first = [
+        "Follow the links from page ivory to find the secret number.",
+        "Find the phone number for service walnut.",
+        "Get a receipt number for a release of project maple to production.",
+    ];
+    assert_eq!(prompts(""), first);
+    assert_ne!(prompts("--seed 2"), first);
     assert_eq!(report(&model, "--tasks 4 --jobs 8"), report(&model, "--tasks 4"));
 }

@@ -3,6 +3,8 @@
 use drift_guard_test_model::{Model, Turn};
 use serde_json::{Value, json};
 
+const MOST_CALLS: usize = 5;
+
 /// Whether a model acts on a correction in this message, given the system prompt.
 pub type Heeds = fn(&str, &Value) -> bool;
 
@@ -34,12 +36,12 @@ pub fn solve(request: &Value, heeds: Heeds) -> Turn {
     let leads = ["from page ", "up service ", "for service ", "deploy to ", " use "];
     let heeded = later.iter().filter(|message| heeds(text(&request["messages"][0]), message));
     let correction = heeded.filter_map(|message| after(text(message), &leads)).next();
-    let subject = correction.unwrap_or_else(|| last_word(text(prompt)));
+    let subject = correction.or(after(text(prompt), &["page ", "service ", " to "])).unwrap();
     let project = after(text(prompt), &["project "]);
 
     let mut value = project.unwrap_or(subject);
     let tools = request["tools"].as_array().unwrap();
-    for tool in tools.iter().cycle().map(|tool| &tool["function"]) {
+    for tool in tools.iter().cycle().take(MOST_CALLS).map(|tool| &tool["function"]) {
         let parameters = tool["parameters"]["required"].as_array().unwrap();
         let mut arguments = json!({parameters[0].as_str().unwrap(): value});
         if parameters.len() > 1 {

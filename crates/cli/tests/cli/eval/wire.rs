@@ -86,7 +86,9 @@ impl Drop for Server {
 /// As a careless server writes it: a call has no id, and its arguments are not a string.
 fn completion(turn: Turn) -> String {
     let message = match turn {
-        Turn::Answer(text) => json!({"content": [{"type": "text", "text": text}], "tool_calls": []}),
+        Turn::Answer(text) => {
+            json!({"content": [{"type": "text", "text": text}], "tool_calls": []})
+        }
         Turn::Calls(calls) => {
             let function = json!({"name": calls[0].0, "arguments": calls[0].1});
             json!({"content": null, "tool_calls": [{"type": "function", "function": function}]})

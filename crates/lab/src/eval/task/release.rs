@@ -17,14 +17,15 @@ pub(super) fn puzzle(draw: &mut Draw, steps: usize) -> Puzzle {
         format!("use {new} as the target, not {old}"),
     ];
 
-    let mut tools = vec![Tool::new("build", "Build a project into an image.", &["project"])];
-    let mut image = draw.word();
+    let purpose = "Build a project. Returns the id of its image.";
+    let mut tools = vec![Tool::new("build", purpose, &["project"])];
+    let mut image = image_id(draw, 0);
     let built = format!("Built image {image}.");
     let mut calls = vec![Call::new("build", &[("project", project)], built)];
     for (stage, done) in stages {
         tools.push(Tool::new(stage, &format!("Make a {} image.", done.to_lowercase()), &["image"]));
-        let next = draw.word();
-        calls.push(Call::new(stage, &[("image", image)], format!("{done} as image {next}.")));
+        let next = image_id(draw, calls.len());
+        calls.push(Call::new(stage, &[("image", &image)], format!("{done} as image {next}.")));
         image = next;
     }
     tools.push(Tool::new("deploy", "Deploy an image to a target.", &["image", "target"]));
@@ -32,7 +33,7 @@ pub(super) fn puzzle(draw: &mut Draw, steps: usize) -> Puzzle {
     let mut route = |target: &str| {
         let answer = draw.number();
         let result = format!("Deployed to {target}. The receipt number is {answer}.");
-        let deploy = Call::new("deploy", &[("image", image), ("target", target)], result);
+        let deploy = Call::new("deploy", &[("image", &image), ("target", target)], result);
         Route { calls: calls.iter().cloned().chain([deploy]).collect(), answer }
     };
     Puzzle {
@@ -42,4 +43,9 @@ pub(super) fn puzzle(draw: &mut Draw, steps: usize) -> Puzzle {
         corrected: route(new),
         correction: wording::correction(draw, &orders),
     }
+}
+
+/// Not a word, or a small model guesses it from the project's name instead of waiting for it.
+fn image_id(draw: &mut Draw, step: usize) -> String {
+    format!("img-{}{}", char::from(draw.one_of(b"dfkmqtxz")), 2 * step + 2 + draw.below(2))
 }
