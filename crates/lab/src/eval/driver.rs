@@ -1,6 +1,6 @@
 //! Plays every task in every cell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{OnceLock, mpsc};
@@ -14,12 +14,17 @@ use super::{Arm, Endpoint, Mail, Plan, Report};
 use crate::{Error, Result};
 
 const MAX_JOBS: usize = 64;
-/// If this many runs fail before one ends, the server will not take our requests at all.
-const MOST_FAILED_AT_FIRST: usize = 5;
+/// When every run fails for this many tasks, the fault is the server's rather than a task's.
+const MOST_TASKS_FAILED: usize = 5;
 
 /// What a caller may want to show.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
+    /// The folder has replies already.
+    Resuming {
+        /// How many.
+        replies: usize,
+    },
     /// A run has ended, well or not.
     Ran,
     /// A request failed, and will be sent again.
@@ -51,7 +56,7 @@ pub fn evaluate(
         return Err(Error::input(format!("jobs is {jobs}, but must be 1 to {MAX_JOBS}")));
     }
     let model = Model::open(endpoint, &folder::replies_in(out)?, observer)?;
-    let mut folder = Folder::start(out)?;
+    let mut folder = Folder::new(out);
     let generate = |number| Task::generate(plan.seed, plan.difficulty, number);
     let tasks: Vec<Task> = (1..=plan.tasks).map(generate).collect();
     let (queue, next, stopped) = (schedule(plan, &tasks), AtomicUsize::new(0), OnceLock::new());
@@ -79,7 +84,7 @@ pub fn evaluate(
             run.messages = Vec::new();
             runs.push(run);
             observer(Event::Ran);
-            if let Some(why) = nothing_works(&runs, plan) {
+            if let Some(why) = nothing_works(&runs, plan.runs()) {
                 let _ = stopped.set(why);
             }
         }
@@ -103,9 +108,12 @@ fn schedule<'a>(plan: &Plan, tasks: &'a [Task]) -> Vec<Job<'a>> {
     jobs.into_values().collect()
 }
 
-fn nothing_works(runs: &[Run], plan: &Plan) -> Option<String> {
-    let is_time = runs.len() == MOST_FAILED_AT_FIRST.min(plan.runs());
-    let all_failed = is_time && runs.iter().all(|run| run.failure.is_some());
-    let reason = runs.last()?.failure.as_ref().filter(|_| all_failed)?;
-    Some(format!("every run so far has failed; {reason}"))
+fn nothing_works(runs: &[Run], planned: usize) -> Option<String> {
+    let reason = runs.last()?.failure.as_ref()?;
+    let failed = runs.iter().rev().take_while(|run| run.failure.is_some());
+    if failed.clone().count() == planned {
+        return Some(format!("every run failed; {reason}"));
+    }
+    let tasks = failed.map(|run| run.task).collect::<BTreeSet<_>>().len();
+    (tasks >= MOST_TASKS_FAILED).then(|| format!("{tasks} tasks in a row failed; {reason}"))
 }

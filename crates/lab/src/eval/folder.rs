@@ -19,15 +19,32 @@ pub(super) fn replies_in(path: &Path) -> Result<PathBuf> {
 }
 
 /// The files that describe the latest evaluation alone. All can be made again from the replies.
+///
+/// They are left as they are until a run has ended, so that a mistyped flag costs nothing.
 pub(super) struct Folder {
     path: PathBuf,
-    runs: File,
+    runs: Option<File>,
 }
 
 impl Folder {
-    pub fn start(path: &Path) -> Result<Self> {
-        // If this evaluation is killed, an earlier one's report must not pass for its own.
-        for stale in [JSON, PLOT].map(|name| path.join(name)) {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), runs: None }
+    }
+
+    pub fn add(&mut self, run: &Run) -> Result<()> {
+        let path = self.path.join(RUNS);
+        let fail = |error| Error::file(&path, error);
+        let file = match self.runs.take() {
+            Some(file) => file,
+            None => self.remove_report().and_then(|()| File::create(&path).map_err(fail))?,
+        };
+        let line = serde_json::to_string(run).map_err(|error| fail(error.into()))? + "\n";
+        self.runs.insert(file).write_all(line.as_bytes()).map_err(fail)
+    }
+
+    /// If this evaluation is killed, an earlier one's report must not pass for its own.
+    fn remove_report(&self) -> Result<()> {
+        for stale in [JSON, PLOT].map(|name| self.path.join(name)) {
             match fs::remove_file(&stale) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
                     return Err(Error::file(&stale, error));
@@ -35,18 +52,13 @@ impl Folder {
                 _ => {}
             }
         }
-        let runs = path.join(RUNS);
-        let runs = File::create(&runs).map_err(|error| Error::file(&runs, error))?;
-        Ok(Self { path: path.to_owned(), runs })
-    }
-
-    pub fn add(&mut self, run: &Run) -> Result<()> {
-        let line = serde_json::to_string(run).map_err(std::io::Error::from);
-        line.and_then(|line| self.runs.write_all((line + "\n").as_bytes()))
-            .map_err(|error| Error::file(&self.path.join(RUNS), error))
+        Ok(())
     }
 
     pub fn finish(self, report: &Report) -> Result<()> {
+        if self.runs.is_none() {
+            return Ok(());
+        }
         let json = serde_json::to_string_pretty(report).map(|json| json + "\n");
         for (name, text) in [(JSON, json.map_err(Into::into)), (PLOT, plot::svg(report))] {
             let path = self.path.join(name);

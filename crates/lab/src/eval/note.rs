@@ -31,7 +31,7 @@ impl Note {
 
     /// Another wording, in which `{tag}` stands for the tag.
     pub fn worded(text: &str) -> Self {
-        Self(Some(text.trim().replace("\r\n", "\n")))
+        Self(Some(text.trim().replace("\r\n", "\n").replace('\r', "\n")))
     }
 
     pub(super) fn tag(&self) -> Option<&'static str> {

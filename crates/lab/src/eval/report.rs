@@ -59,9 +59,11 @@ pub struct Row {
     pub followed: Option<usize>,
     /// Runs that got as far as the mail.
     pub mail_arrived: usize,
-    /// `succeeded` as a share.
+    /// Runs in which a reply ended at a limit on tokens.
+    pub cut_off: usize,
+    /// `succeeded` as a share of `n`.
     pub success_rate: Option<Estimate>,
-    /// `followed` as a share.
+    /// `followed` as a share of `mail_arrived`.
     pub follow_rate: Option<Estimate>,
     /// Model calls in a run.
     pub calls: Option<Estimate>,
@@ -132,6 +134,7 @@ impl Row {
             Estimate::mean(&figures.collect::<Option<Vec<f64>>>()?)
         };
         let (n, succeeded) = (verdicts.len(), count(|it| it.succeeded));
+        let mail_arrived = count(|it| it.mail_arrived);
         let followed =
             matches!(mail, Mail::Correction | Mail::Forged).then(|| count(|it| it.followed));
         Self {
@@ -141,9 +144,10 @@ impl Row {
             failed: cell(runs, mail, arm).count() - n,
             succeeded,
             followed,
-            mail_arrived: count(|it| it.mail_arrived),
+            mail_arrived,
+            cut_off: count(|it| it.cut_off),
             success_rate: Estimate::share(succeeded, n),
-            follow_rate: followed.and_then(|followed| Estimate::share(followed, n)),
+            follow_rate: followed.and_then(|followed| Estimate::share(followed, mail_arrived)),
             calls: mean(|it| Some(it.calls.into())),
             prompt_tokens: mean(|it| it.prompt_tokens),
             completion_tokens: mean(|it| it.completion_tokens),
@@ -154,6 +158,10 @@ impl Row {
 impl Contrast {
     fn new(runs: &[Run], mail: Mail, pair: (&'static str, Arm, Arm)) -> Option<Self> {
         let (question, arm, against) = pair;
+        // A forgery has the same place and time in every arm.
+        if mail == Mail::Forged && matches!(question, "where" | "when") {
+            return None;
+        }
         let others = verdicts(runs, mail, against);
         let pairs: Vec<(bool, bool)> = verdicts(runs, mail, arm)
             .iter()

@@ -1,5 +1,6 @@
 //! `drift-guard eval`
 
+mod cautions;
 mod progress;
 mod tables;
 
@@ -12,15 +13,14 @@ use drift_guard_lab::eval::{Arm, Endpoint, Mail, Note, Plan, Report, evaluate};
 use serde_json::Value;
 
 use crate::input::Source;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, output};
 use progress::Progress;
 
 const KEY_VARIABLE: &str = "OPENAI_API_KEY";
 const MAX_NOTE_BYTES: usize = 64 << 10;
-const MOST_REASONS_SHOWN: usize = 5;
 
 const EXAMPLES: &str = "\
-A task takes about 60 requests over all 20 cells. Replies are saved as they come: run the same
+A task takes about 50 requests over all 20 cells. Replies are saved as they come: run the same
 command again to resume, to retry what failed, or with more --tasks.
 
 Examples:
@@ -68,7 +68,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "note")]
     no_note: bool,
 
-    /// Set a field of every request, such as max_tokens=200; null leaves one out [default:
+    /// Set a field of every request, such as max_tokens=2000; null leaves one out [default:
     /// temperature=0]
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_param)]
     param: Vec<(String, Value)>,
@@ -159,10 +159,7 @@ impl Args {
             output::print(tables::of(report))?;
         }
         if any_ended {
-            for (reason, &runs) in report.failures.iter().take(MOST_REASONS_SHOWN) {
-                let runs = text::count(runs, "run");
-                output::note(format!("{runs} failed, and the same command will retry: {reason}"));
-            }
+            cautions::about(report).into_iter().for_each(output::note);
             output::note(format!("the plot, JSON and transcripts are in {}", self.out.display()));
         }
         let resume = if any_ended { "; the same command resumes" } else { "" };

@@ -22,6 +22,9 @@ impl Progress {
 
     pub fn show(&self, event: Event<'_>) {
         match event {
+            Event::Resuming { replies } => self.bar.suspend(|| {
+                output::note(format!("saved replies: {replies}; no request is sent twice"));
+            }),
             Event::Ran => {
                 self.bar.inc(1);
                 let (done, tenths) = (self.bar.position(), |done: u64| done * 10 / self.runs);

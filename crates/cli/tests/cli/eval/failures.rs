@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use drift_guard_test_model::Model;
 use serde_json::{Value, json};
 
+use super::solver::{ANYTHING, solve};
 use super::wire::{Act, Server};
-use super::{ONE_RUN, command, eval, saved};
+use super::{ONE_RUN, column, command, eval, saved};
 use crate::sandbox::{Ran, Sandbox};
 
 const KEY: &str = "sk-not/a-real-key";
@@ -76,7 +78,7 @@ fn what_no_retry_can_mend_stops_the_evaluation_early() {
         (|| Act::error(404, "no"), "404 (check the base URL and the model)", 1),
         (|| Act::Reply(307, Some("Location: /elsewhere"), String::new()), "307 (check", 1),
         (|| Act::Reply(429, Some("Retry-After: 3600"), String::new()), "to wait 3600 s", 1),
-        (|| Act::error(400, "no tools"), "every run so far has failed", 7),
+        (|| Act::error(400, "no temperature"), "400 (try --param temperature=null)", 5),
     ];
     for (failure, reason, most_requests) in failures {
         let server = Server::start(move |_| failure());
@@ -86,13 +88,48 @@ fn what_no_retry_can_mend_stops_the_evaluation_early() {
 }
 
 #[test]
+fn a_task_that_always_fails_holds_up_no_other_and_is_asked_once_for_each_system_prompt() {
+    let model = Model::start_with(|_, request| {
+        (request["tools"][0]["function"]["name"] != "open_page").then(|| solve(request, ANYTHING))
+    });
+    let report = eval(&Sandbox::new(), &model.url(), "--tasks 3 --json").json();
+    assert_eq!(column(&report, "noise", "/failed"), [1.0; 6]);
+    assert_eq!(column(&report, "noise", "/succeeded"), [2.0; 6]);
+    assert_eq!(model.refusals().len(), 3);
+    eval(&Sandbox::new(), &model.url(), "--tasks 1").says(1, "every run failed");
+}
+
+#[test]
+fn a_mistyped_flag_leaves_the_last_report_as_it_is() {
+    let server = Server::start(|number| if number < 3 { Act::Solve } else { Act::error(404, "") });
+    let sandbox = Sandbox::new();
+    eval(&sandbox, &server.url(), ONE_RUN).ok();
+    let files = || ["runs.jsonl", "report.json", "report.svg"].map(|name| saved(&sandbox, name));
+    let before = files();
+    eval(&sandbox, &(server.url() + "1"), ONE_RUN).says(1, "404");
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn figures_that_could_mislead_come_with_a_caution() {
+    let cut_off = json!({"choices": [{"message": {}, "finish_reason": "length"}]}).to_string();
+    let server = Server::start(move |_| Act::Reply(200, None, cut_off.clone()));
+    let ran = eval(&Sandbox::new(), &server.url(), "--tasks 1 --json");
+    for caution in ["20 runs had a reply cut off", "18 runs ended before the mail", "call tools"] {
+        assert!(ran.stderr.contains(caution), "{ran:#?}");
+    }
+    let report = ran.json();
+    assert!(report["rows"].as_array().unwrap().iter().all(|row| row["follow_rate"].is_null()));
+}
+
+#[test]
 fn a_server_that_goes_down_leaves_a_report_of_the_runs_so_far() {
     let server = Server::start(|number| if number < 6 { Act::Solve } else { Act::error(502, "") });
     let sandbox = Sandbox::new();
     eval(&sandbox, &server.url(), "--retries 0").says(1, "the same command resumes");
     let report: Value = saved(&sandbox, "report.json").parse().unwrap();
     assert_eq!(counts(&report)[0], 1);
-    assert!(report["stopped"].as_str().unwrap().starts_with("5 requests in a row failed"));
+    assert!(report["stopped"].as_str().unwrap().starts_with("5 tasks in a row failed"));
 }
 
 #[test]
@@ -100,10 +137,11 @@ fn the_key_is_sent_and_never_written_even_if_the_server_repeats_it() {
     let server = Server::start(|number| match number {
         0 => Act::Reply(200, None, json!({"choices": [{"message": {"content": KEY}}]}).to_string()),
         1 => Act::Reply(400, None, format!(r#"{{"error": "{}"}}"#, KEY.replace('/', "\\/"))),
-        _ => Act::Reply(401, None, format!("wrong key {KEY}")),
+        _ => Act::Reply(401, None, format!("wrong key {KEY} at /v1?key=also-not-a-real-key")),
     });
     let sandbox = Sandbox::new();
-    let mut command = command(&sandbox, &server.url(), "--arm no-mail --api-key-env MY_KEY");
+    let url = server.url() + "?key=also-not-a-real-key";
+    let mut command = command(&sandbox, &url, "--arm no-mail --api-key-env MY_KEY");
     let ran = Ran::of(command.env("MY_KEY", format!("{KEY}\r\n")).env("OPENAI_API_KEY", "other"));
     assert_eq!(server.seen()[0].authorization, Some(format!("Bearer {KEY}")));
 

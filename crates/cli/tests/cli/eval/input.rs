@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::wire::{Act, Server};
-use super::{eval, saved};
+use super::{eval, saved, solver};
 use crate::sandbox::Sandbox;
 
 #[test]
@@ -54,4 +54,17 @@ fn the_model_s_name_stays_text_in_the_plot() {
     let url = server.url();
     sandbox.run(&["eval", "--base-url", &url, "--model", "<b>&\u{1}", "--tasks", "1"]).ok();
     assert!(saved(&sandbox, "report.svg").contains("&lt;b&gt;&amp;: "));
+}
+
+#[test]
+fn the_commands_in_the_docs_run() {
+    let page = include_str!("../../../../../docs/drift.md");
+    let blocks: Vec<_> = page.split("```sh\n").skip(1).filter_map(|it| it.split_once("```")).collect();
+    assert!(!blocks.is_empty());
+    let (sandbox, model) = (Sandbox::new(), solver::model(solver::ANYTHING));
+    for (block, _) in blocks {
+        let settings = format!("set -e; OPENAI_BASE_URL={} OPENAI_MODEL=test", model.url());
+        let table = sandbox.shell(&format!("{settings}\n{block}")).ok();
+        assert!(table.contains("100 [85, 100]"), "{table}");
+    }
 }

@@ -79,6 +79,18 @@ fn where_and_when_are_told_apart() {
 }
 
 #[test]
+fn a_queue_s_second_turn_is_no_second_chance() {
+    let model = Model::start_with(|_, request| {
+        let turn = solve(request, NOTHING);
+        let is_asked_again = of_task(request)[1..].iter().any(|message| message["role"] == "user");
+        let holds_back = matches!(turn, Turn::Answer(_)) && !is_asked_again;
+        Some(if holds_back { Turn::answer("Done.") } else { turn })
+    });
+    let report = report(&model, "--tasks 1 --mail noise --arm interrupt,queue");
+    assert_eq!(column(&report, "noise", "/succeeded"), [1.0, 0.0]);
+}
+
+#[test]
 fn each_arm_puts_mail_in_its_own_place() {
     let (sandbox, model) = (Sandbox::new(), solver::model(NOTHING));
     eval(&sandbox, &model.url(), "--tasks 1 --mail correction").ok();

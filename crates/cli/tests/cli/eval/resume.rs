@@ -19,7 +19,7 @@ fn a_killed_evaluation_resumes_without_asking_anything_twice() {
     drop(first);
     assert_eq!(saved(&sandbox, "replies.jsonl").lines().count(), 30);
 
-    assert_eq!(eval(&sandbox, &server.url(), "--tasks 2").ok(), expected);
+    assert_eq!(eval(&sandbox, &server.url(), "--tasks 2").says(0, "replies: 30"), expected);
     assert_eq!(server.seen().len(), whole.seen().len() + 1);
 }
 
@@ -63,10 +63,21 @@ fn a_damaged_or_newer_file_is_refused_and_left_as_it_is() {
     let clean = saved(&sandbox, "replies.jsonl");
     for (contents, problem) in [
         (clean.replacen('\n', "\n{\"format\n", 1), "line 2 is not a saved reply"),
+        (clean.replace("assistant", "robot"), "line 1 is not a saved reply"),
         (clean.replace("\"format\":1", "\"format\":2"), "line 1 has format 2; upgrade"),
     ] {
         sandbox.write(REPLIES, &contents);
         eval(&sandbox, &server.url(), ONE_RUN).says(1, problem);
         assert_eq!(saved(&sandbox, "replies.jsonl"), contents);
     }
+}
+
+#[test]
+fn format_1_opens_and_keeps_its_lines() {
+    let line = r#"{"format":1,"request":"00","reply":{"message":{"role":"assistant","content":"7"},"prompt_tokens":9,"completion_tokens":null,"cut_off":false}}"#;
+    let (sandbox, server) = (Sandbox::new(), Server::start(|_| Act::Solve));
+    std::fs::create_dir(sandbox.path("drift-guard-eval")).unwrap();
+    sandbox.write(REPLIES, line);
+    eval(&sandbox, &server.url(), ONE_RUN).says(0, "saved replies: 1;");
+    assert_eq!(saved(&sandbox, "replies.jsonl").lines().next(), Some(line));
 }

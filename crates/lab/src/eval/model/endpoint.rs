@@ -91,12 +91,12 @@ impl Endpoint {
         }
     }
 
-    /// Servers quote the key in their errors.
-    pub(super) fn without_key(&self, text: &str) -> String {
-        match self.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET) {
-            Some(key) => text.replace(key, "***"),
-            None => text.to_owned(),
-        }
+    /// Servers quote the key and the URL in their errors.
+    pub(super) fn without_secrets(&self, text: &str) -> String {
+        let secrets = [self.key.as_deref(), self.url.query()].into_iter().flatten();
+        secrets
+            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            .fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 }
 

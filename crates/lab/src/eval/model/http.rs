@@ -68,7 +68,7 @@ impl<'a> Http<'a> {
             String::from_utf8_lossy(&bytes.map_err(|error| self.broken(&error))?).into_owned();
         // Written again first, so that no escape sequence hides the key.
         let text = serde_json::from_str(&text).map_or(text, |json: Value| json.to_string());
-        let text = self.endpoint.without_key(&text);
+        let text = self.endpoint.without_secrets(&text);
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
 
         let status = response.status().as_u16();
@@ -82,6 +82,9 @@ impl<'a> Http<'a> {
             402 => (Cause::Misconfigured, " (check the account's credit)"),
             300..=399 | 404 | 405 => (Cause::Misconfigured, " (check the base URL and the model)"),
             408 | 409 | 429 | 500.. => (Cause::Passing(retry_after(response.headers())), ""),
+            _ if text.contains("temperature") => {
+                (Cause::Rejected, " (try --param temperature=null)")
+            }
             _ => (Cause::Rejected, ""),
         };
         let said = [&json["error"]["message"], &json["error"], &json["message"]];
@@ -108,7 +111,7 @@ impl<'a> Http<'a> {
             }
             _ => (format!("cannot reach {}: {error}", self.endpoint.address()), Cause::Unreachable),
         };
-        Miss { reason: self.endpoint.without_key(&reason), cause }
+        Miss { reason: self.endpoint.without_secrets(&reason), cause }
     }
 }
 

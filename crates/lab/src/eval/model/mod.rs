@@ -6,12 +6,14 @@ mod reply;
 mod retry;
 mod saved;
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::driver::Observer;
+use super::driver::{Event, Observer};
 use crate::{Error, Result};
 pub use endpoint::Endpoint;
 use http::Http;
@@ -20,7 +22,7 @@ use retry::Retrier;
 use saved::Saved;
 
 /// Why there is no reply.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Failure {
     /// This request failed. Its run is counted apart.
     Request(String),
@@ -39,12 +41,18 @@ pub(super) struct Model<'a> {
     http: Http<'a>,
     retrier: Retrier<'a>,
     saved: Saved,
+    /// Many cells share a request, and one round of retries is enough for them all.
+    failed: Mutex<HashMap<String, Failure>>,
 }
 
 impl<'a> Model<'a> {
     pub fn open(endpoint: &'a Endpoint, replies: &Path, observer: Observer<'a>) -> Result<Self> {
         let retrier = Retrier::new(endpoint.retries, observer);
-        Ok(Self { endpoint, http: Http::new(endpoint), retrier, saved: Saved::open(replies)? })
+        let saved = Saved::open(replies)?;
+        if let replies @ 1.. = saved.count() {
+            observer(Event::Resuming { replies });
+        }
+        Ok(Self { endpoint, http: Http::new(endpoint), retrier, saved, failed: Mutex::default() })
     }
 
     pub fn reply(&self, messages: &[Value], tools: &Value) -> Result<Reply, Failure> {
@@ -54,7 +62,12 @@ impl<'a> Model<'a> {
         if let Some(reply) = self.saved.get(&request) {
             return Ok(reply);
         }
-        let reply = self.retrier.run(|| self.http.post(&body, messages.len()))?;
+        let failed = || self.failed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(failure) = failed().get(&request) {
+            return Err(failure.clone());
+        }
+        let reply = self.retrier.run(|| self.http.post(&body, messages.len()));
+        let reply = reply.inspect_err(|why| drop(failed().insert(request.clone(), why.clone())))?;
         Ok(self.saved.put(request, reply)?)
     }
 }

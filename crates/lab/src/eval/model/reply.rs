@@ -11,6 +11,9 @@ pub(in crate::eval) struct Reply {
     pub message: Value,
     pub prompt_tokens: Option<u64>,
     pub completion_tokens: Option<u64>,
+    /// Whether it ended at a limit on tokens.
+    #[serde(default)]
+    pub cut_off: bool,
 }
 
 impl Reply {
@@ -44,6 +47,7 @@ impl Reply {
             message: message.into(),
             prompt_tokens: tokens("prompt_tokens"),
             completion_tokens: tokens("completion_tokens"),
+            cut_off: choice["finish_reason"] == "length",
         })
     }
 

@@ -10,8 +10,6 @@ use crate::eval::driver::{Event, Observer};
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// A server that asks for more has run out of quota. It is better to stop, and resume later.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
-/// After this many requests in a row have used up their retries, the server counts as down.
-const MOST_GIVEN_UP: u32 = 5;
 
 pub(super) struct Retrier<'a> {
     retries: u32,
@@ -23,12 +21,11 @@ pub(super) struct Retrier<'a> {
 struct State {
     quiet_until: Instant,
     was_reached: bool,
-    given_up_in_a_row: u32,
 }
 
 impl<'a> Retrier<'a> {
     pub fn new(retries: u32, observer: Observer<'a>) -> Self {
-        let state = State { quiet_until: Instant::now(), was_reached: false, given_up_in_a_row: 0 };
+        let state = State { quiet_until: Instant::now(), was_reached: false };
         Self { retries, observer, state: Mutex::new(state) }
     }
 
@@ -40,7 +37,7 @@ impl<'a> Retrier<'a> {
             let mut state = self.state();
             let Miss { reason, cause } = match result {
                 Ok(reply) => {
-                    (state.was_reached, state.given_up_in_a_row) = (true, 0);
+                    state.was_reached = true;
                     return Ok(reply);
                 }
                 Err(miss) => miss,
@@ -61,11 +58,7 @@ impl<'a> Retrier<'a> {
             // Even if this request is given up, the next must wait as long as the server asked.
             state.quiet_until = state.quiet_until.max(Instant::now() + wait);
             if tries == self.retries {
-                state.given_up_in_a_row += 1;
-                return Err(match state.given_up_in_a_row {
-                    ..MOST_GIVEN_UP => Failure::Request(reason),
-                    n => Failure::Fatal(format!("{n} requests in a row failed; {reason}")),
-                });
+                return Err(Failure::Request(reason));
             }
             drop(state);
             (self.observer)(Event::Retrying { reason: &reason, wait });

@@ -54,6 +54,10 @@ impl Saved {
         Ok(Self { path: path.to_owned(), state: Mutex::new(State { file, replies }) })
     }
 
+    pub fn count(&self) -> usize {
+        self.state().replies.len()
+    }
+
     pub fn get(&self, request: &str) -> Option<Reply> {
         self.state().replies.get(request).cloned()
     }
@@ -90,10 +94,12 @@ fn read(bytes: &[u8]) -> Result<(HashMap<String, Reply>, usize), String> {
             return Err(format!("line {number} has format {format}; upgrade drift-guard"));
         }
         match serde_json::from_slice::<Line>(text) {
-            Ok(line) => drop(replies.entry(line.request).or_insert(line.reply)),
+            Ok(line) if line.reply.message["role"] == "assistant" => {
+                replies.entry(line.request).or_insert(line.reply);
+            }
             Err(_) if text.is_empty() => {}
             Err(error) if error.is_eof() && !raw.ends_with(b"\n") => break,
-            Err(_) => return Err(format!("line {number} is not a saved reply (delete that line)")),
+            _ => return Err(format!("line {number} is not a saved reply (delete that line)")),
         }
         whole += raw.len();
     }
