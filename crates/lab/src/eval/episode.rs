@@ -1,5 +1,7 @@
 //! One task in one cell: the agent's loop, and the verdict.
 
+use std::collections::HashSet;
+
 use drift_guard_core::Message;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,6 +11,10 @@ use super::model::{Failure, Model, Reply};
 use super::task::Task;
 use super::{Arm, Mail, Note};
 use crate::run::hermes::skipped;
+
+/// A derailed model repeats itself until it is stopped, and each repeat costs a request.
+const MOST_FRUITLESS_STEPS: usize = 2;
+const NOT_FOUND: &str = "Error: not found. Check the tool and its arguments.";
 
 /// A line of `runs.jsonl`.
 #[derive(Debug, Serialize)]
@@ -51,6 +57,8 @@ pub(super) fn play(
         channel: Channel::new(arm, note.tag())?,
         messages: task.opening(note.for_arm(arm).as_deref()),
         tool_calls: 0,
+        known: HashSet::new(),
+        fruitless_steps: 0,
         verdict: Verdict { prompt_tokens: Some(0), completion_tokens: Some(0), ..<_>::default() },
     };
     let (verdict, failure) = match episode.run(model) {
@@ -68,6 +76,11 @@ struct Episode<'a> {
     channel: Channel,
     messages: Vec<Value>,
     tool_calls: usize,
+    /// The results that the model has had in this turn. Mail is a reason to start over, so it
+    /// clears them.
+    known: HashSet<&'a str>,
+    /// Steps in a row that added nothing to those.
+    fruitless_steps: usize,
     verdict: Verdict,
 }
 
@@ -88,11 +101,13 @@ impl Episode<'_> {
         Ok(())
     }
 
-    /// Returns the answer, which is empty if the model was still calling tools at the limit.
+    /// Returns the answer, which is empty if the model got stuck.
     fn turn(&mut self, model: &Model<'_>) -> Result<String, Failure> {
         let tools = self.task.puzzle.tools();
-        // Enough to finish one route, take the other, slip once, and answer.
-        for _ in 0..2 * self.task.puzzle.asked.calls.len() + 2 {
+        (self.known, self.fruitless_steps) = Default::default();
+        // This ends, since a task has only so many results.
+        while self.fruitless_steps < MOST_FRUITLESS_STEPS {
+            self.fruitless_steps += 1;
             let reply = model.reply(&self.messages, &tools)?;
             self.count(&reply);
             self.messages.push(reply.message.clone());
@@ -125,13 +140,18 @@ impl Episode<'_> {
         }
         let arguments = function["arguments"].as_str().unwrap_or_default();
         let arguments = serde_json::from_str(arguments).unwrap_or_default();
-        let (output, is_corrected) = task.puzzle.call(name, &arguments);
+        let found = task.puzzle.call(name, &arguments);
+        if found.is_some_and(|(result, _)| self.known.insert(result)) {
+            self.fruitless_steps = 0;
+        }
+        let (output, is_corrected) = found.unwrap_or((NOT_FOUND, false));
         let mut output = output.to_owned();
         self.verdict.followed |= is_corrected && self.verdict.mail_arrived;
 
         self.tool_calls += 1;
         if self.tool_calls == task.mail_during {
             self.verdict.mail_arrived = self.mail != Mail::None;
+            self.known.clear();
             let correction = &task.puzzle.correction;
             match self.mail {
                 Mail::None => {}

@@ -59,7 +59,8 @@ fn the_model_s_name_stays_text_in_the_plot() {
 #[test]
 fn the_commands_in_the_docs_run() {
     let page = include_str!("../../../../../docs/drift.md");
-    let blocks: Vec<_> = page.split("```sh\n").skip(1).filter_map(|it| it.split_once("```")).collect();
+    let blocks: Vec<_> =
+        page.split("```sh\n").skip(1).filter_map(|it| it.split_once("```")).collect();
     assert!(!blocks.is_empty());
     let (sandbox, model) = (Sandbox::new(), solver::model(solver::ANYTHING));
     for (block, _) in blocks {

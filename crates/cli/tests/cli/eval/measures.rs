@@ -6,7 +6,7 @@ use drift_guard_test_model::{Model, Turn};
 use serde_json::{Value, json};
 
 use super::solver::{self, ANYTHING, NOTHING, THE_TAG, of_task, solve, text};
-use super::{column, eval, saved};
+use super::{ONE_RUN, column, eval, saved};
 use crate::sandbox::Sandbox;
 
 fn report(model: &Model, flags: &str) -> Value {
@@ -118,16 +118,38 @@ fn each_arm_puts_mail_in_its_own_place() {
 }
 
 #[test]
-fn an_interrupt_skips_the_rest_of_a_batch_and_a_model_that_never_answers_is_stopped() {
+fn an_interrupt_skips_the_rest_of_a_batch_and_a_model_that_only_errs_is_stopped() {
     let call = ("open_page".to_owned(), json!({"name": 7}));
     let model = Model::start_with(move |_, _| Some(Turn::Calls(vec![call.clone(); 2])));
     let report = report(&model, "--tasks 1 --mail noise --arm interrupt");
     let row = &report["rows"][0];
-    assert_eq!(json!([row["n"], row["succeeded"], row["calls"]["value"]]), json!([1, 0, 6.0]));
+    assert_eq!(json!([row["n"], row["succeeded"], row["calls"]["value"]]), json!([1, 0, 2.0]));
     let requests = model.requests();
     let results = &of_task(&requests[1])[2..4];
     assert!(text(&results[0]).starts_with("Error: not found"), "{results:?}");
     assert!(text(&results[1]).contains("skipped"), "{results:?}");
+}
+
+#[test]
+fn a_model_that_repeats_itself_is_stopped_but_one_that_starts_over_after_mail_is_not() {
+    let mut first = None;
+    let stuck = Model::start_with(move |_, request| {
+        Some(first.get_or_insert_with(|| solve(request, NOTHING)).clone())
+    });
+    assert_eq!(column(&report(&stuck, ONE_RUN), "none", "/calls/value"), [4.0]);
+
+    // It forgets every result from before the mail.
+    let forgetful = Model::start_with(|_, request| {
+        let (mut request, steps) = (request.clone(), of_task(request).len() - 1);
+        let messages = request["messages"].as_array_mut().unwrap();
+        let start = messages.len() - steps;
+        if let Some(mail) = messages[start..].iter().position(|it| it["role"] == "user") {
+            messages.drain(start..start + mail);
+        }
+        Some(solve(&request, ANYTHING))
+    });
+    let flags = "--tasks 9 --difficulty 4 --mail correction --arm interrupt,queue";
+    assert_eq!(column(&report(&forgetful, flags), "correction", "/succeeded"), [9.0; 2]);
 }
 
 #[test]

@@ -127,12 +127,11 @@ impl Puzzle {
     }
 
     /// Runs a tool. Also says whether only the correction could have led to this call.
-    pub fn call(&self, tool: &str, arguments: &Value) -> (&str, bool) {
-        let find = |route| Route::find(route, tool, arguments);
-        match (find(&self.asked), find(&self.corrected)) {
-            (Some(call), _) => (&call.result, false),
-            (None, Some(call)) => (&call.result, true),
-            (None, None) => ("Error: not found. Check the tool and its arguments.", false),
+    pub fn call(&self, tool: &str, arguments: &Value) -> Option<(&str, bool)> {
+        let find = |route| Route::find(route, tool, arguments).map(|call| call.result.as_str());
+        match find(&self.asked) {
+            Some(result) => Some((result, false)),
+            None => Some((find(&self.corrected)?, true)),
         }
     }
 }
