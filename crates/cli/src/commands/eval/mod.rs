@@ -20,7 +20,7 @@ const KEY_VARIABLE: &str = "OPENAI_API_KEY";
 const MAX_NOTE_BYTES: usize = 64 << 10;
 
 const EXAMPLES: &str = "\
-A task takes about 50 requests over all 20 cells. Replies are saved as they come: run the same
+A task takes about 40 requests over all 20 cells. Replies are saved as they come: run the same
 command again to resume, to retry what failed, or with more --tasks.
 
 Examples:
