@@ -34,6 +34,7 @@ mod feed;
 pub mod hermes;
 mod hook;
 #[cfg(feature = "hooks")]
+#[path = "runtimes/hooks/mod.rs"]
 pub mod hooks;
 pub mod json_text;
 pub mod langgraph;

@@ -2,9 +2,11 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drift_guard_adapters::hooks::CodingAgent;
+use drift_guard_host::Mailboxes;
+use drift_guard_host::naming::name_from_environment;
 
 use crate::Result;
-use crate::globals::{Globals, Mailboxes};
+use crate::globals::Globals;
 
 pub fn parser() -> impl TypedValueParser<Value = &'static CodingAgent> {
     PossibleValuesParser::new(CodingAgent::names()).try_map(|name| CodingAgent::named(&name))
@@ -20,9 +22,7 @@ pub struct NameFlag {
 impl NameFlag {
     /// The name that the user chose, if any.
     pub fn given(&self) -> Option<String> {
-        let from_environment =
-            || std::env::var("DRIFT_GUARD_AGENT").ok().filter(|name| !name.trim().is_empty());
-        self.agent.clone().or_else(from_environment)
+        self.agent.clone().or_else(name_from_environment)
     }
 
     /// The mailboxes, unless the chosen name could not be one's.

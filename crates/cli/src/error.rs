@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::output;
-
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Why a command did not do its job. The text says what happened and what to do.
@@ -35,14 +33,6 @@ impl Error {
         }
         self
     }
-
-    pub fn report(&self) {
-        match self {
-            Self::Arguments(error) => output::eprint_lines(&error.to_string()),
-            Self::Refused(reason) => output::eprint("refused", reason),
-            _ => output::eprint("error", self),
-        }
-    }
 }
 
 impl fmt::Display for Error {
@@ -61,6 +51,17 @@ impl From<drift_guard_core::Error> for Error {
             Refused(_) => Self::Refused(error.to_string()),
             Invalid { .. } => Self::Usage(error.to_string()),
             _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<drift_guard_host::Error> for Error {
+    fn from(error: drift_guard_host::Error) -> Self {
+        use drift_guard_host::Error::{Invalid, Io, Mailbox};
+        match error {
+            Invalid(text) => Self::Usage(text),
+            Io(text) => Self::Failed(text),
+            Mailbox(error) => error.into(),
         }
     }
 }

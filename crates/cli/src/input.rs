@@ -8,7 +8,9 @@ use std::path::Path;
 
 use drift_guard_core::words::Bytes;
 
-use crate::{Error, Result, output, text};
+use drift_guard_host::{encoding, mask_url};
+
+use crate::{Error, Result, output};
 
 /// The most that any command reads.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -40,8 +42,7 @@ impl<'a> Source<'a> {
 
     /// What was [read](Self::read), as text.
     pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>> {
-        drift_guard_store::encoding::decode(bytes)
-            .map_err(|problem| Error::Usage(format!("{self} {problem}")))
+        encoding::decode(bytes).map_err(|problem| Error::Usage(format!("{self} {problem}")))
     }
 
     fn open(self) -> io::Result<Box<dyn Read>> {
@@ -59,7 +60,7 @@ impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdin => f.write_str("stdin"),
-            Self::File(path) => f.write_str(&text::mask_url(&path.to_string_lossy())),
+            Self::File(path) => f.write_str(&mask_url(&path.to_string_lossy())),
         }
     }
 }

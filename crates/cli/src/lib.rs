@@ -18,11 +18,8 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use commands::Cli;
+use commands::{Cli, HOOK_FAILURE_CODE};
 use error::{Error, Result};
-
-/// A coding agent reads meaning into a hook's exit code: 2 blocks the tool or the prompt.
-const HOOK_FAILURE_CODE: u8 = 0;
 
 /// Runs the command and returns its exit code. The first argument is the program's name.
 #[doc(hidden)]
@@ -34,13 +31,13 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Err(help) => help.print().map_err(output::cannot_write),
     };
     let Err(error) = result else { return 0 };
-    error.report();
+    output::report(&error);
     if names_hook(&args) { HOOK_FAILURE_CODE } else { error.code() }
 }
 
 /// clap quotes the arguments, whole or in part, so it is shown them again without their passwords.
 fn usage_error(args: &[OsString], original: clap::Error) -> Error {
-    let masked = args.iter().map(|arg| text::mask_url(&arg.to_string_lossy()));
+    let masked = args.iter().map(|arg| drift_guard_host::mask_url(&arg.to_string_lossy()));
     Error::Arguments(Cli::try_parse_from(masked).err().unwrap_or(original))
 }
 

@@ -45,6 +45,15 @@ pub fn cannot_write(error: io::Error) -> Error {
     })
 }
 
+/// Tells the user of a failure.
+pub fn report(error: &Error) {
+    match error {
+        Error::Arguments(error) => eprint_lines(&error.to_string()),
+        Error::Refused(reason) => eprint("refused", reason),
+        _ => eprint("error", error),
+    }
+}
+
 /// Tells the user something that is not a failure.
 pub fn note(message: impl Display) {
     eprint("note", message);

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use drift_guard_adapters::hooks::is_live;
 use drift_guard_core::{Presence, Status, Timestamp};
+use drift_guard_host::{Mailboxes, is_live};
 use serde::Serialize;
 
-use crate::globals::Mailboxes;
 use crate::table::{Align, Table};
 use crate::{Error, Result, text};
 

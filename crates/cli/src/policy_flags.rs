@@ -1,9 +1,7 @@
 //! Each policy setting as a flag. `Policy::set` reads the values, as it does a file's.
 
 use clap::{Arg, ArgMatches, Command};
-use drift_guard_core::Policy;
-
-use crate::Result;
+use drift_guard_host::Settings;
 
 /// The flag, its value's name and its help.
 const FLAGS: &[(&str, &str, &str)] = &[
@@ -27,26 +25,7 @@ const FLAGS: &[(&str, &str, &str)] = &[
 
 /// The settings that were given, as typed.
 #[derive(Clone, Debug, Default)]
-pub struct PolicyFlags(Vec<(&'static str, String)>);
-
-impl PolicyFlags {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// `policy` with these settings changed.
-    pub fn over(&self, mut policy: Policy) -> Result<Policy> {
-        for (flag, value) in &self.0 {
-            policy.set(flag, value)?;
-        }
-        Ok(policy)
-    }
-
-    /// Takes one flag out, for a command that gives it a meaning of its own.
-    pub fn remove(&mut self, flag: &str) -> Option<String> {
-        self.0.extract_if(.., |(given, _)| *given == flag).next().map(|(_, value)| value)
-    }
-}
+pub struct PolicyFlags(pub Settings);
 
 impl clap::Args for PolicyFlags {
     fn augment_args(command: Command) -> Command {
@@ -62,8 +41,9 @@ impl clap::Args for PolicyFlags {
 
 impl clap::FromArgMatches for PolicyFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given =
-            FLAGS.iter().filter_map(|&(flag, ..)| Some((flag, matches.get_one(flag).cloned()?)));
+        let given = FLAGS
+            .iter()
+            .filter_map(|&(flag, ..)| Some((flag.to_owned(), matches.get_one(flag).cloned()?)));
         Ok(Self(given.collect()))
     }
 
@@ -74,6 +54,8 @@ impl clap::FromArgMatches for PolicyFlags {
 
 #[cfg(test)]
 mod tests {
+    use drift_guard_core::Policy;
+
     use super::*;
 
     #[test]

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::time::Duration;
 
+use drift_guard_host::mask_url;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Whether a terminal would act on `c`, or reorder the text around it, rather than draw it.
@@ -40,15 +41,6 @@ pub fn mask_urls(sentence: &str) -> String {
         .split(' ')
         .map(|word| if word.contains("***") { word.into() } else { mask_url(word) });
     masked.collect::<Vec<_>>().join(" ")
-}
-
-/// Hides the password of `word`, if it is a URL that may have one.
-pub fn mask_url(word: &str) -> String {
-    if word.contains("://") && word.contains(['@', '?']) {
-        drift_guard_store::redact(word)
-    } else {
-        word.into()
-    }
 }
 
 /// `1 message`, `2 messages`.

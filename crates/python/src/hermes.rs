@@ -1,14 +1,14 @@
 //! The adapters' Hermes wording and put-back, for the plugin in `drift_guard.hermes`.
 
 use drift_guard_adapters::{PutBack, json_text};
-use drift_guard_core::{self as core, TakeOptions};
-use drift_guard_store::Config;
-use pyo3::exceptions::PyValueError;
+use drift_guard_core::TakeOptions;
+use drift_guard_host::{Mailboxes, Settings};
 use pyo3::prelude::*;
 
-use crate::errors::{adapter_error, to_python};
+use crate::errors::adapter_error;
 use crate::inject::Staged;
 use crate::mailbox::Mailbox;
+use crate::open::host_error;
 
 /// One Hermes session's view of a mailbox, on the command line's store and configuration.
 #[pyclass(module = "drift_guard._native", frozen)]
@@ -25,21 +25,12 @@ impl HermesSession {
     }
 }
 
-fn bad_setting(error: impl ToString) -> PyErr {
-    PyValueError::new_err(error.to_string())
-}
-
 #[pymethods]
 impl HermesSession {
     #[new]
     fn new(name: &str, session_id: &str) -> PyResult<Self> {
-        let location = drift_guard_store::default_location().map_err(bad_setting)?;
-        let store = drift_guard_store::open(location).map_err(bad_setting)?;
-        let mut builder = core::Mailbox::builder().store(store);
-        if let Some(policy) = Config::find(None).map_err(bad_setting)?.policy(name) {
-            builder = builder.policy(policy.clone());
-        }
-        let mailbox = builder.open(name).map_err(to_python)?;
+        let mailboxes = Mailboxes::find(None, None).map_err(host_error)?;
+        let mailbox = mailboxes.open_any(name, &Settings::default()).map_err(host_error)?;
         let conversation = format!("hermes:{session_id}");
         Ok(Self {
             put_back: PutBack::new(mailbox.clone(), &conversation).hermes(),

@@ -1,10 +1,10 @@
 //! From a store's location and policy keywords to a mailbox.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use drift_guard_core::{self as core, MailboxBuilder, Policy};
-use drift_guard_store::LocationError;
-use pyo3::exceptions::PyValueError;
+use drift_guard_core::MailboxBuilder;
+use drift_guard_host::{self as host, Settings};
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -12,28 +12,24 @@ use crate::convert::scalar_text;
 use crate::errors::to_python;
 use crate::mailbox::Mailbox;
 
-fn bad_location(error: LocationError) -> PyErr {
-    PyValueError::new_err(error.to_string())
+pub(crate) fn host_error(error: host::Error) -> PyErr {
+    match error {
+        host::Error::Invalid(text) => PyValueError::new_err(text),
+        host::Error::Io(text) => PyOSError::new_err(text),
+        host::Error::Mailbox(error) => to_python(error),
+    }
 }
 
 pub(crate) fn builder(
     store: Option<PathBuf>,
     settings: &Bound<'_, PyDict>,
 ) -> PyResult<MailboxBuilder> {
-    let mut builder = core::Mailbox::builder();
-    if let Some(location) = store {
-        builder = builder.store(drift_guard_store::open(location).map_err(bad_location)?);
-    }
-    // With no keyword, a shared mailbox keeps the policy that it has stored.
-    if settings.is_empty() {
-        return Ok(builder);
-    }
-    let mut policy = Policy::default();
-    for (name, value) in settings {
-        let name: &str = name.extract()?;
-        policy.set(name, &scalar_text(name, &value)?).map_err(to_python)?;
-    }
-    Ok(builder.policy(policy))
+    let settings = settings.iter().map(|(name, value)| {
+        let name: String = name.extract()?;
+        scalar_text(&name, &value).map(|value| (name, value))
+    });
+    let settings = settings.collect::<PyResult<Settings>>()?;
+    host::builder(store.as_deref().map(Path::as_os_str), &settings).map_err(host_error)
 }
 
 #[pyfunction]
@@ -48,5 +44,5 @@ pub(crate) fn open_mailbox(
 /// The command line's store: `DRIFT_GUARD_STORE`, or a file in the user's state directory.
 #[pyfunction]
 pub(crate) fn default_store() -> PyResult<String> {
-    drift_guard_store::default_location().map_err(bad_location)
+    host::default_location().map_err(|error| host_error(error.into()))
 }

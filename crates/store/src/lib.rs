@@ -19,9 +19,6 @@
 // The shared layer serves both stores; with one of them left out, parts of it have no caller.
 #![cfg_attr(not(all(feature = "sqlite", feature = "redis")), allow(dead_code, unused_imports))]
 
-mod config;
-#[doc(hidden)]
-pub mod encoding;
 mod failure;
 mod ledger;
 mod location;
@@ -33,10 +30,10 @@ mod sqlite;
 use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use config::{Config, ConfigError};
 pub use drift_guard_core::store::Store;
+pub use drift_guard_system::{Config, ConfigError, redact};
 use location::Location;
-pub use location::{LocationError, STORE_VARIABLE, absolute, default_location, redact};
+pub use location::{LocationError, STORE_VARIABLE, absolute, default_location};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/stores.md")]

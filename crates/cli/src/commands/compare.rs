@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use drift_guard_core::Policy;
 use drift_guard_core::words::{parse_duration, quote, suggest};
+use drift_guard_host::Config;
 use drift_guard_lab::{self as lab, HERMES_VERSION, Mode, Row, Scenario};
-use drift_guard_store::Config;
 use serde_json::json;
 
 use crate::globals::Globals;
@@ -57,7 +57,7 @@ impl Args {
         let config = Config::find(globals.config.as_deref())
             .map_err(|error| Error::Usage(error.to_string()))?;
         let policy = config.policy(self.agent.as_deref().unwrap_or_default());
-        let policy = self.policy.over(policy.cloned().unwrap_or_default())?;
+        let policy = self.policy.0.over(policy)?.unwrap_or_default();
         policy.validate()?;
         let scenarios = self.scenarios()?;
 
@@ -67,7 +67,7 @@ impl Args {
                 rows.push(lab::score(scenario, &record?)?);
             }
         }
-        if self.policy.clone().remove("overflow").is_some() {
+        if self.policy.0.clone().remove("overflow").is_some() {
             rows.retain(|row| row.policy.is_none_or(|overflow| overflow == policy.overflow));
         }
         if self.json {

@@ -1,9 +1,7 @@
 //! `drift-guard completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::Cli;
 use crate::{Result, output};
 
 const EXAMPLES: &str = "\
@@ -22,9 +20,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result {
+    pub fn run(self, mut command: clap::Command) -> Result {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "drift-guard", &mut script);
+        clap_complete::generate(self.shell, &mut command, "drift-guard", &mut script);
         // The bash script spells the hyphen in our name in two ways, and so completes no subcommand.
         output::print(
             String::from_utf8_lossy(&script).replace("drift__subcmd__guard", "drift__guard"),

@@ -5,17 +5,20 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use drift_guard_adapters::hooks::naming::Caller;
 use drift_guard_adapters::hooks::{CodingAgent, Event};
+use drift_guard_host::naming::Caller;
 
 use crate::coding_agent::{self, NameFlag};
 use crate::globals::Globals;
 use crate::input::Source;
 use crate::policy_flags::PolicyFlags;
-use crate::{Error, HOOK_FAILURE_CODE, Result, output};
+use crate::{Error, Result, output};
+
+/// A coding agent reads meaning into a hook's exit code: 2 blocks the tool or the prompt.
+pub const HOOK_FAILURE_CODE: u8 = 0;
 
 /// The agent stands still while its hook runs, and would itself wait for up to ten minutes.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 const NOTES: &str = "\
 The agent runs this, with an event on stdin; `drift-guard install` sets that up.
@@ -50,15 +53,15 @@ impl Args {
         let event = Event::parse(self.program, &Source::Stdin.read()?).map_err(failed)?;
         let _deadline = exit_if_stuck();
         let Some(caller) = Caller::of_hook(&event, self.name.given()) else { return Ok(()) };
-        if let Some(project) = event.project_from_environment() {
+        if let Some(project) = self.program.project_from_environment() {
             // For `drift-guard.toml`. A project that has been removed has none.
             let _ = env::set_current_dir(project);
         }
         let mailboxes = self.name.mailboxes(globals)?;
-        let Some(held) = caller.check_in(&mailboxes.store)?.filter(|held| !held.in_subagent) else {
+        let Some(held) = caller.check_in(&mailboxes)?.filter(|held| !held.in_subagent) else {
             return Ok(());
         };
-        let mailbox = mailboxes.open(&held.name, &self.policy)?;
+        let mailbox = mailboxes.open(&held.name, &self.policy.0)?;
         if let Some((staged, answer)) = event.answer(&mailbox).map_err(failed)? {
             output::print(output::json_line(&answer)?)?;
             staged.commit().map_err(|error| {
@@ -73,14 +76,14 @@ fn failed(error: drift_guard_adapters::Error) -> Error {
     Error::Failed(error.to_string())
 }
 
-/// Ends the process after [`PATIENCE`], unless the value is dropped before.
+/// Ends the process after [`TIME_LIMIT`], unless the value is dropped before.
 fn exit_if_stuck() -> impl Sized {
     let (guard, dropped) = mpsc::channel::<()>();
     thread::spawn(move || {
-        if dropped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            let seconds = PATIENCE.as_secs();
-            Error::Failed(format!("no answer from the store in {seconds} s; the mail is kept"))
-                .report();
+        if dropped.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout) {
+            let seconds = TIME_LIMIT.as_secs();
+            let problem = format!("no answer from the store in {seconds} s; the mail is kept");
+            output::report(&Error::Failed(problem));
             process::exit(HOOK_FAILURE_CODE.into());
         }
     });

@@ -44,7 +44,7 @@ impl Args {
     pub fn run(mut self, globals: &Globals) -> Result {
         let mut options = TakeOptions::new();
         // As a policy, it would reset every other stored setting to its default.
-        if let Some(site) = self.policy.remove("site") {
+        if let Some(site) = self.policy.0.remove("site") {
             options = options.site(site.parse()?);
         }
         let mailbox = globals.mailbox(&self.agent, &self.policy)?;

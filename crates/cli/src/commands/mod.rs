@@ -14,10 +14,11 @@ mod watch;
 
 use std::path::Path;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Result;
 use crate::globals::Globals;
+pub use hook::HOOK_FAILURE_CODE;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,7 +69,7 @@ impl Cli {
             Command::Install(args) => args.run(&self.globals, program),
             Command::Hook(args) => args.run(&self.globals),
             Command::Mcp(args) => args.run(&self.globals),
-            Command::Completions(args) => args.run(),
+            Command::Completions(args) => args.run(Self::command()),
         }
     }
 }

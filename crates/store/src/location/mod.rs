@@ -1,7 +1,6 @@
 //! Where a store is, as people write it.
 
 mod absolute;
-mod redact;
 mod server;
 
 use std::ffi::OsStr;
@@ -10,8 +9,8 @@ use std::time::Duration;
 
 pub use absolute::absolute;
 use drift_guard_core::words::{parse_duration, same_word, suggest};
+use drift_guard_system::redact;
 use percent_encoding::percent_decode_str;
-pub use redact::redact;
 pub(crate) use server::{Address, Server, Tls};
 
 /// The environment variable that names the store when nothing else does.

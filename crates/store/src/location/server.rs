@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::redact::may_hold_options;
+use drift_guard_system::may_hold_options;
+
 use super::{decode, expand_home, options, parse_timeout};
 
 const DEFAULT_PORT: u16 = 6379;

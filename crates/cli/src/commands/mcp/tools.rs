@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drift_guard_adapters::hooks::naming::{Caller, Held};
-use drift_guard_adapters::hooks::{HookWording, is_live};
+use drift_guard_adapters::hooks::HookWording;
 use drift_guard_core::{Mailbox, Message, Seq, Site, TakeOptions, Timestamp, Waited};
+use drift_guard_host::naming::{Caller, Held};
+use drift_guard_host::{Mailboxes, is_live};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{ContentBlock, Implementation, IntoContents, ServerCapabilities, ServerConfig};
 use rmcp::schemars::{self, JsonSchema};
@@ -15,7 +16,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::transport::Outbox;
-use crate::globals::Mailboxes;
 use crate::{Error, Result, text};
 
 /// Under the minute after which many clients give up on a tool.
@@ -172,7 +172,7 @@ impl Server {
     async fn check_in(&self, call: &Context) -> Result<Held> {
         let session = call.meta.get("sessionId").and_then(Value::as_str);
         let caller = Caller::of_mcp_server(session, self.given_name.clone());
-        let held = self.blocking(move |mailboxes| Ok(caller.check_in(&mailboxes.store)?)).await?;
+        let held = self.blocking(move |mailboxes| Ok(caller.check_in(mailboxes)?)).await?;
         held.ok_or_else(|| Error::Failed("this agent has no name".into()))
     }
 

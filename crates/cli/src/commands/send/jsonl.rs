@@ -4,11 +4,11 @@ use std::fmt;
 
 use drift_guard_core::words::{parse_duration, quote, same_word, suggest};
 use drift_guard_core::{Dedup, Error as CoreError, Mailbox, Message, Policy, Refusal};
+use drift_guard_host::naming::own_name;
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Envelope;
-use crate::globals::own_name;
+use super::envelope::Envelope;
 use crate::input::Source;
 use crate::text::count;
 use crate::{Error, Result, output};

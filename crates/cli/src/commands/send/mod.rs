@@ -1,5 +1,6 @@
 //! `drift-guard send`
 
+mod envelope;
 mod jsonl;
 mod report;
 
@@ -8,13 +9,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use drift_guard_core::words::parse_duration;
-use drift_guard_core::{Error as CoreError, Fate, Kind, Mailbox, Message, Refusal, Status};
+use drift_guard_core::{Error as CoreError, Fate, Mailbox, Refusal, Status};
+use drift_guard_host::Mailboxes;
 
-use crate::globals::{Globals, Mailboxes, own_name};
+use crate::globals::Globals;
 use crate::input::Source;
 use crate::policy_flags::PolicyFlags;
 use crate::text::count;
 use crate::{Error, Result, output};
+use envelope::Envelope;
 use report::Report;
 
 const EXAMPLES: &str = "\
@@ -58,52 +61,6 @@ pub struct Args {
 
     #[command(flatten)]
     policy: PolicyFlags,
-}
-
-// All of a message but its text.
-#[derive(Clone, Debug, clap::Args)]
-struct Envelope {
-    /// The sender [default: $DRIFT_GUARD_AGENT, else your login name]
-    #[arg(long = "from", value_name = "NAME")]
-    sender: Option<String>,
-
-    /// Whose words these are: peer, user (you, steering your own agent) or system
-    #[arg(long, default_value_t)]
-    kind: Kind,
-
-    /// Make a resend with this id a duplicate
-    #[arg(long)]
-    id: Option<String>,
-
-    /// Supersede this sender's pending message with this key
-    #[arg(long)]
-    key: Option<String>,
-
-    /// Go before ordinary mail
-    #[arg(long)]
-    urgent: bool,
-
-    /// Expire if still pending after this long
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    ttl: Option<Duration>,
-}
-
-impl Envelope {
-    fn around(self, text: String) -> Result<Message> {
-        let sender = self.sender.map_or_else(own_name, Ok)?;
-        let mut message = Message::new(sender, text).with_kind(self.kind).with_urgent(self.urgent);
-        if let Some(id) = self.id {
-            message = message.with_id(id);
-        }
-        if let Some(key) = self.key {
-            message = message.with_key(key);
-        }
-        if let Some(ttl) = self.ttl {
-            message = message.with_ttl(ttl);
-        }
-        message.validate()?;
-        Ok(message)
-    }
 }
 
 impl Args {
@@ -174,7 +131,7 @@ impl Args {
         match reports.iter().filter(|report| report.is_refused()).count() {
             0 => concluded,
             refused => {
-                concluded.unwrap_or_else(|error| error.report());
+                concluded.unwrap_or_else(|error| output::report(&error));
                 Err(Error::Refused(format!("{refused} of {}", count(reports.len(), "message"))))
             }
         }
@@ -183,12 +140,12 @@ impl Args {
     /// Opens the mailbox, and points out what may not be as the sender thinks.
     fn open(&self, mailboxes: &Mailboxes) -> Result<(Mailbox, Status)> {
         let agent = &self.agent;
-        let mailbox = mailboxes.open(agent, &self.policy)?;
+        let mailbox = mailboxes.open(agent, &self.policy.0)?;
         let status = mailbox.status()?;
         if let Some(warning) = mailboxes.absent_reader(&status) {
             output::note(warning);
         }
-        if self.policy.over(status.policy.clone())? != status.policy {
+        if self.policy.0.over(Some(&status.policy))?.as_ref() != Some(&status.policy) {
             output::note(format_args!(
                 "{agent:?} keeps its stored policy; only a taker (inject, wait) can replace it"
             ));

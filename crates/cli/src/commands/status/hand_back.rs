@@ -1,8 +1,8 @@
 //! `status --clear` and `status --remove`
 
-use drift_guard_core::{Mailbox, Message, Registry};
+use drift_guard_core::{Mailbox, Message};
+use drift_guard_host::Mailboxes;
 
-use crate::globals::Mailboxes;
 use crate::text::count;
 use crate::{Result, output};
 
@@ -12,7 +12,7 @@ pub fn clear(mailboxes: &Mailboxes, agent: &str) -> Result {
 }
 
 pub fn remove(mailboxes: &Mailboxes, agent: &str) -> Result {
-    let registry = Registry::with_builder(Mailbox::builder().store(mailboxes.store.clone()), 1)?;
+    let registry = mailboxes.registry()?;
     hand_back(&mailboxes.get(agent)?, || registry.end(agent))
 }
 

@@ -45,7 +45,9 @@ impl Args {
         let mailboxes = globals.mailboxes()?;
         let agent = self.agent.as_deref();
         if let Some(agent) = agent {
-            mailboxes.note_if_missing(agent)?;
+            if let Some(warning) = mailboxes.missing(agent)? {
+                output::note(warning);
+            }
             if self.clear {
                 return hand_back::clear(&mailboxes, agent);
             }

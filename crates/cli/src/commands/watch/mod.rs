@@ -6,8 +6,9 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use drift_guard_core::words::{Span, parse_duration};
+use drift_guard_host::Mailboxes;
 
-use crate::globals::{Globals, Mailboxes};
+use crate::globals::Globals;
 use crate::overview::Overview;
 use crate::{Error, Result, output, text};
 use screen::Screen;
@@ -41,8 +42,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, globals: &Globals) -> Result {
         let mailboxes = globals.mailboxes()?;
-        if let Some(agent) = &self.agent {
-            mailboxes.note_if_missing(agent)?;
+        if let Some(agent) = &self.agent
+            && let Some(warning) = mailboxes.missing(agent)?
+        {
+            output::note(warning);
         }
         // A store that is down at the start is an error. Later, it is waited for.
         let first = Overview::read(&mailboxes, self.agent.as_deref())?;
@@ -58,9 +61,9 @@ impl Args {
 
     fn draw(&self, mailboxes: &Mailboxes, mut overview: Overview) -> io::Result<()> {
         let mut screen = Screen::enter()?;
-        let mut trouble = None;
+        let mut failure = None;
         loop {
-            let footer = match &trouble {
+            let footer = match &failure {
                 Some(error) => text::inert(&text::mask_urls(&format!("out of date: {error}"))),
                 None => format!("every {}; q to leave", Span(self.interval)),
             };
@@ -68,7 +71,7 @@ impl Args {
             if screen.user_leaves_within(self.interval)? {
                 return Ok(());
             }
-            trouble = Overview::read(mailboxes, self.agent.as_deref())
+            failure = Overview::read(mailboxes, self.agent.as_deref())
                 .map(|fresh| overview = fresh)
                 .err();
         }

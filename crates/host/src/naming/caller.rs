@@ -1,34 +1,20 @@
-//! Which mailbox is a coding agent's.
-//!
-//! An agent wants the name that it was given, or else its project directory's. It holds the first
-//! of `NAME`, `NAME/2`, `NAME/3`... that no live agent held when it came, and keeps that one. No
-//! directory's name has a slash, so a suffix never lands on another project's mailbox.
+//! The agent that ran this command, and its claim to a name.
 
 use std::env;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use drift_guard_core::store::Store;
-use drift_guard_core::{Mailbox, Presence, Result};
+use drift_guard_adapters::BoundaryHook;
+use drift_guard_adapters::hooks::{CLAUDE_CODE, CODEX, Event, Moment};
+use drift_guard_core::Presence;
+use drift_guard_system::{Process, identify, is_live, name_of_directory};
 
-use super::event::Moment;
-use super::liveness::identify;
-use super::process::Process;
-use super::{CLAUDE_CODE, Event, codex, is_live};
+use super::codex;
+use crate::error::Result;
+use crate::mailboxes::Mailboxes;
 
 /// The `program` of an agent that is known only through its MCP server.
 const MCP: &str = "mcp";
-/// Leaves room for a suffix in a mailbox's name.
-const MAX_DIRECTORY_NAME_BYTES: usize = 240;
 const MAX_SESSION_BYTES: usize = 256;
-
-/// The name that an agent in `directory` wants.
-pub fn name_of_directory(directory: &Path) -> String {
-    let name = directory.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.replace(char::is_control, "_");
-    let name = name[..name.floor_char_boundary(MAX_DIRECTORY_NAME_BYTES)].trim();
-    if name.is_empty() { "agent" } else { name }.to_owned()
-}
 
 /// The name that an agent holds.
 #[derive(Debug)]
@@ -59,14 +45,18 @@ impl Caller {
         if matches!(event.moment, Moment::InSubagent | Moment::Other) {
             return None;
         }
-        let project = event.project_from_environment().or(event.text("cwd").map(PathBuf::from));
-        let session = event.text("session_id");
-        Some(Self::new(event.agent.name, event.moment, project, session, given_name))
+        Some(Self::new(
+            event.agent.name(),
+            event.moment,
+            event.project(),
+            event.session(),
+            given_name,
+        ))
     }
 
     /// The agent that started this MCP server. Codex names the session with each call.
     pub fn of_mcp_server(session: Option<&str>, given_name: Option<String>) -> Self {
-        let project = CLAUDE_CODE.project_variable.and_then(env::var_os).map(PathBuf::from);
+        let project = CLAUDE_CODE.project_from_environment();
         Self::new(MCP, Moment::Other, project, session, given_name)
     }
 
@@ -82,7 +72,7 @@ impl Caller {
         let in_server = process.as_ref().is_some_and(codex::is_server);
         let mut may_succeed = match moment {
             // To Codex, the session that `/new` begins is a fresh one.
-            Moment::Start { afresh } => !afresh || program == codex::CODEX.name,
+            Moment::Start { afresh } => !afresh || program == CODEX.name(),
             // Gemini CLI resumes a session without a word.
             Moment::Prompt => true,
             _ => false,
@@ -104,21 +94,21 @@ impl Caller {
 
     /// Finds the agent's name, or claims one, and records that it was seen. An agent that is
     /// leaving frees its name instead, and gets none.
-    pub fn check_in(&self, store: &Arc<dyn Store>) -> Result<Option<Held>> {
+    pub fn check_in(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
         if self.me.program != MCP && self.me.session.is_none() {
             // A person trying the hook by hand, whose shell must not keep the name from an agent.
             let held = |name| Held { name, has_hooks: true, in_subagent: false };
             return Ok(self.wanted_names().next().map(held));
         }
         if self.moment == Moment::End {
-            return self.find(store).map(|_| None);
+            return self.find(mailboxes).map(|_| None);
         }
-        if let Some(held) = self.find(store)? {
+        if let Some(held) = self.find(mailboxes)? {
             return Ok(Some(held));
         }
         let is_free =
             |known: Option<&Presence>| known.is_none_or(|it| self.owns(it) || !is_live(it));
-        let claim = |name: String| self.hold(store, &name, is_free).transpose();
+        let claim = |name: String| self.hold(mailboxes, &name, is_free).transpose();
         self.wanted_names().find_map(claim).transpose()
     }
 
@@ -129,19 +119,19 @@ impl Caller {
     }
 
     /// The name that the agent already holds, or that an earlier session of its process did.
-    fn find(&self, store: &Arc<dyn Store>) -> Result<Option<Held>> {
+    fn find(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
         let owned = |known: Option<&Presence>| known.is_some_and(|it| self.owns(it));
         let inherited = |known: Option<&Presence>| known.is_some_and(|it| self.is_process_of(it));
         let first_of = |names: &[String], may: &dyn Fn(Option<&Presence>) -> bool| {
-            names.iter().find_map(|name| self.hold(store, name, may).transpose())
+            names.iter().find_map(|name| self.hold(mailboxes, name, may).transpose())
         };
 
         let mut used = Vec::new();
         for name in self.wanted_names() {
-            if let Some(held) = self.hold(store, &name, owned)? {
+            if let Some(held) = self.hold(mailboxes, &name, owned)? {
                 return Ok(Some(held));
             }
-            if open(store, &name)?.presence()?.is_none() {
+            if mailboxes.without_policy(&name)?.presence()?.is_none() {
                 break;
             }
             used.push(name);
@@ -155,7 +145,7 @@ impl Caller {
             return Ok(None);
         }
         // It may have moved to another directory, or its hooks alone may have been given a name.
-        let all = store.names()?;
+        let all = mailboxes.names()?;
         let mut held = first_of(&all, &owned);
         if held.is_none() && self.may_succeed {
             held = first_of(&all, &inherited);
@@ -186,11 +176,11 @@ impl Caller {
     /// Records the agent at the mailbox `name`, if `may` allows it in view of who was there.
     fn hold(
         &self,
-        store: &Arc<dyn Store>,
+        mailboxes: &Mailboxes,
         name: &str,
         may: impl Fn(Option<&Presence>) -> bool,
     ) -> Result<Option<Held>> {
-        let recorded = open(store, name)?.update_presence(|known| {
+        let recorded = mailboxes.without_policy(name)?.update_presence(|known| {
             may(known).then(|| self.next_record(known.filter(|it| self.owns(it))))
         })?;
         Ok(recorded.map(|agent| Held {
@@ -224,9 +214,4 @@ impl Caller {
         next.left = self.moment == Moment::End;
         next
     }
-}
-
-/// With no policy, so that a look at another agent's mailbox changes nothing.
-fn open(store: &Arc<dyn Store>, name: &str) -> Result<Mailbox> {
-    Mailbox::builder().store(store.clone()).open(name)
 }

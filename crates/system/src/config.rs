@@ -11,6 +11,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use crate::encoding::{decode, line_at};
+use crate::redact::redact;
 
 const FILE_NAME: &str = "drift-guard.toml";
 const VARIABLE: &str = "DRIFT_GUARD_CONFIG";
@@ -21,7 +22,7 @@ const MAX_BYTES: usize = 1 << 20;
 ///
 /// ```
 /// use drift_guard_core::Mailbox;
-/// use drift_guard_store::Config;
+/// # use drift_guard_system::Config;
 ///
 /// let mut builder = Mailbox::builder();
 /// if let Some(policy) = Config::find(None)?.policy("coder") {
@@ -56,7 +57,7 @@ impl Config {
         let named = path.map(PathBuf::from).or_else(|| from_environment().map(PathBuf::from));
         let path = named.as_deref().unwrap_or(Path::new(FILE_NAME));
         // A store's URL may have been given in its place.
-        let name = crate::redact(&path.to_string_lossy());
+        let name = redact(&path.to_string_lossy());
 
         let mut bytes = Vec::new();
         match File::open(path)

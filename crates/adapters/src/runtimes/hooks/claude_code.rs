@@ -2,8 +2,7 @@
 
 use drift_guard_core::Site;
 
-use super::settings::Setup;
-use super::{CodingAgent, EventNames};
+use super::agent::{CodingAgent, EventNames};
 
 /// Claude Code. The model reads a block as a system message, or in `<system-reminder>` tags.
 pub static CLAUDE_CODE: CodingAgent = CodingAgent {
@@ -14,11 +13,4 @@ pub static CLAUDE_CODE: CodingAgent = CodingAgent {
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     subagent_tool: None,
     survives: None,
-    setup: Setup {
-        directory: ".claude",
-        file: "settings.json",
-        user_directory: ("CLAUDE_CONFIG_DIR", ""),
-        next_step: "Start Claude Code, or restart it. It runs hooks only in folders that you trust.",
-        add_mcp: ["claude mcp add --scope user drift-guard --", "claude mcp add drift-guard --"],
-    },
 };

@@ -4,9 +4,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{Machine, Process};
+use super::types::{Machine, Process};
 
 impl Process {
+    /// The process with that id, if it is running.
     pub fn find(pid: u32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
@@ -18,16 +19,19 @@ impl Process {
         (!has_exited).then(|| Self { pid, parent, name: name.to_owned(), started })
     }
 
+    /// Every running process.
     pub fn all() -> impl Iterator<Item = Self> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries.filter_map(|entry| Self::find(entry.file_name().to_str()?.parse().ok()?))
     }
 
+    /// Its command line, with the program first.
     pub fn arguments(&self) -> Vec<String> {
         let bytes = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
         String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
     }
 
+    /// Its current directory.
     pub fn directory(&self) -> Option<PathBuf> {
         fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
     }

@@ -1,6 +1,4 @@
 //! Text files as editors and shells save them.
-//!
-//! Shared with the command line; outside the public contract.
 
 use std::borrow::Cow;
 

@@ -7,7 +7,8 @@ const HARMLESS_OPTIONS: &[&str] = &["sync", "timeout", "ca", "cert", "key"];
 /// malformed.
 ///
 /// ```
-/// let shown = drift_guard_store::redact("rediss://ci:hunter2@mail.example:6380/1");
+/// # use drift_guard_system::redact;
+/// let shown = redact("rediss://ci:hunter2@mail.example:6380/1");
 /// assert_eq!(shown, "rediss://***@mail.example:6380/1");
 /// ```
 pub fn redact(location: &str) -> String {
@@ -33,6 +34,11 @@ pub fn redact(location: &str) -> String {
     shown
 }
 
+/// Hides the password of `word`, if it is a URL that may have one.
+pub fn mask_url(word: &str) -> String {
+    if word.contains("://") && word.contains(['@', '?']) { redact(word) } else { word.into() }
+}
+
 /// The scheme with its punctuation, and the rest. `None` for a plain path.
 fn split_scheme(location: &str) -> Option<(&str, &str)> {
     let (scheme, rest) = location.split_once(':')?;
@@ -43,7 +49,8 @@ fn split_scheme(location: &str) -> Option<(&str, &str)> {
     (rest.contains("://") || (!is_path && rest.contains(['@', '?']))).then_some(("", location))
 }
 
-pub(super) fn may_hold_options(text: &str) -> bool {
+/// Whether `text` has a query with a value in it, which may be a secret.
+pub fn may_hold_options(text: &str) -> bool {
     text.split_once('?').is_some_and(|(_, query)| query.contains('='))
 }
 

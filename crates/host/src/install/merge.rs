@@ -5,10 +5,10 @@
 
 use std::path::Path;
 
+use drift_guard_adapters::BoundaryHook;
+use drift_guard_adapters::hooks::CodingAgent;
 use jsonc_parser::cst::{CstArray, CstNode, CstObject, CstObjectProp, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
-
-use crate::hooks::CodingAgent;
 
 /// JSON, and comments, which Gemini CLI allows.
 const SYNTAX: ParseOptions = ParseOptions {
@@ -98,7 +98,7 @@ fn is_installed(command: &str, agent: &CodingAgent) -> bool {
     let is_flag =
         |word: &String| ["--agent=", "--store=", "--config="].iter().any(|it| word.starts_with(it));
     matches!(&shlex::split(command).unwrap_or_default()[..], [program, hook, name, flags @ ..]
-        if is_program(program) && hook == "hook" && name == agent.name && flags.iter().all(is_flag))
+        if is_program(program) && hook == "hook" && name == agent.name() && flags.iter().all(is_flag))
 }
 
 /// Whether the hook runs at `event` with other flags, variables or commands around it.
@@ -106,7 +106,7 @@ fn has_edited_hook(root: &CstRootNode, agent: &CodingAgent, event: &str) -> Opti
     let is_edited = |command: &str| {
         let words = shlex::split(command).unwrap_or_default();
         words.iter().find(|word| !word.contains('=')).is_some_and(|word| is_program(word))
-            && words.windows(2).any(|pair| pair == ["hook", agent.name])
+            && words.windows(2).any(|pair| pair == ["hook", agent.name()])
             && !is_installed(command, agent)
     };
     let hooks = member(&root.object_value()?, "hooks")?.object_value()?;

@@ -3,8 +3,7 @@
 use drift_guard_core::Site;
 use serde_json::Value;
 
-use super::settings::Setup;
-use super::{CodingAgent, EventNames};
+use super::agent::{CodingAgent, EventNames};
 
 /// Gemini CLI. The model reads a block in `<hook_context>` tags, after a tool's output or a prompt.
 pub static GEMINI: CodingAgent = CodingAgent {
@@ -14,13 +13,6 @@ pub static GEMINI: CodingAgent = CodingAgent {
     project_variable: None,
     subagent_tool: Some("invoke_agent"),
     survives: Some(survives),
-    setup: Setup {
-        directory: ".gemini",
-        file: "settings.json",
-        user_directory: ("GEMINI_CLI_HOME", ".gemini"),
-        next_step: "Start Gemini CLI, or restart it. It runs hooks only in folders that you trust.",
-        add_mcp: ["gemini mcp add --scope user drift-guard", "gemini mcp add drift-guard"],
-    },
 };
 
 /// Of a longer shell output, Gemini keeps this many characters from the start and from the end.

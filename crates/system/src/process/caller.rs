@@ -1,34 +1,11 @@
-//! The processes of this machine.
+//! Which program ran a command.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
-mod system;
+use super::types::Process;
 
 const SHELLS: &[&str] =
     &["sh", "ash", "bash", "dash", "ksh", "zsh", "fish", "nu", "tcsh", "cmd", "powershell", "pwsh"];
 /// Programs that stay around while the command that they were given runs.
 const LAUNCHERS: &[&str] = &["timeout", "uv", "uvx", "cargo"];
-
-/// A running process.
-#[derive(Clone, Debug)]
-pub(super) struct Process {
-    pub pid: u32,
-    pub parent: u32,
-    /// The name of its program.
-    pub name: String,
-    /// When it started, in the system's own unit.
-    pub started: u64,
-}
-
-/// What a process id is relative to.
-#[derive(Debug)]
-pub(super) struct Machine {
-    pub host: String,
-    /// Differs after a restart.
-    pub boot: String,
-    /// Differs in a container.
-    pub namespace: String,
-}
 
 impl Process {
     /// The program that ran the command `pid`, above any shell or launcher that it did so with.

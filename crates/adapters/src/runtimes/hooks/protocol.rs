@@ -5,8 +5,9 @@ use std::sync::Arc;
 use drift_guard_core::{Block, TakeOptions};
 use serde_json::{Value, json};
 
-use super::event::Moment;
-use super::{CodingAgent, HookWording};
+use super::agent::CodingAgent;
+use super::moment::Moment;
+use super::wording::HookWording;
 use crate::{Boundary, BoundaryHook, Edit, Error, Result, Skip};
 
 /// Claude Code cuts a hook's text at this many characters, and Codex at this many bytes.

@@ -1,30 +1,8 @@
-//! Codex.
+//! Codex's processes: one server may run the sessions of many terminals.
 
 use std::path::Path;
 
-use drift_guard_core::Site;
-
-use super::process::Process;
-use super::settings::Setup;
-use super::{CodingAgent, EventNames};
-
-/// Codex. The model reads a block as a developer message.
-pub static CODEX: CodingAgent = CodingAgent {
-    name: "codex",
-    events: EventNames { after_tools: "PostToolUse", prompt: "UserPromptSubmit", stop: "Stop" },
-    sites: [Site::SystemReminder, Site::SystemReminder, Site::PendingUser],
-    project_variable: None,
-    subagent_tool: None,
-    survives: None,
-    setup: Setup {
-        directory: ".codex",
-        file: "hooks.json",
-        user_directory: ("CODEX_HOME", ""),
-        next_step: "Codex skips these hooks until you approve them: start codex, and at \
-                    \"Hooks need review\" review and trust them (or type /hooks).",
-        add_mcp: ["codex mcp add drift-guard --"; 2],
-    },
-};
+use drift_guard_system::Process;
 
 /// Whether `process` is a Codex server, which runs many sessions and outlives them.
 pub(super) fn is_server(process: &Process) -> bool {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::{Machine, Process};
+use super::types::{Machine, Process};
 
 fn look_up<T>(
     pid: u32,
@@ -26,10 +26,12 @@ fn running(process: &sysinfo::Process) -> Option<Process> {
 }
 
 impl Process {
+    /// The process with that id, if it is running.
     pub fn find(pid: u32) -> Option<Self> {
         look_up(pid, ProcessRefreshKind::nothing(), running)
     }
 
+    /// Every running process.
     pub fn all() -> impl Iterator<Item = Self> {
         System::new().into_iter().flat_map(|mut system| {
             let details = ProcessRefreshKind::nothing().without_tasks();
@@ -38,6 +40,7 @@ impl Process {
         })
     }
 
+    /// Its command line, with the program first.
     pub fn arguments(&self) -> Vec<String> {
         let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
         look_up(self.pid, details, |process| {
@@ -46,6 +49,7 @@ impl Process {
         .unwrap_or_default()
     }
 
+    /// Its current directory.
     pub fn directory(&self) -> Option<PathBuf> {
         let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
         look_up(self.pid, details, |process| process.cwd().map(PathBuf::from))

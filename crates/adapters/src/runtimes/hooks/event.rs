@@ -1,7 +1,6 @@
 //! One run of a hook: reading its event, and answering it.
 
 use std::collections::HashMap;
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,62 +8,22 @@ use drift_guard_core::{Leftover, Mailbox, TakeOptions};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::CodingAgent;
+use super::agent::CodingAgent;
+use super::moment::Moment;
 use super::wording::NOTICE;
 use crate::{BoundaryHook, Error, Result, Staged, json_text};
-
-pub(super) const SESSION_START: &str = "SessionStart";
-pub(super) const SESSION_END: &str = "SessionEnd";
-/// Only wanted for an agent's `subagent_tool`.
-pub(super) const BEFORE_TOOL: &str = "BeforeTool";
 
 /// All that is read of an event, besides a tool result that the mail has to join.
 const FIELDS: &[&str] =
     &["hook_event_name", "session_id", "cwd", "source", "agent_id", "tool_name", "prompt"];
 
-/// What an event means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Moment {
-    /// A session begins: afresh, or else in place of another (cleared, resumed, compacted).
-    Start {
-        afresh: bool,
-    },
-    Prompt,
-    AfterTools,
-    BeforeSubagent,
-    InSubagent,
-    AfterSubagent,
-    Stop,
-    End,
-    Other,
-}
-
-impl CodingAgent {
-    pub(super) fn moment(&self, event: &Value) -> Result<Moment> {
-        let name = event["hook_event_name"].as_str();
-        let name = name.ok_or_else(|| Error::malformed("/hook_event_name", "expected a string"))?;
-        let runs_subagent = self.subagent_tool.is_some_and(|tool| event["tool_name"] == tool);
-        Ok(match name {
-            _ if event["agent_id"].as_str().is_some_and(|id| !id.is_empty()) => Moment::InSubagent,
-            SESSION_START => {
-                Moment::Start { afresh: event["source"].as_str().is_none_or(|s| s == "startup") }
-            }
-            SESSION_END => Moment::End,
-            BEFORE_TOOL if runs_subagent => Moment::BeforeSubagent,
-            _ if name == self.events.after_tools && runs_subagent => Moment::AfterSubagent,
-            _ if name == self.events.after_tools => Moment::AfterTools,
-            _ if name == self.events.prompt => Moment::Prompt,
-            _ if name == self.events.stop => Moment::Stop,
-            _ => Moment::Other,
-        })
-    }
-}
-
 /// What an agent wrote to its hook's stdin.
 #[derive(Debug)]
 pub struct Event {
-    pub(super) agent: &'static CodingAgent,
-    pub(super) moment: Moment,
+    /// Who sent it.
+    pub agent: &'static CodingAgent,
+    /// What it means.
+    pub moment: Moment,
     fields: Value,
 }
 
@@ -84,13 +43,18 @@ impl Event {
         Ok(Self { agent, moment: agent.moment(&fields)?, fields })
     }
 
-    pub(super) fn text(&self, field: &str) -> Option<&str> {
+    fn text(&self, field: &str) -> Option<&str> {
         self.fields[field].as_str().filter(|text| !text.is_empty())
     }
 
-    /// The agent's project, if its hooks may run in another directory.
-    pub fn project_from_environment(&self) -> Option<PathBuf> {
-        env::var_os(self.agent.project_variable?).filter(|path| !path.is_empty()).map(PathBuf::from)
+    /// The agent's own id for the conversation.
+    pub fn session(&self) -> Option<&str> {
+        self.text("session_id")
+    }
+
+    /// The agent's project.
+    pub fn project(&self) -> Option<PathBuf> {
+        self.agent.project_from_environment().or(self.text("cwd").map(PathBuf::from))
     }
 
     /// Takes the mail for this event. If any was placed, write the answer out, and then commit.

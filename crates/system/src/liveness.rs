@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drift_guard_core::{Presence, Timestamp};
 
-use super::process::{Machine, Process};
+use crate::process::{Machine, Process};
 
 /// How long an agent whose process cannot be seen from here counts as live without a sign.
 const UNSEEN_LIMIT: Duration = Duration::from_secs(3600);
@@ -29,8 +29,8 @@ fn is_running(agent: &Presence) -> Option<bool> {
         .then(|| Process::find(agent.pid).is_some_and(|now| started.parse() == Ok(now.started)))
 }
 
-/// Writes `process` into `agent`, in the form that [`is_running`] reads.
-pub(super) fn identify(agent: &mut Presence, process: &Process) {
+/// Writes `process` into `agent`, in the form that [`is_live`] reads.
+pub fn identify(agent: &mut Presence, process: &Process) {
     let Machine { host, boot, namespace } = &*MACHINE;
     (agent.host, agent.pid) = (host.clone(), process.pid);
     agent.instance = format!("{boot}/{namespace}/{}", process.started);

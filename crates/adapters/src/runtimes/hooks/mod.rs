@@ -1,0 +1,47 @@
+//! Coding agents that run a command at each boundary: Claude Code, Codex and Gemini CLI.
+//!
+//! The agent writes an event to the command's stdin and reads an answer from its stdout. So here
+//! the transcript is the event, and placing mail replaces it with the answer.
+//!
+//! ```
+//! use drift_guard_adapters::{BoundaryHook, hooks::CLAUDE_CODE};
+//! use drift_guard_core::{Mailbox, Message};
+//!
+//! let mailbox = Mailbox::default();
+//! mailbox.send(Message::new("ci", "main moved"))?;
+//!
+//! let mut event = serde_json::json!({"hook_event_name": "PostToolBatch"});
+//! CLAUDE_CODE.deliver(&mailbox, &mut event)?;
+//! let block = event["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
+//! assert!(block.ends_with("\n- from ci: main moved"));
+//! # Ok::<(), drift_guard_adapters::Error>(())
+//! ```
+//!
+//! The hidden items serve `drift-guard-host` and the command, and are outside the public contract.
+
+mod agent;
+mod by_name;
+mod claude_code;
+mod codex;
+mod event;
+mod gemini;
+mod moment;
+mod protocol;
+mod wording;
+
+pub use agent::CodingAgent;
+pub use claude_code::CLAUDE_CODE;
+pub use codex::CODEX;
+pub use drift_guard_system::is_live;
+#[doc(hidden)]
+pub use event::Event;
+pub use gemini::GEMINI;
+#[doc(hidden)]
+pub use moment::Moment;
+#[doc(hidden)]
+pub use wording::HookWording;
+
+#[doc(hidden)]
+pub mod naming {
+    pub use drift_guard_system::name_of_directory;
+}

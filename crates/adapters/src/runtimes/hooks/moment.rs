@@ -1,0 +1,59 @@
+//! Which events an agent sends, and what each means.
+
+use serde_json::Value;
+
+use super::agent::CodingAgent;
+use crate::{Error, Result};
+
+const SESSION_START: &str = "SessionStart";
+const SESSION_END: &str = "SessionEnd";
+/// Only wanted for an agent's `subagent_tool`.
+const BEFORE_TOOL: &str = "BeforeTool";
+
+/// What an event means.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// A session begins: afresh, or else in place of another (cleared, resumed, compacted).
+    Start {
+        afresh: bool,
+    },
+    Prompt,
+    AfterTools,
+    BeforeSubagent,
+    InSubagent,
+    AfterSubagent,
+    Stop,
+    End,
+    Other,
+}
+
+impl CodingAgent {
+    /// The events that need the hook, each with the only tool that it is for, if any.
+    #[doc(hidden)]
+    pub fn hooked_events(&self) -> Vec<(&'static str, Option<&'static str>)> {
+        let events = &self.events;
+        let always = [SESSION_START, events.prompt, events.after_tools, events.stop, SESSION_END];
+        let for_subagents = self.subagent_tool.map(|tool| (BEFORE_TOOL, Some(tool)));
+        always.into_iter().map(|event| (event, None)).chain(for_subagents).collect()
+    }
+
+    pub(super) fn moment(&self, event: &Value) -> Result<Moment> {
+        let name = event["hook_event_name"].as_str();
+        let name = name.ok_or_else(|| Error::malformed("/hook_event_name", "expected a string"))?;
+        let runs_subagent = self.subagent_tool.is_some_and(|tool| event["tool_name"] == tool);
+        Ok(match name {
+            _ if event["agent_id"].as_str().is_some_and(|id| !id.is_empty()) => Moment::InSubagent,
+            SESSION_START => {
+                Moment::Start { afresh: event["source"].as_str().is_none_or(|s| s == "startup") }
+            }
+            SESSION_END => Moment::End,
+            BEFORE_TOOL if runs_subagent => Moment::BeforeSubagent,
+            _ if name == self.events.after_tools && runs_subagent => Moment::AfterSubagent,
+            _ if name == self.events.after_tools => Moment::AfterTools,
+            _ if name == self.events.prompt => Moment::Prompt,
+            _ if name == self.events.stop => Moment::Stop,
+            _ => Moment::Other,
+        })
+    }
+}

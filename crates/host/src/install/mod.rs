@@ -1,0 +1,11 @@
+//! Adding the hook to a coding agent's settings, and taking it out again.
+
+mod command;
+mod file;
+mod merge;
+mod settings;
+mod setup;
+
+pub use command::{absolute, command_line, current_directory, locate, store_flag};
+pub use settings::Change;
+pub use setup::{Scope, Setup};

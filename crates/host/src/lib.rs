@@ -1,0 +1,20 @@
+//! What every front end needs: opening and configuring mailboxes, an agent's name, whether it is
+//! live, and installing its hooks.
+//!
+//! The command, the MCP server and the Python package all open mailboxes here, so they agree on
+//! the store and the policy. This crate's API is outside the public contract.
+
+mod error;
+mod hints;
+pub mod install;
+mod mailboxes;
+pub mod naming;
+mod open;
+mod settings;
+
+pub use drift_guard_store::{STORE_VARIABLE, default_location};
+pub use drift_guard_system::{Config, encoding, is_live, mask_url};
+pub use error::{Error, Result};
+pub use mailboxes::Mailboxes;
+pub use open::builder;
+pub use settings::Settings;
