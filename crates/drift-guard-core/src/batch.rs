@@ -1,9 +1,11 @@
 //! Mail on loan to a boundary.
 
 use std::fmt;
+use std::time::Duration;
 
-use crate::mailbox::{Access, Debt};
+use crate::mailbox::{Access, Owed};
 use crate::render::{self, Frame};
+use crate::report::{Part, Report};
 use crate::rules::Taken;
 use crate::store::Placement;
 use crate::{Block, Entry, Kind, Mailbox, Receipt, Result, Settlement, Site, TakeOptions};
@@ -64,7 +66,8 @@ impl Batch {
             if messages.peek().is_some() || (self.is_empty() && site == site_of(Kind::Peer)) {
                 let (waiting, evicted) =
                     (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
-                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted };
+                let marks = self.0.taken.marks[site.index()].unwrap_or_default();
+                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted, marks };
                 blocks.push(render::block(self.0.options.wording(), &frame, messages));
             }
         }
@@ -76,7 +79,12 @@ impl Batch {
         Receipt { claim: self.0.taken.claim, seqs: self.entries().map(|entry| entry.seq).collect() }
     }
 
-    /// Marks its messages delivered.
+    /// How long it may stay in flight.
+    pub fn lease(&self) -> Duration {
+        self.0.taken.lease
+    }
+
+    /// Marks its messages delivered, which here means handed over to the caller.
     ///
     /// If the store fails, keep the blocks in the transcript: this handle's next call finishes the
     /// commit first. The mail is repeated only if the lease ends and another handle takes it before.
@@ -89,13 +97,10 @@ impl Batch {
     #[doc(hidden)]
     pub fn commit_recording(mut self, placements: Vec<Placement>) -> Result<Settlement> {
         self.0.returns_on_drop = false;
-        let Taken { claim, entries, .. } = &self.0.taken;
-        self.0
-            .mailbox
-            .transact(Access::Write, |txn| {
-                txn.commit(*claim, entries.iter().map(|entry| entry.seq), &placements)
-            })
-            .inspect_err(|_| self.0.mailbox.owe(Debt::Commit(self.receipt(), placements)))
+        let (mailbox, receipt) = (&self.0.mailbox, self.receipt());
+        let settled =
+            mailbox.transact(Access::Write, |txn| txn.settle(&receipt, Part::All, &placements));
+        settled.inspect_err(|_| mailbox.report(Report::Read(receipt, Part::All, placements)))
     }
 
     /// As [`commit`](Self::commit).
@@ -124,29 +129,8 @@ impl Drop for Loan {
         if !self.returns_on_drop {
             return;
         }
-        self.mailbox.owe(Debt::Release(self.taken.claim));
-        if !self.mailbox.is_shared() {
-            return;
-        }
-        let payment = PayOnDrop(self.mailbox.clone());
-        #[cfg(feature = "tokio")]
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn_blocking(move || drop(payment));
-            return;
-        }
-        drop(payment);
-    }
-}
-
-/// Pays in `drop`, so that it also happens if a runtime shuts down without running the task.
-struct PayOnDrop(Mailbox);
-
-impl Drop for PayOnDrop {
-    fn drop(&mut self) {
-        if let Err(error) = self.0.pay_debts() {
-            let mailbox = self.0.name();
-            tracing::warn!(target: "drift_guard", mailbox, %error, "a dropped batch returns at the next call, or when its lease ends");
-        }
+        self.mailbox.owe(Owed::Release(self.taken.claim));
+        self.mailbox.flush_soon();
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Seq;
+use crate::{Message, Seq};
 
 /// The answer to a send that was not refused. A refusal is an [`Error`](crate::Error), so that `?`
 /// cannot pass over one.
@@ -36,7 +36,8 @@ pub enum Fate {
     Pending,
     /// In a batch that has been taken and not yet committed.
     InFlight,
-    /// Handed to the runtime for its next request.
+    /// A model began to answer a request that held it. Where the caller commits a batch itself, it
+    /// was handed over to that caller.
     Delivered,
     /// Replaced by a newer message from its sender.
     Superseded,
@@ -46,6 +47,29 @@ pub enum Fate {
     Expired,
     /// Handed back to the host, unread.
     Returned,
+    /// The model's provider refused the requests that held it, and answered those that did not.
+    /// [`Mailbox::undeliverable`](crate::Mailbox::undeliverable) has its text and the reason.
+    Undeliverable,
+}
+
+/// A message that the model's provider would not accept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Undeliverable {
+    /// Its number.
+    pub seq: Seq,
+    /// What was sent.
+    pub message: Message,
+    /// What the provider said, up to 1 KiB.
+    pub reason: String,
+}
+
+impl Undeliverable {
+    /// For stores, which rebuild it from their own layout.
+    #[doc(hidden)]
+    pub fn new(seq: Seq, message: Message, reason: String) -> Self {
+        Self { seq, message, reason }
+    }
 }
 
 /// Why a message was evicted.
@@ -75,6 +99,7 @@ impl Fate {
             Self::Evicted(_) => "evicted",
             Self::Expired => "expired",
             Self::Returned => "returned",
+            Self::Undeliverable => "undeliverable",
         }
     }
 }

@@ -32,6 +32,7 @@
 mod batch;
 mod error;
 mod fate;
+mod hand_back;
 mod mailbox;
 mod message;
 mod policy;
@@ -39,6 +40,8 @@ mod presence;
 mod receipt;
 mod registry;
 pub mod render;
+#[doc(hidden)]
+pub mod report;
 mod rules;
 mod signal;
 mod status;
@@ -55,7 +58,8 @@ pub mod words;
 
 pub use batch::Batch;
 pub use error::{Error, Refusal, Result, StoreError};
-pub use fate::{Eviction, Fate, Sent};
+pub use fate::{Eviction, Fate, Sent, Undeliverable};
+pub use hand_back::HandBack;
 pub use mailbox::{Leftovers, Mailbox, MailboxBuilder, Waited};
 pub use message::{Entry, Kind, Message, Seq};
 pub use policy::{Dedup, Leftover, Overflow, Policy, Site};

@@ -71,7 +71,7 @@ impl Message {
     }
 
     /// Makes a resend with the same id a duplicate, also after delivery. The id of a message that
-    /// was evicted, expired or returned is free again, so that it can be sent once more.
+    /// was evicted, expired, returned or undeliverable is free again, so that it can be sent once more.
     ///
     /// Unlike keys, ids are shared by all of a mailbox's senders: use `ci-17`, not `17`.
     #[must_use]
@@ -243,8 +243,7 @@ pub struct Entry {
     pub seq: Seq,
     /// What was sent.
     pub message: Message,
-    /// When it arrived. Only shared mailboxes record this: in memory, reading the clock would be
-    /// a large part of a send.
+    /// When it arrived.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent_at: Option<Timestamp>,
     /// When its time to live ends.
@@ -254,12 +253,16 @@ pub struct Entry {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<NonZeroU64>,
+    /// Whether it came back from a request that a model may have read.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeat: bool,
 }
 
 impl Entry {
     /// For stores, which rebuild entries from their own layout.
     #[doc(hidden)]
     pub fn new(seq: Seq, message: Message) -> Self {
-        Self { seq, message, sent_at: None, expires_at: None, digest: None }
+        Self { seq, message, sent_at: None, expires_at: None, digest: None, repeat: false }
     }
 }

@@ -9,7 +9,7 @@ use crate::{Policy, Presence, Timestamp};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Counters {
-    /// Sends that were accepted. Equal to the pending and in-flight messages plus the five final
+    /// Sends that were accepted. Equal to the pending and in-flight messages plus the six final
     /// fates below.
     pub queued: u64,
     /// Sends that were duplicates.
@@ -26,8 +26,15 @@ pub struct Counters {
     pub expired: u64,
     /// Messages returned.
     pub returned: u64,
+    /// Messages that the provider would not accept. JSON has this field only if there are some.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub undeliverable: u64,
     /// Extra turns spent under `leftover = wake`.
     pub wakes: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// A mailbox at one moment.
@@ -45,7 +52,7 @@ pub struct Status {
     /// Totals since the mailbox was created.
     #[serde(flatten)]
     pub counters: Counters,
-    /// The age of the oldest pending message. Shared mailboxes only.
+    /// The age of the oldest pending message.
     pub oldest_age_ms: Option<u64>,
     /// When an agent last looked for mail, to within a few seconds. Shared mailboxes only.
     pub last_read: Option<Timestamp>,

@@ -16,6 +16,19 @@ pub struct TakeOptions {
     renderer: Option<Arc<dyn Renderer>>,
     pub(crate) keeps_wake_count: bool,
     no_tool_result: bool,
+    pub(crate) reported: bool,
+    pub(crate) begins_run: bool,
+    pub(crate) never_wakes: bool,
+    pub(crate) returns: Returns,
+}
+
+/// How the end of a run hands mail back under `leftover = return`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Returns {
+    #[default]
+    AtOnce,
+    OnLoan,
+    Never,
 }
 
 impl TakeOptions {
@@ -41,8 +54,9 @@ impl TakeOptions {
     /// that cannot fit even alone is evicted as [`TooLarge`](crate::Eviction::TooLarge), since it
     /// would hold up all the mail behind it. So do not pass the room left in one request: skip that
     /// boundary instead. A budget too small even to report an eviction takes and evicts nothing.
+    /// Of several budgets, the lowest counts.
     pub fn budget(mut self, bytes: usize) -> Self {
-        self.budget = Some(bytes);
+        self.budget = Some(self.budget.map_or(bytes, |earlier| earlier.min(bytes)));
         self
     }
 
@@ -65,6 +79,35 @@ impl TakeOptions {
     #[doc(hidden)]
     pub fn keeping_wake_count(mut self) -> Self {
         self.keeps_wake_count = true;
+        self
+    }
+
+    /// For a runtime that has nobody to hand mail to at the end of a run: `leftover = return` holds it.
+    pub fn without_return(mut self) -> Self {
+        self.returns = Returns::Never;
+        self
+    }
+
+    /// For a runtime that cannot extend a run: `leftover = wake` holds the mail.
+    pub fn without_wake(mut self) -> Self {
+        self.never_wakes = true;
+        self
+    }
+
+    /// Mail to return comes as [`Leftovers::Lent`](crate::Leftovers). Outside the public contract.
+    #[doc(hidden)]
+    pub fn lending_returns(mut self) -> Self {
+        if self.returns == Returns::AtOnce {
+            self.returns = Returns::OnLoan;
+        }
+        self
+    }
+
+    /// For a taker that reports what became of each request, and says whether this one brings a new
+    /// prompt. Outside the public contract.
+    #[doc(hidden)]
+    pub fn reported(mut self, begins_run: bool) -> Self {
+        (self.reported, self.begins_run) = (true, begins_run);
         self
     }
 

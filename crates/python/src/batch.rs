@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use drift_guard_core as core;
+use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
 
 use crate::errors::to_python;
@@ -71,7 +72,10 @@ impl Batch {
     /// Commits without I/O, and says whether there is anything for `Mailbox._flush` to do.
     fn _commit_later(&self) -> bool {
         let loan = self.mailbox.as_ref().zip(self.end_loan());
-        loan.map(|(mailbox, batch)| mailbox.settle_later(batch.detach())).is_some()
+        loan.map(|(mailbox, batch)| {
+            mailbox.report(Report::Read(batch.detach(), Part::All, Vec::new()))
+        })
+        .is_some()
     }
 
     /// Returns the mail to the front of its mailbox. It does nothing after a commit or a release.

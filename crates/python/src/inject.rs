@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use drift_guard_adapters::wire::Format;
 use drift_guard_adapters::{self as adapters, BoundaryHook, Edit, Outcome, json_text};
 use drift_guard_core as core;
+use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
 
 use crate::convert::plain;
@@ -66,7 +67,9 @@ impl Staged {
     /// As `Batch._commit_later`.
     fn _commit_later(&self) -> bool {
         let receipt = self.end_loan().and_then(|staged| staged.detach().1);
-        receipt.map(|receipt| self.mailbox.settle_later(receipt)).is_some()
+        receipt
+            .map(|receipt| self.mailbox.report(Report::Read(receipt, Part::All, Vec::new())))
+            .is_some()
     }
 
     fn release(&self, py: Python<'_>) {

@@ -232,7 +232,7 @@ impl Mailbox {
 
     /// Tells the store of a `Batch._commit_later`.
     fn _flush(&self, py: Python<'_>) -> PyResult<()> {
-        self.call(py, core::Mailbox::pay_debts)
+        self.call(py, core::Mailbox::flush)
     }
 
     /// Waits until there is mail to take, and takes nothing. Returns false if the time ran out, or

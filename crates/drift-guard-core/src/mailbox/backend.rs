@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::{Mailbox, trace};
-use crate::receipt::Claim;
+use super::{Mailbox, Owed, trace};
 use crate::rules::{Effects, Txn};
 use crate::store::memory::Memory;
-use crate::store::{Conclusion, Head, Intent, Placement, Store, StoreResult};
+use crate::store::{Conclusion, Head, Intent, Store, StoreResult};
 use crate::sync::{AtomicBool, Mutex, lock};
-use crate::{Policy, Receipt, Result, StoreError};
+use crate::{Policy, Result, StoreError};
 
 /// `last_read` is rewritten no more often, so that an empty boundary is usually a pure read.
 pub(super) const LAST_READ_RESOLUTION: Duration = Duration::from_secs(10);
@@ -30,14 +29,11 @@ pub(super) struct Shared {
     store: Arc<dyn Store>,
     policy: Arc<Policy>,
     policy_given: bool,
-    debts: Mutex<Vec<Debt>>,
-}
-
-/// The end of a batch that the store has not heard of yet. The handle's next transaction starts
-/// with it, so that a store that was briefly down neither repeats mail nor waits out a lease.
-pub(crate) enum Debt {
-    Commit(Receipt, Vec<Placement>),
-    Release(Claim),
+    /// Never locked during I/O, so that async code can add to it.
+    owed: Mutex<Vec<Owed>>,
+    /// Whether anything is owed, or is being flushed.
+    owes: AtomicBool,
+    flushing: Mutex<()>,
 }
 
 /// Who is at the mailbox.
@@ -47,6 +43,8 @@ pub(crate) enum Access {
     Write,
     /// The agent, looking for mail.
     Take,
+    /// News of earlier calls, which must not make anew a mailbox that has been removed.
+    Late,
 }
 
 impl Backend {
@@ -58,7 +56,9 @@ impl Backend {
     }
 
     pub fn shared(store: Arc<dyn Store>, policy: Arc<Policy>, policy_given: bool) -> Self {
-        Self::Shared(Shared { store, policy, policy_given, debts: Mutex::new(Vec::new()) })
+        let (owed, owes, flushing) =
+            (Mutex::new(Vec::new()), AtomicBool::new(false), Mutex::new(()));
+        Self::Shared(Shared { store, policy, policy_given, owed, owes, flushing })
     }
 
     #[inline]
@@ -69,7 +69,7 @@ impl Backend {
     pub fn holds_nothing(&self) -> bool {
         match self {
             Self::Local(_) => self.is_known_empty(),
-            Self::Shared(shared) => lock(&shared.debts).is_empty(),
+            Self::Shared(shared) => !shared.owes.load(Ordering::Acquire),
         }
     }
 }
@@ -81,24 +81,27 @@ impl Mailbox {
         access: Access,
         mut rules: impl FnMut(&mut Txn<'_>) -> StoreResult<T>,
     ) -> Result<T> {
-        let mut effects = trace::new_effects();
-        let value = match &self.0.backend {
-            Backend::Local(local) => {
-                let (head, memory) = &mut *lock(&local.state);
-                let value = rules(&mut Txn::new(
-                    head,
-                    memory,
-                    &mut effects,
-                    self.0.clock.as_deref(),
-                    false,
-                ));
-                local.has_work.store(head.has_work(), Ordering::Release);
-                value?
-            }
+        let local = match &self.0.backend {
+            Backend::Local(local) => local,
             Backend::Shared(shared) => {
-                self.transact_shared(shared, access, &mut effects, &mut rules)?
+                return self
+                    .flush()
+                    .and_then(|()| self.transact_shared(shared, access, &mut rules));
             }
         };
+        let mut effects = trace::new_effects();
+        let value = {
+            let (head, memory) = &mut *lock(&local.state);
+            let value = rules(&mut Txn::new(head, memory, &mut effects, &self.0.outside, false));
+            local.has_work.store(head.has_work(), Ordering::Release);
+            value?
+        };
+        self.announce(effects);
+        Ok(value)
+    }
+
+    #[inline]
+    fn announce(&self, effects: Effects) {
         if effects.mail {
             self.0.mail.raise();
         }
@@ -108,7 +111,6 @@ impl Mailbox {
         if let Some(fates) = effects.fates {
             trace::fates(self.name(), &fates);
         }
-        Ok(value)
     }
 
     #[inline(never)]
@@ -116,54 +118,68 @@ impl Mailbox {
         &self,
         shared: &Shared,
         access: Access,
-        effects: &mut Effects,
         rules: &mut dyn FnMut(&mut Txn<'_>) -> StoreResult<T>,
-    ) -> StoreResult<T> {
-        // Held only while there are debts, so that no other call on this handle overtakes them.
-        let mut debts = Some(lock(&shared.debts)).filter(|debts| !debts.is_empty());
+    ) -> Result<T> {
         let intent = if access == Access::Write { Intent::Write } else { Intent::Read };
-        let mut value = None;
+        let (mut value, mut effects) = (None, Effects::default());
         shared.store.transact(self.name(), intent, &mut |stored, ledger| {
-            *effects = trace::new_effects();
+            effects = trace::new_effects();
+            let is_gone = stored.is_none() && access == Access::Late;
             let mut head = stored.unwrap_or_else(|| Head::new(shared.policy.clone()));
             let before = head.clone();
-            let mut txn = Txn::new(&mut head, ledger, effects, self.0.clock.as_deref(), true);
-            for debt in debts.iter().flat_map(|debts| debts.iter()) {
-                debt.pay(&mut txn)?;
-            }
+            let mut txn = Txn::new(&mut head, ledger, &mut effects, &self.0.outside, true);
             if access == Access::Take {
                 shared.announce_taker(&mut txn)?;
             }
             value = Some(rules(&mut txn)?);
             Ok(match effects {
+                _ if is_gone => Conclusion::Unchanged,
                 Effects { erase: true, .. } => Conclusion::Erase,
                 Effects { wrote: false, .. } if head == before => Conclusion::Unchanged,
                 _ => Conclusion::Save(head),
             })
         })?;
-        if let Some(debts) = &mut debts {
-            debts.clear();
-        }
-        value.ok_or_else(|| StoreError::new("the store skipped a transaction"))
+        self.announce(effects);
+        Ok(value.ok_or_else(|| StoreError::new("the store skipped a transaction"))?)
     }
 
-    /// Leaves `debt` for the next transaction, or in memory, where nothing can fail, pays it.
-    pub(crate) fn owe(&self, debt: Debt) {
+    /// Leaves `news` for the next call, or in memory, where nothing can fail, applies it.
+    pub(crate) fn owe(&self, news: Owed) {
         match &self.0.backend {
-            Backend::Local(_) => drop(self.transact(Access::Write, |txn| debt.pay(txn))),
-            Backend::Shared(shared) => lock(&shared.debts).push(debt),
+            Backend::Local(_) => drop(self.transact(Access::Write, |txn| news.apply(txn))),
+            Backend::Shared(shared) => {
+                let mut owed = lock(&shared.owed);
+                if !owed.iter().any(|earlier| news.repeats(earlier)) {
+                    owed.push(news);
+                }
+                shared.owes.store(true, Ordering::Release);
+            }
         }
     }
 
     /// Tells the store of the commits and dropped batches that it has not heard of. Outside the
     /// public contract.
     #[doc(hidden)]
-    pub fn pay_debts(&self) -> Result<()> {
-        if !self.is_shared() || self.0.backend.holds_nothing() {
+    pub fn flush(&self) -> Result<()> {
+        let Backend::Shared(shared) = &self.0.backend else { return Ok(()) };
+        if !shared.owes.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        let _no_call_overtakes = lock(&shared.flushing);
+        let mut news = std::mem::take(&mut *lock(&shared.owed));
+        let mut apply = |txn: &mut Txn<'_>| news.iter().try_for_each(|news| news.apply(txn));
+        let told = if news.is_empty() {
             Ok(())
         } else {
-            self.transact(Access::Write, |_| Ok(()))
+            self.transact_shared(shared, Access::Late, &mut apply)
+        };
+        let mut owed = lock(&shared.owed);
+        if told.is_err() {
+            news.append(&mut owed);
+            *owed = news;
         }
+        shared.owes.store(!owed.is_empty(), Ordering::Release);
+        told
     }
 }
 
@@ -178,16 +194,5 @@ impl Shared {
             txn.head.last_read = Some(now);
         }
         Ok(())
-    }
-}
-
-impl Debt {
-    fn pay(&self, txn: &mut Txn<'_>) -> StoreResult<()> {
-        match self {
-            Self::Commit(receipt, placements) => {
-                txn.commit(receipt.claim, receipt.seqs.iter().copied(), placements).map(drop)
-            }
-            Self::Release(claim) => txn.release(*claim),
-        }
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::{Backend, Inner, Mailbox};
 use crate::message::check_label;
+use crate::rules::Outside;
 use crate::signal::Signal;
 use crate::store::Store;
-use crate::{Clock, Error, Policy, Result};
+use crate::{Clock, Error, Policy, Presence, Result};
 
 pub(super) const DEFAULT_NAME: &str = "agent";
 const MAX_NAME_BYTES: usize = 256;
@@ -18,7 +19,7 @@ pub struct MailboxBuilder {
     policy: Arc<Policy>,
     policy_given: bool,
     store: Option<Arc<dyn Store>>,
-    clock: Option<Arc<dyn Clock>>,
+    outside: Outside,
 }
 
 impl MailboxBuilder {
@@ -37,7 +38,15 @@ impl MailboxBuilder {
 
     /// Replaces the system's or the store's clock.
     pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
-        self.clock = Some(clock);
+        self.outside.clock = Some(clock);
+        self
+    }
+
+    /// Gives the way to ask whether a coding agent still runs, so that the mail in flight to one
+    /// that has crashed returns when its lease ends. Outside the public contract.
+    #[doc(hidden)]
+    pub fn liveness(mut self, is_live: fn(&Presence) -> bool) -> Self {
+        self.outside.is_live = Some(is_live);
         self
     }
 
@@ -81,7 +90,7 @@ impl MailboxBuilder {
         Mailbox(Arc::new(Inner {
             name: name.into(),
             backend,
-            clock: self.clock.clone(),
+            outside: self.outside.clone(),
             mail,
             room,
         }))

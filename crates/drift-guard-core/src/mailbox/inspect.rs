@@ -2,7 +2,7 @@
 
 use super::{Access, Mailbox};
 use crate::store::Placement;
-use crate::{Entry, Fate, Result, Seq, Status, render};
+use crate::{Entry, Fate, Result, Seq, Status, Undeliverable, render};
 
 impl Mailbox {
     /// How many messages wait for a boundary.
@@ -26,6 +26,12 @@ impl Mailbox {
         self.transact(Access::Read, |txn| txn.fate(seq))
     }
 
+    /// The latest messages whose fate is [`Undeliverable`](Fate::Undeliverable), oldest first: up
+    /// to 64, and no more than `max_bytes` of them.
+    pub fn undeliverable(&self) -> Result<Vec<Undeliverable>> {
+        self.transact(Access::Read, |txn| txn.undeliverable())
+    }
+
     /// The number of the message that a send with this id would duplicate.
     pub fn seq_of(&self, id: &str) -> Result<Option<Seq>> {
         self.transact(Access::Read, |txn| txn.seq_of(id))
@@ -41,9 +47,7 @@ impl Mailbox {
     /// The blocks recorded for `conversation`, oldest first. Outside the public contract.
     #[doc(hidden)]
     pub fn placements(&self, conversation: &str) -> Result<Vec<Placement>> {
-        let mut journal = self.transact(Access::Read, |txn| txn.journal())?;
-        journal.retain(|placement| placement.conversation == conversation);
-        Ok(journal)
+        self.transact(Access::Read, |txn| txn.placements(conversation))
     }
 
     /// Replaces anchors, given as old and new, among the blocks recorded for `conversation`.

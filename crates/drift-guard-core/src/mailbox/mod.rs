@@ -5,6 +5,8 @@ mod asynchronous;
 mod backend;
 mod builder;
 mod inspect;
+mod life_cycle;
+mod owed;
 mod presence;
 mod send;
 mod take;
@@ -14,14 +16,16 @@ mod wait;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use backend::Access;
 use backend::Backend;
-pub(crate) use backend::{Access, Debt};
 pub use builder::MailboxBuilder;
+pub(crate) use owed::Owed;
 pub use take::Leftovers;
 pub use wait::Waited;
 
+use crate::rules::Outside;
 use crate::signal::Signal;
-use crate::{Clock, Policy, Result};
+use crate::{Policy, Result};
 
 /// One agent's mail. Clones are handles to the same mailbox.
 ///
@@ -37,7 +41,7 @@ pub struct Mailbox(Arc<Inner>);
 struct Inner {
     name: Arc<str>,
     backend: Backend,
-    clock: Option<Arc<dyn Clock>>,
+    outside: Outside,
     /// Raised when there may be mail to take.
     mail: Signal,
     /// Raised when there may be room, or a message may have met its fate.

@@ -1,9 +1,10 @@
 //! The agent's side.
 
-use super::{Access, Debt, Mailbox};
+use super::{Access, Mailbox};
 use crate::message::check_label;
+use crate::report::Part;
 use crate::rules::Ending;
-use crate::{Batch, Message, Receipt, Result, Settlement, TakeOptions};
+use crate::{Batch, HandBack, Message, Receipt, Result, Settlement, TakeOptions};
 
 const MAX_HOLDER_BYTES: usize = 1024;
 
@@ -18,6 +19,9 @@ pub enum Leftovers {
     Returned(Vec<Message>),
     /// Put this batch into one more turn, and commit it.
     Wake(Batch),
+    /// Only for options that ask for it. Outside the public contract.
+    #[doc(hidden)]
+    Lent(HandBack),
 }
 
 impl Mailbox {
@@ -50,14 +54,7 @@ impl Mailbox {
     /// It is safe to repeat, works after the lease has run out, and ignores a receipt from any
     /// other mailbox, an earlier one of the same name included.
     pub fn settle(&self, receipt: &Receipt) -> Result<Settlement> {
-        self.transact(Access::Read, |txn| txn.settle(receipt.claim, receipt.seqs.iter().copied()))
-    }
-
-    /// As [`settle`](Self::settle), with no I/O: a store hears of it at this handle's next call, or
-    /// from [`pay_debts`](Self::pay_debts). Outside the public contract.
-    #[doc(hidden)]
-    pub fn settle_later(&self, receipt: Receipt) {
-        self.owe(Debt::Commit(receipt, Vec::new()));
+        self.transact(Access::Read, |txn| txn.settle(receipt, Part::All, &[]))
     }
 
     /// Returns a [detached](Batch::detach) batch to the front, now that it is known not to be saved.
@@ -77,8 +74,15 @@ impl Mailbox {
         Ok(match self.transact(Access::Take, |txn| txn.end_run(&options))? {
             Ending::Held(count) => Leftovers::Held(count),
             Ending::Returned(messages) => Leftovers::Returned(messages),
-            Ending::Wake(taken) => Leftovers::Wake(Batch::new(self.clone(), taken, options)),
+            Ending::Lent(lent) => Leftovers::Lent(HandBack::new(self.clone(), lent)),
+            Ending::Wake(taken) => Leftovers::Wake(Batch::new(self.clone(), *taken, options)),
         })
+    }
+
+    /// For a runtime that cannot extend a run: whether its host should start another, under
+    /// `leftover = wake`. This counts the wake, and takes nothing: the run's adapter delivers the mail.
+    pub fn claim_wake(&self) -> Result<bool> {
+        self.transact(Access::Take, |txn| txn.claim_wake())
     }
 
     /// Ends a row of wakes, since a new run begins. Outside the public contract.
@@ -95,6 +99,25 @@ impl Mailbox {
         self.transact(Access::Write, |txn| txn.drain())
     }
 
+    /// As [`drain`](Self::drain), in two steps, so that a host that fails in between loses nothing.
+    pub fn hand_back(&self) -> Result<HandBack> {
+        let lent =
+            self.transact(Access::Write, |txn| txn.catch_up().and_then(|()| txn.lend_pending()))?;
+        Ok(HandBack::new(self.clone(), lent))
+    }
+
+    /// As [`hand_back`](Self::hand_back), with the mail in flight. The commit removes the mailbox,
+    /// unless new mail has come. Outside the public contract.
+    #[doc(hidden)]
+    pub fn hand_back_to_remove(&self) -> Result<HandBack> {
+        let lent = self.transact(Access::Write, |txn| {
+            txn.recall_all()?;
+            txn.catch_up()?;
+            txn.lend_pending()
+        })?;
+        Ok(HandBack::new(self.clone(), lent.removing_mailbox()))
+    }
+
     /// Refuses all further mail, wakes whoever waits, and hands back what is pending.
     ///
     /// A batch in flight can still be committed. If it is dropped instead, its mail is pending
@@ -108,7 +131,7 @@ impl Mailbox {
     }
 }
 
-fn check_holder(options: &TakeOptions) -> Result<()> {
+pub(super) fn check_holder(options: &TakeOptions) -> Result<()> {
     options
         .holder
         .as_deref()

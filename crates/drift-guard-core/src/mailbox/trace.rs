@@ -18,7 +18,7 @@ pub(super) fn new_effects() -> Effects {
 pub(super) fn fates(mailbox: &str, fates: &[(Seq, Fate)]) {
     for &(Seq(seq), fate) in fates {
         match fate {
-            Fate::Evicted(_) | Fate::Expired => {
+            Fate::Evicted(_) | Fate::Expired | Fate::Undeliverable => {
                 info!(target: TARGET, mailbox, seq, fate = fate.as_str(), "message {fate}")
             }
             _ => debug!(target: TARGET, mailbox, seq, fate = fate.as_str(), "message {fate}"),

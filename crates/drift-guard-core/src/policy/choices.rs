@@ -66,6 +66,15 @@ impl Site {
     pub(crate) const REAL: [Self; 3] =
         [Self::ToolResultAppendix, Self::PendingUser, Self::SystemReminder];
 
+    /// Its place among the [real](Self::REAL) sites.
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Self::Auto | Self::ToolResultAppendix => 0,
+            Self::PendingUser => 1,
+            Self::SystemReminder => 2,
+        }
+    }
+
     /// The real site for mail of `kind`.
     pub(crate) fn resolve(self, kind: Kind) -> Self {
         match (self, kind) {

@@ -1,6 +1,7 @@
 //! Turning a batch into the text that the model reads.
 
 mod escape;
+mod marks;
 mod standard;
 
 use std::fmt::{self, Debug, Write};
@@ -8,6 +9,7 @@ use std::fmt::{self, Debug, Write};
 use serde::{Deserialize, Serialize};
 
 pub use escape::defuse;
+pub use marks::Marks;
 pub use standard::Standard;
 pub(crate) use standard::{plain_entry_bytes, surely_fits, system_note, worst_case_bytes};
 
@@ -27,6 +29,11 @@ pub struct Block {
 }
 
 impl Block {
+    /// A block that was kept as text, such as in a checkpoint.
+    pub fn new(site: Site, text: impl Into<String>) -> Self {
+        Self { site, text: text.into() }
+    }
+
     /// Adds one newline and the block to `text`. The boundary's budget covers that newline.
     pub fn append_to(&self, text: &mut String) {
         text.reserve(1 + self.text.len());
@@ -47,6 +54,8 @@ pub struct Frame<'a> {
     pub waiting: usize,
     /// How many were evicted since the model was last told. Zero in all but the first block.
     pub evicted: u64,
+    /// What to say of messages that are old, or may be repeats.
+    pub marks: Marks,
 }
 
 /// The wording of a block: [`open`](Self::open), an [`entry`](Self::entry) for each message in
@@ -64,7 +73,7 @@ pub trait Renderer: Debug + Send + Sync {
     /// Writes one message, starting with whatever separates it from the text before.
     fn entry(&self, site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result;
 
-    /// Writes the notices and the end of a block.
+    /// Writes the marks, the notices and the end of a block.
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result;
 }
 

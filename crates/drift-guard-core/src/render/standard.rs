@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Frame, MAX_EVICTIONS_TOLD, Renderer, entry_bytes, escape, frame_bytes};
+use super::{Frame, MAX_EVICTIONS_TOLD, Marks, Renderer, entry_bytes, escape, frame_bytes};
 use crate::store::{Load, TAG_DIGITS};
 use crate::{Kind, Message, Policy, Site};
 
@@ -50,6 +50,7 @@ impl Renderer for Standard {
 
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
         let plural = |one: bool| if one { "" } else { "s" };
+        write!(out, "{}", frame.marks)?;
         if frame.evicted > 0 {
             write!(
                 out,
@@ -89,8 +90,8 @@ pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
     let site = policy.site.resolve(Kind::Peer);
     let tag = "0".repeat(TAG_DIGITS);
     let tag = policy.tag.then_some(tag.as_str());
-    let frame =
-        Frame { site, tag, waiting: policy.max_messages.max(2), evicted: MAX_EVICTIONS_TOLD };
+    let (waiting, marks) = (policy.max_messages.max(2), Marks::default());
+    let frame = Frame { site, tag, waiting, evicted: MAX_EVICTIONS_TOLD, marks };
     frame_bytes(&Standard, &frame) + entry_bytes(&Standard, site, message)
 }
 

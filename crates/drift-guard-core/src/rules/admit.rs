@@ -76,13 +76,14 @@ impl Txn<'_> {
         expires_at: Option<Timestamp>,
         digest: Option<NonZeroU64>,
     ) -> StoreResult<Seq> {
-        let (sent_at, message) = match self.shared {
-            true => (Some(self.now()?), message.clone()),
-            false => (None, std::mem::replace(message, Message::new(String::new(), String::new()))),
+        let sent_at = Some(self.now()?);
+        let message = match self.shared {
+            true => message.clone(),
+            false => std::mem::replace(message, Message::new(String::new(), String::new())),
         };
         self.head.counters.queued += 1;
         let seq = Seq(self.head.counters.queued);
-        let entry = Entry { seq, message, sent_at, expires_at, digest };
+        let entry = Entry { seq, message, sent_at, expires_at, digest, repeat: false };
         self.count_in(&entry);
         self.ledger.push(entry).map(|()| seq)
     }
@@ -92,7 +93,7 @@ impl Txn<'_> {
             return Ok(Err(Refusal::Closed));
         }
         let load = Load::of(message);
-        // The lease matters to a send only when room is short, so most sends need no clock.
+        // The lease matters to a send only when room is short.
         if self.excess(load) == Load::default() {
             self.expire()?
         } else {

@@ -2,12 +2,16 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Txn;
+use super::budget::{Budget, Notices, Opened, Used};
+use super::hand_back::Lent;
 use crate::receipt::Claim;
-use crate::render::{Frame, MAX_EVICTIONS_TOLD, frame_bytes};
+use crate::render::MAX_EVICTIONS_TOLD;
 use crate::store::{Flight, Load, Pick, Slot, StoreResult};
-use crate::{Entry, Eviction, Fate, Kind, Leftover, Message, Overflow, Site, TakeOptions};
+use crate::take_options::Returns;
+use crate::{Entry, Eviction, Fate, Leftover, Message, Overflow, Site, TakeOptions};
 
 /// A batch, and all that is needed to render it.
 #[derive(Debug)]
@@ -19,128 +23,106 @@ pub(crate) struct Taken {
     pub tag: Option<String>,
     pub waiting: usize,
     pub evicted: u64,
+    pub marks: Opened,
+    pub lease: Duration,
 }
 
 pub(crate) enum Ending {
     Held(usize),
     Returned(Vec<Message>),
-    Wake(Taken),
-}
-
-/// The bytes of the blocks so far.
-#[derive(Clone)]
-struct Budget<'a> {
-    options: &'a TakeOptions,
-    site: Site,
-    tag: Option<&'a str>,
-    limit: usize,
-    entries: usize,
-    frames: usize,
-    /// The sites that have a block, a bit each.
-    opened: u8,
-}
-
-impl Budget<'_> {
-    /// Adds `message` if it fits beside notices of that size.
-    #[inline]
-    fn admit(&mut self, message: &Message, waiting: usize, evicted: u64) -> bool {
-        let site = self.options.place(self.site, message.kind());
-        let opened = self.opened | 1 << site as u8;
-        let entries = self.entries + self.options.entry_bytes(site, message);
-        // The last measure of the frames is an upper bound, since fewer wait with each message.
-        let mut frames = self.frames;
-        if opened != self.opened || entries + frames > self.limit {
-            frames = self.frames_of(opened, waiting, evicted);
-        }
-        let fits = entries + frames <= self.limit;
-        if fits {
-            (self.entries, self.frames, self.opened) = (entries, frames, opened);
-        }
-        fits
-    }
-
-    /// Whether a block with no message fits. If not, the model could not be told of an eviction.
-    fn holds_notices(&self, waiting: usize, evicted: u64) -> bool {
-        let site = self.options.place(self.site, Kind::Peer);
-        self.frames_of(1 << site as u8, waiting, evicted) <= self.limit
-    }
-
-    fn frames_of(&self, opened: u8, mut waiting: usize, mut evicted: u64) -> usize {
-        let sites = Site::REAL.into_iter().filter(|&site| opened & 1 << site as u8 != 0);
-        sites
-            .map(|site| {
-                let (waiting, evicted) =
-                    (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
-                frame_bytes(
-                    self.options.wording(),
-                    &Frame { site, tag: self.tag, waiting, evicted },
-                )
-            })
-            .sum()
-    }
+    Lent(Lent),
+    Wake(Box<Taken>),
 }
 
 impl Txn<'_> {
     pub fn take(&mut self, options: &TakeOptions) -> StoreResult<Option<Taken>> {
-        self.resume(options.holder.as_deref())?;
+        self.catch_up_for(options.holder.as_deref())?;
+        if options.begins_run {
+            self.head.note_prompt();
+        }
         self.lend(options)
     }
 
     /// Makes the next batch, in a mailbox that has caught up.
     fn lend(&mut self, options: &TakeOptions) -> StoreResult<Option<Taken>> {
-        if self.head.flight.is_some() || !self.head.has_work() {
+        // A taker that does not report refusals could never end a trial, and so is outside it.
+        let most = if options.reported { self.head.most_messages_a_request() } else { usize::MAX };
+        if self.head.flight.is_some() || !self.head.has_work() || most == 0 {
             return Ok(None);
         }
-        let until = self.now()?.plus(self.head.policy.lease);
-        let (tag, policy) = (self.head.shown_tag(), &self.head.policy);
-        let site = options.site.unwrap_or(policy.site);
+        let site = match options.site {
+            None if most == 1 => self.site_on_trial()?,
+            site => site,
+        };
+        let (now, tag, policy) = (self.now()?, self.head.shown_tag(), &self.head.policy);
+        let site = site.unwrap_or(policy.site);
         let limit = options.budget.unwrap_or(usize::MAX).min(policy.boundary_bytes);
-        let mut budget =
-            Budget { options, site, tag: tag.as_deref(), limit, entries: 0, frames: 0, opened: 0 };
+        let (runs, used) = (self.head.runs, Used::default());
+        let mut budget = Budget { options, site, tag: tag.as_deref(), limit, runs, now, used };
 
-        let chosen = match self.choose_all(budget.clone()) {
+        let chosen = match self.choose_all(budget.clone(), most) {
             Some(all) => all,
-            None => self.choose_in_order(&mut budget)?,
+            None => self.choose_in_order(&mut budget, most)?,
         };
 
-        let (waiting, evicted) = (self.head.pending.messages, self.evictions_to_tell());
-        if chosen.is_empty() && (evicted == 0 || !budget.holds_notices(waiting, evicted)) {
+        let notices @ Notices { waiting, evicted } = self.notices(0);
+        if chosen.is_empty() && (evicted == 0 || !budget.holds_notices(notices)) {
             return Ok(None);
         }
+        let (marks, lease) = (budget.used.opened, self.head.policy.lease);
+        self.head.batches += 1;
+        let (batch, holder) = (self.head.batches, options.holder.as_deref());
+        let entries = self.put_in_flight(batch, chosen, holder, options.reported)?;
+        let evictions_told = self.head.evictions_told + evicted;
+        let claim = Claim { epoch: self.head.epoch, batch, evictions_told, wake: false };
+        Ok(Some(Taken { claim, entries, site, tag, waiting, evicted, marks, lease }))
+    }
+
+    pub(super) fn put_in_flight(
+        &mut self,
+        batch: u64,
+        entries: Vec<Entry>,
+        holder: Option<&str>,
+        may_be_read: bool,
+    ) -> StoreResult<Arc<[Entry]>> {
         let mut load = Load::default();
-        for entry in &chosen {
+        for entry in &entries {
             load = load + Load::of(&entry.message);
             self.note(entry.seq, Fate::InFlight);
         }
-        self.head.batches += 1;
-        let batch = self.head.batches;
-        let holder = options.holder.as_deref().map(Box::from);
-        self.head.flight = Some(Flight { batch, until, load, holder });
+        let (until, holder) = (self.now()?.plus(self.head.policy.lease), holder.map(Box::from));
+        self.head.flight =
+            Some(Flight { batch, until, load, holder, may_be_read, while_reader_lives: false });
         // Whoever waits must now also watch for the end of the lease.
         (self.effects.mail, self.effects.room) = (true, true);
-        let entries = Arc::<[Entry]>::from(chosen);
-        self.ledger.set_flight(Some(entries.clone()))?;
-        let evictions_told = self.head.evictions_told + evicted;
-        let claim = Claim { epoch: self.head.epoch, batch, evictions_told, wake: false };
-        Ok(Some(Taken { claim, entries, site, tag, waiting, evicted }))
+        let entries = Arc::<[Entry]>::from(entries);
+        self.ledger.set_flight(Some(entries.clone())).map(|()| entries)
     }
 
-    /// The usual case, which needs no order: everything fits, even beside the longest notice.
-    fn choose_all(&mut self, mut budget: Budget<'_>) -> Option<Vec<Entry>> {
-        let (unfiled, evicted) = (self.ledger.unfiled(), self.evictions_to_tell());
-        let waiting = unfiled.len().checked_sub(1)?;
-        let fits = budget.options.surely_fits(self.head.pending, budget.limit)
-            || unfiled.iter().all(|entry| budget.admit(&entry.message, waiting, evicted));
+    /// Another site for the next message, if the provider has refused it at its own.
+    fn site_on_trial(&mut self) -> StoreResult<Option<Site>> {
+        let Some(slot) = self.next_up()? else { return Ok(None) };
+        let seq = self.ledger.get(slot)?.seq;
+        Ok(self.head.trial.as_ref().and_then(|trial| trial.other_site(seq)))
+    }
+
+    /// The usual case, which needs no order: all is fresh, and fits even beside the longest notice.
+    fn choose_all(&mut self, mut budget: Budget<'_>, most: usize) -> Option<Vec<Entry>> {
+        let (unfiled, notices) = (self.ledger.unfiled(), self.notices(1));
+        let fits = (1..=most).contains(&unfiled.len())
+            && !unfiled.iter().any(|entry| budget.has_marks(entry))
+            && (budget.options.surely_fits(self.head.pending, budget.limit)
+                || unfiled.iter().all(|entry| budget.admit(entry, notices)));
         fits.then(|| {
             (self.head.pending, self.head.urgent, self.head.expiring) = Default::default();
             self.ledger.remove_unfiled()
         })
     }
 
-    fn choose_in_order(&mut self, budget: &mut Budget<'_>) -> StoreResult<Vec<Entry>> {
+    fn choose_in_order(&mut self, budget: &mut Budget<'_>, most: usize) -> StoreResult<Vec<Entry>> {
         let mut chosen = Vec::with_capacity(self.head.pending.messages.min(64));
         // The renderer is the user's code; if it panics, what was chosen must not go with it.
-        match catch_unwind(AssertUnwindSafe(|| self.fill(budget, &mut chosen))) {
+        match catch_unwind(AssertUnwindSafe(|| self.fill(budget, &mut chosen, most))) {
             Ok(result) => result.map(|()| chosen),
             Err(panic) => {
                 self.restore(chosen)?;
@@ -150,19 +132,28 @@ impl Txn<'_> {
     }
 
     /// Stops at the first message that does not fit, which keeps its turn for the next boundary.
-    fn fill(&mut self, budget: &mut Budget<'_>, chosen: &mut Vec<Entry>) -> StoreResult<()> {
-        let in_turns = self.head.policy.overflow == Overflow::Fair;
-        while let Some(slot) = self.next_up(in_turns)? {
-            let (waiting, evicted) =
-                (self.head.pending.messages.saturating_sub(1), self.evictions_to_tell());
-            let message = &self.ledger.get(slot)?.message;
-            let urgent = message.is_urgent();
-            if budget.admit(message, waiting, evicted) {
-                if in_turns {
+    fn fill(
+        &mut self,
+        budget: &mut Budget<'_>,
+        chosen: &mut Vec<Entry>,
+        mut most: usize,
+    ) -> StoreResult<()> {
+        while chosen.len() < most
+            && let Some(slot) = self.next_up()?
+        {
+            let notices = self.notices(1);
+            let entry = self.ledger.get(slot)?;
+            let (urgent, mut fits) = (entry.message.is_urgent(), budget.admit(entry, notices));
+            if !fits && chosen.is_empty() && budget.admit_with_fewer_marks(entry, notices) {
+                (fits, most) = (true, 1);
+            }
+            let one_more_evicted = Notices { evicted: notices.evicted + 1, ..notices };
+            if fits {
+                if self.senders_take_turns() {
                     self.ledger.rotate(urgent)?;
                 }
                 chosen.push(self.remove(slot)?);
-            } else if chosen.is_empty() && budget.holds_notices(waiting, evicted + 1) {
+            } else if chosen.is_empty() && budget.holds_notices(one_more_evicted) {
                 self.discard(slot, Fate::Evicted(Eviction::TooLarge))?;
             } else {
                 break;
@@ -171,18 +162,26 @@ impl Txn<'_> {
         Ok(())
     }
 
-    fn next_up(&mut self, in_turns: bool) -> StoreResult<Option<Slot>> {
-        let urgent = self.head.urgent > 0;
+    fn senders_take_turns(&self) -> bool {
+        self.head.policy.overflow == Overflow::Fair
+    }
+
+    fn next_up(&mut self) -> StoreResult<Option<Slot>> {
+        let (urgent, in_turns) = (self.head.urgent > 0, self.senders_take_turns());
         let pick = if in_turns { Pick::InTurn { urgent } } else { Pick::Oldest { urgent } };
         self.find_if(self.head.pending.messages > 0, pick)
     }
 
-    fn evictions_to_tell(&self) -> u64 {
-        self.head.evictions_untold().min(MAX_EVICTIONS_TOLD)
+    /// The notices once `leaving` more messages are in the batch.
+    fn notices(&self, leaving: usize) -> Notices {
+        Notices {
+            waiting: self.head.pending.messages.saturating_sub(leaving),
+            evicted: self.head.evictions_untold().min(MAX_EVICTIONS_TOLD),
+        }
     }
 
     /// Catches up, and calls back the batch that `holder` left unsettled.
-    fn resume(&mut self, holder: Option<&str>) -> StoreResult<()> {
+    pub(super) fn catch_up_for(&mut self, holder: Option<&str>) -> StoreResult<()> {
         if holder.is_some()
             && self.head.flight.as_ref().is_some_and(|flight| flight.holder.as_deref() == holder)
         {
@@ -191,28 +190,47 @@ impl Txn<'_> {
         self.catch_up()
     }
 
-    pub fn end_run(&mut self, options: &TakeOptions) -> StoreResult<Ending> {
-        self.resume(options.holder.as_deref())?;
+    fn may_wake(&self) -> bool {
         let policy = &self.head.policy;
-        let leftover = policy.leftover;
-        if leftover == Leftover::Wake
+        policy.leftover == Leftover::Wake
             && self.head.pending.messages > 0
             && self.head.wakes_in_a_row < policy.max_wakes
+    }
+
+    pub fn claim_wake(&mut self) -> StoreResult<bool> {
+        self.catch_up()?;
+        let wakes = self.may_wake() && self.mail_is_ready();
+        match wakes {
+            true => self.head.count_wake(),
+            false => self.head.wakes_in_a_row = 0,
+        }
+        Ok(wakes)
+    }
+
+    pub fn end_run(&mut self, options: &TakeOptions) -> StoreResult<Ending> {
+        self.catch_up_for(options.holder.as_deref())?;
+        if !options.never_wakes
+            && self.may_wake()
             && let Some(mut taken) = self.lend(options)?
         {
             if !taken.entries.is_empty() {
                 taken.claim.wake = true;
-                return Ok(Ending::Wake(taken));
+                return Ok(Ending::Wake(Box::new(taken)));
             }
             // A notice alone is not worth a model call.
-            self.recall_flight()?;
+            self.release(taken.claim)?;
         }
-        if !options.keeps_wake_count {
+        // A run that cannot be extended may itself be a wake, which its host counts.
+        if !options.keeps_wake_count && !options.never_wakes {
             self.head.wakes_in_a_row = 0;
         }
-        Ok(match leftover {
-            Leftover::Return => Ending::Returned(self.return_pending()?),
-            Leftover::Hold | Leftover::Wake => Ending::Held(self.head.pending.messages),
+        if options.reported {
+            self.head.note_end_of_run();
+        }
+        Ok(match (self.head.policy.leftover, options.returns) {
+            (Leftover::Return, Returns::AtOnce) => Ending::Returned(self.return_pending()?),
+            (Leftover::Return, Returns::OnLoan) => Ending::Lent(self.lend_pending()?),
+            _ => Ending::Held(self.head.pending.messages),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Txn;
-use crate::store::{Pick, StoreResult};
+use crate::store::StoreResult;
 use crate::{Entry, Fate, Policy, Seq, Status};
 
 impl Txn<'_> {
@@ -43,7 +43,12 @@ impl Txn<'_> {
         {
             return Ok(Some(Fate::InFlight));
         }
-        match self.find_if(self.head.pending.messages > 0, Pick::Seq(seq))? {
+        for loan in &self.head.returns {
+            if self.ledger.lent(loan.number)?.iter().any(|entry| entry.seq == seq) {
+                return Ok(Some(Fate::InFlight));
+            }
+        }
+        match self.find_pending(seq)? {
             Some(_) => Ok(Some(Fate::Pending)),
             None => self.ledger.recall(seq),
         }
@@ -55,16 +60,19 @@ impl Txn<'_> {
     }
 
     /// Whether starting a run now would deliver something. A holder's batch does not stand in the
-    /// way, since its next run settles it first.
+    /// way, since its next run settles it first, and nor does a coding agent's.
     pub fn mail_is_ready(&self) -> bool {
         self.head.pending.messages > 0
-            && self.head.flight.as_ref().is_none_or(|flight| flight.holder.is_some())
+            && (self.head.flight.as_ref())
+                .is_none_or(|flight| flight.holder.is_some() || flight.while_reader_lives)
     }
 
     /// How long until the mailbox changes with nobody touching it.
     pub fn next_change(&mut self) -> StoreResult<Option<Duration>> {
-        let lease = self.head.flight.as_ref().map(|flight| flight.until);
-        let expiry = self.next_expiry()?.map(|(_, at)| at);
-        lease.into_iter().chain(expiry).min().map(|at| Ok(at.since(self.now()?))).transpose()
+        let (now, expiry) = (self.now()?, self.next_expiry()?.map(|(_, at)| at));
+        // A lease that has ended, while its coding agent lives on, is no reason to look again at once.
+        let batch = self.head.flight.iter().filter(|it| !it.while_reader_lives || it.until > now);
+        let leases = batch.map(|it| it.until).chain(self.head.returns.iter().map(|it| it.until));
+        Ok(leases.chain(expiry).min().map(|at| at.since(now)))
     }
 }

@@ -4,16 +4,33 @@
 //! [`Ledger`], and report what happened as values for the caller to act on.
 
 mod admit;
+mod budget;
 mod choose;
+mod hand_back;
 mod inspect;
-mod journal;
+mod put_back;
+mod report;
 mod settle;
+
+use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use admit::{Attempt, Patience};
 pub(crate) use choose::{Ending, Taken};
+pub(crate) use hand_back::Lent;
 
 use crate::store::{Head, Ledger, Load, Pick, Slot, StoreResult};
-use crate::{Clock, Entry, Fate, Seq, StoreError, Timestamp};
+use crate::{Clock, Entry, Fate, Presence, Seq, StoreError, Timestamp};
+
+/// How long a coding agent counts as live without a sign, if there is no way to ask.
+const UNSEEN_LIMIT: Duration = Duration::from_secs(3600);
+
+/// What the rules may ask of the world outside the mailbox.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outside {
+    pub clock: Option<Arc<dyn Clock>>,
+    pub is_live: Option<fn(&Presence) -> bool>,
+}
 
 /// What a transaction did, for use once it has been saved.
 #[derive(Debug, Default)]
@@ -34,7 +51,7 @@ pub(crate) struct Txn<'a> {
     pub head: &'a mut Head,
     pub effects: &'a mut Effects,
     ledger: &'a mut dyn Ledger,
-    clock: Option<&'a dyn Clock>,
+    outside: &'a Outside,
     now: Option<Timestamp>,
     /// Whether the ledger is a store's, which may run the transaction again.
     shared: bool,
@@ -45,15 +62,15 @@ impl<'a> Txn<'a> {
         head: &'a mut Head,
         ledger: &'a mut dyn Ledger,
         effects: &'a mut Effects,
-        clock: Option<&'a dyn Clock>,
+        outside: &'a Outside,
         shared: bool,
     ) -> Self {
-        Self { head, effects, ledger, clock, now: None, shared }
+        Self { head, effects, ledger, outside, now: None, shared }
     }
 
     /// One time for the whole transaction, asked for only if it is needed.
     pub fn now(&mut self) -> StoreResult<Timestamp> {
-        let now = match (self.now, self.clock) {
+        let now = match (self.now, &self.outside.clock) {
             (Some(now), _) => now,
             (None, Some(clock)) => clock.now(),
             (None, None) => self.ledger.now()?,
@@ -61,14 +78,31 @@ impl<'a> Txn<'a> {
         Ok(*self.now.insert(now))
     }
 
-    /// Applies the passing of time: the end of a lease, then times to live.
+    /// Applies the passing of time: the ends of leases, then times to live.
     pub fn catch_up(&mut self) -> StoreResult<()> {
         if let Some(until) = self.head.flight.as_ref().map(|flight| flight.until)
             && until <= self.now()?
+            && !self.reader_keeps_flight()?
         {
             self.recall_flight()?;
         }
+        for loan in self.head.returns.clone() {
+            if loan.until <= self.now()? {
+                self.recall_return(loan.number)?;
+            }
+        }
         self.expire()
+    }
+
+    /// A coding agent's hooks cannot renew a lease: nothing of ours runs between two events.
+    fn reader_keeps_flight(&mut self) -> StoreResult<bool> {
+        let now = self.now()?;
+        let is_live = |agent: &Presence| match self.outside.is_live {
+            Some(is_live) => is_live(agent),
+            None => !agent.left && now.since(agent.last_seen) < UNSEEN_LIMIT,
+        };
+        Ok(self.head.flight.as_ref().is_some_and(|flight| flight.while_reader_lives)
+            && self.head.presence.as_deref().is_some_and(is_live))
     }
 
     fn expire(&mut self) -> StoreResult<()> {
@@ -131,9 +165,11 @@ impl<'a> Txn<'a> {
             Fate::Evicted(_) => (&mut counters.evicted, false),
             Fate::Expired => (&mut counters.expired, false),
             Fate::Returned => (&mut counters.returned, false),
+            Fate::Undeliverable => (&mut counters.undeliverable, false),
             Fate::Pending | Fate::InFlight => unreachable!("{fate} is not final"),
         };
         *counter += 1;
+        self.head.trial.take_if(|trial| trial.dismiss(entry.seq));
         let id = entry.message.id();
         if let Some(id) = id.filter(|_| !keeps_id) {
             self.ledger.free_id(id, entry.seq)?;
@@ -156,6 +192,10 @@ impl<'a> Txn<'a> {
             }
             (a, b) => Ok(a.or(b)),
         }
+    }
+
+    fn find_pending(&mut self, seq: Seq) -> StoreResult<Option<Slot>> {
+        self.find_if(self.head.pending.messages > 0, Pick::Seq(seq))
     }
 
     fn find_if(&mut self, may_exist: bool, pick: Pick<'_>) -> StoreResult<Option<Slot>> {

@@ -1,4 +1,4 @@
-//! The ways in which mail leaves a batch or a mailbox.
+//! The ways in which mail leaves a batch.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,68 +6,82 @@ use std::sync::Arc;
 use super::Txn;
 use super::admit::same_content;
 use crate::receipt::Claim;
-use crate::store::{Pick, Placement, StoreResult};
-use crate::{Entry, Fate, Message, Seq, Settlement};
+use crate::report::Part;
+use crate::store::{Flight, Placement, StoreResult};
+use crate::{Entry, Fate, Receipt, Settlement};
 
 impl Txn<'_> {
-    /// Settles a batch and records where its blocks went. Safe to repeat: a store's failure can
+    /// Marks `part` of a batch delivered, wherever its messages are now, except in another batch,
+    /// and records where its blocks went. The rest returns. Safe to repeat: a store's failure can
     /// leave it unknown whether the first try was saved.
-    pub fn commit(
-        &mut self,
-        claim: Claim,
-        seqs: impl Iterator<Item = Seq>,
-        placements: &[Placement],
-    ) -> StoreResult<Settlement> {
-        self.record(placements)?;
-        self.settle(claim, seqs)
-    }
-
-    /// Marks a batch's messages delivered, wherever they are now, except in another batch.
     pub fn settle(
         &mut self,
-        claim: Claim,
-        seqs: impl Iterator<Item = Seq>,
+        receipt: &Receipt,
+        part: Part,
+        placements: &[Placement],
     ) -> StoreResult<Settlement> {
-        let mut settlement = Settlement::default();
+        let (claim, mut settlement) = (receipt.claim, Settlement::default());
         if claim.epoch != self.head.epoch || claim.batch == self.head.settled_batch {
             return Ok(settlement);
         }
-        if self.is_in_flight(claim) {
+        match self.unpark(claim)? {
+            Some(parked) if placements.is_empty() => self.record(&parked.placements)?,
+            _ => self.record(placements)?,
+        }
+        if self.flight_of(claim).is_some() {
             let entries = self.land()?;
-            self.finish_all(&entries, Fate::Delivered)?;
-            settlement.delivered = entries.len();
+            let was_read = |entry: &&Entry| part.has(entry.message.kind());
+            self.finish_all(entries.iter().filter(was_read), Fate::Delivered)?;
+            let rest: Vec<Entry> = entries.iter().filter(|it| !was_read(it)).cloned().collect();
+            settlement.delivered = entries.len() - rest.len();
+            if !rest.is_empty() {
+                self.restore(rest)?;
+            }
             self.head.settled_batch = claim.batch;
         } else {
-            let flight =
-                if self.head.flight.is_some() { self.ledger.flight()? } else { Default::default() };
-            for seq in seqs.collect::<BTreeSet<_>>() {
-                if flight.iter().any(|entry| entry.seq == seq) {
-                    settlement.retaken += 1;
-                } else if let Some(slot) =
-                    self.find_if(self.head.pending.messages > 0, Pick::Seq(seq))?
-                {
-                    self.discard(slot, Fate::Delivered)?;
-                    settlement.delivered += 1;
-                }
-            }
+            settlement = self.settle_late(receipt, part)?;
         }
-        let told = claim.evictions_told.min(self.head.counters.evicted);
-        self.head.evictions_told = self.head.evictions_told.max(told);
+        // The notices are in the first block, which is the others'.
+        if part != Part::User {
+            let told = claim.evictions_told.min(self.head.counters.evicted);
+            self.head.evictions_told = self.head.evictions_told.max(told);
+        }
         if claim.wake && settlement.delivered > 0 {
-            self.head.counters.wakes += 1;
-            self.head.wakes_in_a_row += 1;
+            self.head.count_wake();
         }
         Ok(settlement)
     }
 
-    /// Returns a batch to the front, unless it is there already or has been settled.
-    pub fn release(&mut self, claim: Claim) -> StoreResult<()> {
-        if self.is_in_flight(claim) { self.recall_flight() } else { Ok(()) }
+    /// For a batch that has returned.
+    fn settle_late(&mut self, receipt: &Receipt, part: Part) -> StoreResult<Settlement> {
+        let mut settlement = Settlement::default();
+        let flight =
+            if self.head.flight.is_some() { self.ledger.flight()? } else { Default::default() };
+        for &seq in receipt.seqs.iter().collect::<BTreeSet<_>>() {
+            if flight.iter().any(|entry| entry.seq == seq) {
+                settlement.retaken += 1;
+            } else if let Some(slot) = self.find_pending(seq)?
+                && part.has(self.ledger.get(slot)?.message.kind())
+            {
+                self.discard(slot, Fate::Delivered)?;
+                settlement.delivered += 1;
+            }
+        }
+        Ok(settlement)
     }
 
-    fn is_in_flight(&self, claim: Claim) -> bool {
-        claim.epoch == self.head.epoch
-            && self.head.flight.as_ref().is_some_and(|flight| flight.batch == claim.batch)
+    /// Returns a batch that no model has read, unless it is back already or has been settled.
+    pub fn release(&mut self, claim: Claim) -> StoreResult<()> {
+        self.unpark(claim)?;
+        let Some(flight) = self.flight_of(claim) else { return Ok(()) };
+        flight.may_be_read = false;
+        self.recall_flight()
+    }
+
+    /// The flight, if it is that batch.
+    pub(super) fn flight_of(&mut self, claim: Claim) -> Option<&mut Flight> {
+        let is_ours = claim.epoch == self.head.epoch;
+        self.head.flight.as_mut().filter(|flight| is_ours && flight.batch == claim.batch)
     }
 
     /// Ends the flight, and returns its entries.
@@ -80,15 +94,27 @@ impl Txn<'_> {
     }
 
     pub(super) fn recall_flight(&mut self) -> StoreResult<()> {
-        let entries = self.land()?;
-        self.restore(entries.to_vec())
+        let may_be_read = self.head.flight.as_ref().is_some_and(|flight| flight.may_be_read);
+        if may_be_read {
+            self.head.note_end_of_run();
+        }
+        let mut entries = self.land()?.to_vec();
+        entries.iter_mut().for_each(|entry| entry.repeat |= may_be_read);
+        self.restore(entries)
     }
 
-    /// Makes taken entries pending again, except those that newer mail has replaced meanwhile.
+    /// Makes lent entries pending again, except those that newer mail has replaced meanwhile.
     pub(super) fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()> {
         let (mut kept, mut superseded) = (Vec::with_capacity(entries.len()), Vec::new());
         for mut entry in entries {
-            let mut replaced = self.find_keyed(&entry.message)?.is_some();
+            let mut replaced = false;
+            if let Some(slot) = self.find_keyed(&entry.message)? {
+                // The other is the older if it came back first, from an earlier loan.
+                replaced = self.ledger.get(slot)?.seq > entry.seq;
+                if !replaced {
+                    superseded.push(self.remove(slot)?);
+                }
+            }
             if let Some(slot) = self.find_digest(entry.digest)? {
                 replaced |= same_content(&self.ledger.get(slot)?.message, &entry.message);
                 entry.digest = None;
@@ -100,43 +126,18 @@ impl Txn<'_> {
                 kept.push(entry);
             }
         }
-        self.finish_all(&superseded, Fate::Superseded)?;
+        self.finish_all(superseded.iter(), Fate::Superseded)?;
         self.ledger.restore(kept)
     }
 
     /// In arrival order, so that the history does not depend on how a batch was chosen.
-    fn finish_all(&mut self, entries: &[Entry], fate: Fate) -> StoreResult<()> {
-        let mut entries: Vec<&Entry> = entries.iter().collect();
+    pub(super) fn finish_all<'e>(
+        &mut self,
+        entries: impl Iterator<Item = &'e Entry>,
+        fate: Fate,
+    ) -> StoreResult<()> {
+        let mut entries: Vec<&Entry> = entries.collect();
         entries.sort_unstable_by_key(|entry| entry.seq);
         entries.iter().try_for_each(|entry| self.finish(entry, fate))
-    }
-
-    /// Hands back all pending mail, oldest first.
-    pub fn drain(&mut self) -> StoreResult<Vec<Message>> {
-        self.catch_up()?;
-        self.return_pending()
-    }
-
-    pub(super) fn return_pending(&mut self) -> StoreResult<Vec<Message>> {
-        let mut returned = Vec::new();
-        while let Some(slot) = self.oldest()? {
-            returned.push(self.discard(slot, Fate::Returned)?.message);
-        }
-        Ok(returned)
-    }
-
-    pub fn close(&mut self) -> StoreResult<Vec<Message>> {
-        self.head.closed = true;
-        (self.effects.mail, self.effects.room) = (true, true);
-        self.drain()
-    }
-
-    /// Closes for good. The mail in flight is handed back too: nobody could ask for it later.
-    pub fn end(&mut self) -> StoreResult<Vec<Message>> {
-        if self.head.flight.is_some() {
-            self.recall_flight()?;
-        }
-        self.effects.erase = true;
-        self.close()
     }
 }

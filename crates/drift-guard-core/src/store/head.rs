@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::trial::{Next, Trial};
 use crate::{Counters, Message, Policy, Presence, Timestamp};
 
 pub(crate) const TAG_DIGITS: usize = 12;
@@ -39,8 +40,21 @@ pub struct Head {
     pub evictions_told: u64,
     /// Extra turns since a run last ended without one.
     pub wakes_in_a_row: usize,
-    /// How many blocks the journal holds.
-    pub journal_len: usize,
+    /// The sum of the sizes of all conversations' blocks to put back.
+    #[serde(default)]
+    pub put_back_bytes: usize,
+    /// The mail that is being handed back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returns: Vec<ReturnLoan>,
+    /// The number of the batch that is [`Parked`](super::Parked).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parked: Option<u64>,
+    /// The search for a message that the provider refuses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Box<Trial>>,
+    /// Which mail is older than the run.
+    #[serde(default)]
+    pub runs: Runs,
     /// When a taker last looked.
     pub last_read: Option<Timestamp>,
     /// Whether new mail is refused.
@@ -67,7 +81,11 @@ impl Head {
             settled_batch: 0,
             evictions_told: 0,
             wakes_in_a_row: 0,
-            journal_len: 0,
+            put_back_bytes: 0,
+            returns: Vec::new(),
+            parked: None,
+            trial: None,
+            runs: Runs::default(),
             last_read: None,
             closed: false,
             presence: None,
@@ -75,7 +93,35 @@ impl Head {
     }
 
     pub(crate) fn in_flight(&self) -> Load {
-        self.flight.as_ref().map_or_else(Load::default, |flight| flight.load)
+        let batch = self.flight.as_ref().map_or_else(Load::default, |flight| flight.load);
+        self.returns.iter().fold(batch, |sum, loan| sum + loan.load)
+    }
+
+    pub(crate) fn most_messages_a_request(&self) -> usize {
+        match self.trial.as_ref().map(|trial| trial.next) {
+            None | Some(Next::Batch) => usize::MAX,
+            Some(Next::Nothing) => 0,
+            Some(Next::Single) => 1,
+        }
+    }
+
+    pub(crate) fn count_wake(&mut self) {
+        self.counters.wakes += 1;
+        self.wakes_in_a_row += 1;
+    }
+
+    /// After the first, a run that ends with no mail changes nothing, and so writes nothing.
+    pub(crate) fn note_end_of_run(&mut self) {
+        if self.runs.ended_at.is_none() || self.has_work() {
+            self.runs.ended_at = Some(self.counters.queued);
+        }
+    }
+
+    /// Mail sent before the first run is not left over from anything.
+    pub(crate) fn note_prompt(&mut self) {
+        if let Some(ended_at) = self.runs.ended_at.filter(|_| self.has_work()) {
+            (self.runs.left_over, self.runs.before_prompt) = (ended_at, self.counters.queued);
+        }
     }
 
     pub(crate) fn evictions_untold(&self) -> u64 {
@@ -84,7 +130,10 @@ impl Head {
 
     /// Whether a take could find anything to do.
     pub(crate) fn has_work(&self) -> bool {
-        self.pending.messages > 0 || self.flight.is_some() || self.evictions_untold() > 0
+        self.pending.messages > 0
+            || self.flight.is_some()
+            || !self.returns.is_empty()
+            || self.evictions_untold() > 0
     }
 
     pub(crate) fn shown_tag(&self) -> Option<String> {
@@ -104,6 +153,37 @@ pub struct Flight {
     pub load: Load,
     /// See [`TakeOptions::holder`](crate::TakeOptions::holder).
     pub holder: Option<Box<str>>,
+    /// Whether its mail is marked as a possible repeat if it comes back with no word from its taker.
+    #[serde(default)]
+    pub may_be_read: bool,
+    /// Whether it outlasts its lease for as long as the mailbox's coding agent runs.
+    #[serde(default)]
+    pub while_reader_lives: bool,
+}
+
+/// Mail that is being handed back, without its entries.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReturnLoan {
+    /// Numbered among the batches.
+    pub number: u64,
+    /// When its lease ends.
+    pub until: Timestamp,
+    /// Its mail.
+    pub load: Load,
+}
+
+/// Moments in the agent's runs, each as the last `Seq` that had been given out by then.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Runs {
+    /// The last end of a run, if one has ended.
+    pub ended_at: Option<u64>,
+    /// The end of the run before the latest prompt.
+    pub left_over: u64,
+    /// The latest prompt.
+    pub before_prompt: u64,
+    /// The last time that the conversation was cleared.
+    pub before_reset: u64,
 }
 
 /// An amount of mail.

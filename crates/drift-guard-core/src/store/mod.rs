@@ -7,17 +7,19 @@
 
 mod head;
 pub(crate) mod memory;
+mod records;
+mod trial;
 
 use std::fmt::Debug;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use head::TAG_DIGITS;
-pub use head::{Flight, Head, Load, Measure};
+pub use head::{Flight, Head, Load, Measure, ReturnLoan, Runs};
+pub use records::{Conversation, Parked, Placement};
+pub use trial::{Accused, Next, Trial};
 
-use crate::{Block, Entry, Fate, Seq, StoreError, Timestamp};
+use crate::{Entry, Fate, Seq, StoreError, Timestamp, Undeliverable};
 
 /// The result of a store's calls.
 pub type StoreResult<T> = Result<T, StoreError>;
@@ -90,18 +92,6 @@ pub enum Pick<'a> {
     Seq(Seq),
 }
 
-/// A block that has to be put back into every later request of a runtime that forgets edits.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Placement {
-    /// Which transcript it is in.
-    pub conversation: String,
-    /// Where in that transcript, in the adapter's own terms. It must differ from batch to batch:
-    /// a repeat of the last placements is taken for a retry.
-    pub anchor: String,
-    /// What was placed.
-    pub block: Block,
-}
-
 /// One mailbox's records during a transaction. Reads see the transaction's own writes.
 pub trait Ledger {
     /// The time that all of the store's users share.
@@ -123,7 +113,7 @@ pub trait Ledger {
     fn push(&mut self, entry: Entry) -> StoreResult<()>;
 
     /// Adds entries that were taken, each lane's in their order. From the last to the first, each
-    /// becomes the oldest of its lane, and that lane moves to the front of its rotation.
+    /// takes its place in its lane by `Seq`, and that lane moves to the front of its rotation.
     fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()>;
 
     /// Removes a pending entry.
@@ -184,9 +174,30 @@ pub trait Ledger {
     /// A fate from the history.
     fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>>;
 
-    /// The blocks to put back, as they were set. The core keeps them bounded.
-    fn journal(&mut self) -> StoreResult<Vec<Placement>>;
+    /// The entries of a [`ReturnLoan`], as they were set.
+    fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>>;
 
-    /// Replaces the blocks to put back.
-    fn set_journal(&mut self, journal: Vec<Placement>) -> StoreResult<()>;
+    /// Sets or clears the entries of a [`ReturnLoan`]. No look-up finds them.
+    fn set_lent(&mut self, number: u64, entries: Option<Arc<[Entry]>>) -> StoreResult<()>;
+
+    /// A conversation's blocks to put back, as they were set. The core keeps them bounded.
+    fn conversation(&mut self, name: &str) -> StoreResult<Option<Conversation>>;
+
+    /// Replaces or deletes a conversation's blocks to put back.
+    fn set_conversation(&mut self, name: &str, new: Option<Conversation>) -> StoreResult<()>;
+
+    /// The name and the last use of a conversation that no other was used before.
+    fn idlest_conversation(&mut self) -> StoreResult<Option<(String, Timestamp)>>;
+
+    /// What is parked, as it was set.
+    fn parked(&mut self) -> StoreResult<Option<Parked>>;
+
+    /// Sets or clears what is parked.
+    fn set_parked(&mut self, parked: Option<Parked>) -> StoreResult<()>;
+
+    /// The undeliverable messages, as they were set. The core keeps them bounded.
+    fn undeliverable(&mut self) -> StoreResult<Vec<Undeliverable>>;
+
+    /// Replaces the undeliverable messages.
+    fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()>;
 }

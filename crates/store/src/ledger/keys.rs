@@ -12,9 +12,11 @@ pub(crate) type Key = Vec<u8>;
 
 pub(super) const FLIGHT: &[u8] = b"b";
 pub(super) const HISTORY: &[u8] = b"h";
-pub(super) const JOURNAL: &[u8] = b"j";
 /// Sorts just after the newest ordinary entry, so that a send usually changes one SQLite page.
 pub(crate) const ROOT: &[u8] = b"n";
+pub(super) const PARKED: &[u8] = b"p";
+pub(super) const UNDELIVERABLE: &[u8] = b"q";
+pub(super) const USES: &[u8] = b"u";
 pub(super) const EXPIRIES: &[u8] = b"x";
 
 /// The keys from `start` up to, and not including, `end`.
@@ -81,6 +83,18 @@ pub(super) fn entries_from(seq: Seq, urgent: bool) -> Span {
 
 pub(super) fn entry(slot: Slot) -> Key {
     numbered(&entries(slot.0 & 1 == 1), slot.0)
+}
+
+pub(super) fn lent(number: u64) -> Key {
+    numbered(b"a", number)
+}
+
+pub(super) fn conversation(name: &str) -> Key {
+    named(b"c", name)
+}
+
+pub(super) fn last_use(name: &str, at: Timestamp) -> Key {
+    named(&numbered(USES, at.as_millis()), name)
 }
 
 pub(super) fn digest(digest: NonZeroU64) -> Key {

@@ -13,9 +13,10 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use drift_guard_core::store::{
-    Conclusion, Head, Ledger, Load, Measure, Operation, Pick, Placement, Slot, StoreResult,
+    Conclusion, Conversation, Head, Ledger, Load, Measure, Operation, Parked, Pick, Slot,
+    StoreResult,
 };
-use drift_guard_core::{Entry, Fate, Seq, Timestamp};
+use drift_guard_core::{Entry, Fate, Seq, Timestamp, Undeliverable};
 use keys::Key;
 pub(crate) use keys::{ROOT, Span};
 use records::Records;
@@ -247,11 +248,7 @@ impl Ledger for Book<'_> {
     }
 
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
-        match entries {
-            Some(entries) => self.records.put(keys::FLIGHT.to_vec(), &*entries)?,
-            None => self.records.delete(keys::FLIGHT.to_vec()),
-        }
-        Ok(())
+        self.records.set(keys::FLIGHT.to_vec(), entries.as_deref())
     }
 
     fn id_owner(&mut self, id: &str) -> StoreResult<Option<Seq>> {
@@ -281,11 +278,45 @@ impl Ledger for Book<'_> {
         self.records.get(&keys::fate(seq))
     }
 
-    fn journal(&mut self) -> StoreResult<Vec<Placement>> {
-        Ok(self.records.get(keys::JOURNAL)?.unwrap_or_default())
+    fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>> {
+        self.records.require::<Vec<Entry>>(&keys::lent(number)).map(Arc::from)
     }
 
-    fn set_journal(&mut self, journal: Vec<Placement>) -> StoreResult<()> {
-        self.records.put(keys::JOURNAL.to_vec(), &journal)
+    fn set_lent(&mut self, number: u64, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
+        self.records.set(keys::lent(number), entries.as_deref())
+    }
+
+    fn conversation(&mut self, name: &str) -> StoreResult<Option<Conversation>> {
+        self.records.get(&keys::conversation(name))
+    }
+
+    fn set_conversation(&mut self, name: &str, new: Option<Conversation>) -> StoreResult<()> {
+        if let Some(old) = self.conversation(name)? {
+            self.records.delete(keys::last_use(name, old.used_at));
+        }
+        if let Some(new) = &new {
+            self.records.put(keys::last_use(name, new.used_at), &(name, new.used_at))?;
+        }
+        self.records.set(keys::conversation(name), new.as_ref())
+    }
+
+    fn idlest_conversation(&mut self) -> StoreResult<Option<(String, Timestamp)>> {
+        Ok(self.records.list(Span::under(keys::USES), 1)?.pop())
+    }
+
+    fn parked(&mut self) -> StoreResult<Option<Parked>> {
+        self.records.get(keys::PARKED)
+    }
+
+    fn set_parked(&mut self, parked: Option<Parked>) -> StoreResult<()> {
+        self.records.set(keys::PARKED.to_vec(), parked.as_ref())
+    }
+
+    fn undeliverable(&mut self) -> StoreResult<Vec<Undeliverable>> {
+        Ok(self.records.get(keys::UNDELIVERABLE)?.unwrap_or_default())
+    }
+
+    fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()> {
+        self.records.put(keys::UNDELIVERABLE.to_vec(), &messages)
     }
 }

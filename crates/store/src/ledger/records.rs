@@ -146,6 +146,15 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
+    /// Writes a record, or with `None` deletes it.
+    pub fn set(&mut self, key: Key, value: Option<&(impl Serialize + ?Sized)>) -> StoreResult<()> {
+        match value {
+            Some(value) => self.put(key, value)?,
+            None => self.delete(key),
+        }
+        Ok(())
+    }
+
     pub fn delete(&mut self, key: Key) {
         self.view.write(key, None, true);
     }

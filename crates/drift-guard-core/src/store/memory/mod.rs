@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use history::History;
 use queue::Queue;
 
-use super::{Ledger, Load, Measure, Pick, Placement, Slot, StoreResult};
-use crate::{Entry, Fate, Seq, Timestamp};
+use super::{Conversation, Ledger, Load, Measure, Parked, Pick, Slot, StoreResult};
+use crate::{Entry, Fate, Seq, Timestamp, Undeliverable};
 
 /// Allocates on first use, so that a mailbox that never had mail stays small.
 #[derive(Debug, Default)]
@@ -26,7 +26,16 @@ struct Tables {
     queue: Option<Box<Queue>>,
     history: History,
     flight: Option<Arc<[Entry]>>,
-    journal: Vec<Placement>,
+    rare: Option<Box<Rare>>,
+}
+
+/// What most mailboxes never have.
+#[derive(Debug, Default)]
+struct Rare {
+    lent: HashMap<u64, Arc<[Entry]>>,
+    conversations: HashMap<String, Conversation>,
+    parked: Option<Parked>,
+    undeliverable: Vec<Undeliverable>,
 }
 
 #[cold]
@@ -48,6 +57,10 @@ fn shares_of(entries: &[Entry]) -> HashMap<Box<str>, Load> {
 impl Memory {
     fn tables(&mut self) -> &mut Tables {
         self.0.get_or_insert_with(allocate)
+    }
+
+    fn rare(&mut self) -> &mut Rare {
+        self.tables().rare.get_or_insert_with(allocate)
     }
 
     /// The queue, with every entry filed in it.
@@ -164,12 +177,50 @@ impl Ledger for Memory {
         Ok(self.tables().history.recall(seq))
     }
 
-    fn journal(&mut self) -> StoreResult<Vec<Placement>> {
-        Ok(self.tables().journal.clone())
+    fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>> {
+        Ok(self.rare().lent.get(&number).cloned().unwrap_or_default())
     }
 
-    fn set_journal(&mut self, journal: Vec<Placement>) -> StoreResult<()> {
-        self.tables().journal = journal;
+    fn set_lent(&mut self, number: u64, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
+        match entries {
+            Some(entries) => self.rare().lent.insert(number, entries),
+            None => self.rare().lent.remove(&number),
+        };
+        Ok(())
+    }
+
+    fn conversation(&mut self, name: &str) -> StoreResult<Option<Conversation>> {
+        Ok(self.rare().conversations.get(name).cloned())
+    }
+
+    fn set_conversation(&mut self, name: &str, new: Option<Conversation>) -> StoreResult<()> {
+        match new {
+            Some(new) => self.rare().conversations.insert(name.to_owned(), new),
+            None => self.rare().conversations.remove(name),
+        };
+        Ok(())
+    }
+
+    fn idlest_conversation(&mut self) -> StoreResult<Option<(String, Timestamp)>> {
+        let uses = self.rare().conversations.iter().map(|(name, it)| (it.used_at, name));
+        Ok(uses.min().map(|(used_at, name)| (name.clone(), used_at)))
+    }
+
+    fn parked(&mut self) -> StoreResult<Option<Parked>> {
+        Ok(self.rare().parked.clone())
+    }
+
+    fn set_parked(&mut self, parked: Option<Parked>) -> StoreResult<()> {
+        self.rare().parked = parked;
+        Ok(())
+    }
+
+    fn undeliverable(&mut self) -> StoreResult<Vec<Undeliverable>> {
+        Ok(self.rare().undeliverable.clone())
+    }
+
+    fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()> {
+        self.rare().undeliverable = messages;
         Ok(())
     }
 }

@@ -103,7 +103,9 @@ impl Queue {
                 self.rotation_links[class].unlink(&mut self.rotations[class], sender);
             }
             self.rotation_links[class].push_front(&mut self.rotations[class], sender);
-            self.lane_links.push_front(lane, index);
+            // It is the oldest of its lane, unless an earlier loan has come back first.
+            let newer = self.lane_links.iter(*lane).find(|&at| self.nodes[at].entry.seq > seq);
+            self.lane_links.insert(lane, index, newer);
             restored.push((seq, class, index));
         }
         restored.sort_unstable();

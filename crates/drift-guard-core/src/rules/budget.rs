@@ -1,0 +1,97 @@
+//! The size of the blocks that a batch would make.
+
+use crate::render::{Frame, Marks, frame_bytes};
+use crate::store::Runs;
+use crate::{Entry, Kind, Site, TakeOptions, Timestamp};
+
+/// The marks of each real site's block, if it has one, in the order of [`Site::REAL`].
+pub(crate) type Opened = [Option<Marks>; 3];
+
+/// What a batch's first block says of other mail.
+#[derive(Clone, Copy)]
+pub(super) struct Notices {
+    pub waiting: usize,
+    pub evicted: u64,
+}
+
+/// The bytes of the blocks so far.
+#[derive(Clone)]
+pub(super) struct Budget<'a> {
+    pub options: &'a TakeOptions,
+    pub site: Site,
+    pub tag: Option<&'a str>,
+    pub limit: usize,
+    pub runs: Runs,
+    pub now: Timestamp,
+    pub used: Used,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Used {
+    entries: usize,
+    frames: usize,
+    pub opened: Opened,
+}
+
+impl Budget<'_> {
+    /// Adds `entry` if it fits, with its marks, beside those notices.
+    #[inline]
+    pub fn admit(&mut self, entry: &Entry, notices: Notices) -> bool {
+        self.admit_with(entry, self.marks_with(entry), notices)
+    }
+
+    /// For a message that does not fit even alone: a mark must not make it too large.
+    pub fn admit_with_fewer_marks(&mut self, entry: &Entry, notices: Notices) -> bool {
+        let shorter = self.marks_with(entry).shorter();
+        shorter.into_iter().any(|marks| self.admit_with(entry, marks, notices))
+    }
+
+    pub fn has_marks(&self, entry: &Entry) -> bool {
+        !Marks::default().with(entry, &self.runs, self.now).is_empty()
+    }
+
+    fn marks_with(&self, entry: &Entry) -> Marks {
+        let block = self.used.opened[self.site_of(entry.message.kind()).index()];
+        block.unwrap_or_default().with(entry, &self.runs, self.now)
+    }
+
+    fn site_of(&self, kind: Kind) -> Site {
+        self.options.place(self.site, kind)
+    }
+
+    #[inline]
+    fn admit_with(&mut self, entry: &Entry, marks: Marks, notices: Notices) -> bool {
+        let (site, mut used) = (self.site_of(entry.message.kind()), self.used.clone());
+        let is_new = used.opened[site.index()].replace(marks).is_none();
+        used.entries += self.options.entry_bytes(site, &entry.message);
+        // The last measure of plain frames is an upper bound, since fewer wait with each message.
+        if is_new || !marks.is_empty() || used.entries + used.frames > self.limit {
+            used.frames = self.frames_of(&used.opened, notices);
+        }
+        let fits = used.entries + used.frames <= self.limit;
+        if fits {
+            self.used = used;
+        }
+        fits
+    }
+
+    /// Whether a block with no message fits. If not, the model could not be told of an eviction.
+    pub fn holds_notices(&self, notices: Notices) -> bool {
+        let mut opened = Opened::default();
+        opened[self.site_of(Kind::Peer).index()] = Some(Marks::default());
+        self.frames_of(&opened, notices) <= self.limit
+    }
+
+    fn frames_of(&self, opened: &Opened, Notices { mut waiting, mut evicted }: Notices) -> usize {
+        let blocks = Site::REAL.into_iter().zip(opened);
+        blocks
+            .filter_map(|(site, marks)| {
+                let marks = (*marks)?;
+                let (waiting, evicted) =
+                    (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
+                let frame = Frame { site, tag: self.tag, waiting, evicted, marks };
+                Some(frame_bytes(self.options.wording(), &frame))
+            })
+            .sum()
+    }
+}

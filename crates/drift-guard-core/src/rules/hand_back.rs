@@ -1,0 +1,124 @@
+//! Handing mail back to the host: at once, or in two steps.
+
+use std::sync::Arc;
+
+use super::Txn;
+use crate::store::{Load, ReturnLoan, StoreResult};
+use crate::{Entry, Fate, Message};
+
+/// Mail on loan to a host.
+#[derive(Clone, Debug)]
+pub(crate) struct Lent {
+    epoch: u64,
+    number: u64,
+    /// Oldest first.
+    pub entries: Arc<[Entry]>,
+    /// Whether the mailbox goes too, unless new mail has come.
+    pub removes_mailbox: bool,
+}
+
+impl Lent {
+    pub fn removing_mailbox(self) -> Self {
+        Self { removes_mailbox: true, ..self }
+    }
+}
+
+impl Txn<'_> {
+    /// Hands back all pending mail, oldest first.
+    pub fn drain(&mut self) -> StoreResult<Vec<Message>> {
+        self.catch_up()?;
+        self.return_pending()
+    }
+
+    pub(super) fn return_pending(&mut self) -> StoreResult<Vec<Message>> {
+        let mut returned = Vec::new();
+        while let Some(slot) = self.oldest()? {
+            returned.push(self.discard(slot, Fate::Returned)?.message);
+        }
+        Ok(returned)
+    }
+
+    pub fn close(&mut self) -> StoreResult<Vec<Message>> {
+        self.head.closed = true;
+        (self.effects.mail, self.effects.room) = (true, true);
+        self.drain()
+    }
+
+    /// Closes for good. The mail in flight is handed back too: nobody could ask for it later.
+    pub fn end(&mut self) -> StoreResult<Vec<Message>> {
+        self.recall_all()?;
+        self.effects.erase = true;
+        self.close()
+    }
+
+    pub fn recall_all(&mut self) -> StoreResult<()> {
+        if self.head.flight.is_some() {
+            self.recall_flight()?;
+        }
+        while let Some(loan) = self.head.returns.last() {
+            self.recall_return(loan.number)?;
+        }
+        Ok(())
+    }
+
+    /// Lends all pending mail, in a mailbox that has caught up. A batch may be in flight beside it.
+    pub fn lend_pending(&mut self) -> StoreResult<Lent> {
+        let (mut entries, mut load) = (Vec::new(), Load::default());
+        while let Some(slot) = self.oldest()? {
+            let entry = self.remove(slot)?;
+            load = load + Load::of(&entry.message);
+            self.note(entry.seq, Fate::InFlight);
+            entries.push(entry);
+        }
+        let (entries, mut number) = (Arc::<[Entry]>::from(entries), 0);
+        if !entries.is_empty() {
+            self.head.batches += 1;
+            number = self.head.batches;
+            let until = self.now()?.plus(self.head.policy.lease);
+            self.head.returns.push(ReturnLoan { number, until, load });
+            // Whoever waits must now also watch for the end of the lease.
+            (self.effects.mail, self.effects.room) = (true, true);
+            self.ledger.set_lent(number, Some(entries.clone()))?;
+        }
+        Ok(Lent { epoch: self.head.epoch, number, entries, removes_mailbox: false })
+    }
+
+    /// The host has the mail. After the lease, this returns whatever of it is pending again.
+    pub fn confirm_return(&mut self, lent: &Lent) -> StoreResult<()> {
+        if lent.epoch != self.head.epoch {
+            return Ok(());
+        }
+        if let Some(entries) = self.end_return(lent.number)? {
+            self.finish_all(entries.iter(), Fate::Returned)?;
+        } else {
+            for entry in lent.entries.iter() {
+                if let Some(slot) = self.find_pending(entry.seq)? {
+                    self.discard(slot, Fate::Returned)?;
+                }
+            }
+        }
+        if lent.removes_mailbox && (self.head.pending + self.head.in_flight()).messages == 0 {
+            self.end()?;
+        }
+        Ok(())
+    }
+
+    /// The host never got the mail.
+    pub fn cancel_return(&mut self, lent: &Lent) -> StoreResult<()> {
+        if lent.epoch == self.head.epoch { self.recall_return(lent.number) } else { Ok(()) }
+    }
+
+    pub(super) fn recall_return(&mut self, number: u64) -> StoreResult<()> {
+        self.end_return(number)?.map_or(Ok(()), |entries| self.restore(entries.to_vec()))
+    }
+
+    /// Ends a loan, and returns its entries if it had not ended before.
+    fn end_return(&mut self, number: u64) -> StoreResult<Option<Arc<[Entry]>>> {
+        let position = self.head.returns.iter().position(|loan| loan.number == number);
+        let Some(position) = position else { return Ok(None) };
+        self.head.returns.remove(position);
+        (self.effects.mail, self.effects.room) = (true, true);
+        let entries = self.ledger.lent(number)?;
+        self.ledger.set_lent(number, None).map(|()| Some(entries))
+    }
+}
