@@ -2,7 +2,7 @@
 
 use drift_guard_adapters::rig::MailHook;
 use drift_guard_core::{Kind, Mailbox, Message};
-use drift_guard_test_model::{Model, Turn};
+use drift_guard_testkit::{Model, Turn};
 use rig_agent::AgentBuilder;
 use rig_agent::tool::{Tool, ToolContext};
 use rig_core::providers::openai::OpenAIConfig;

@@ -33,3 +33,9 @@ python_env() {
     [ -x "$env/bin/python" ] || uv venv --quiet --python "${PYTHON:-python3}" "$env"
     uv pip install --quiet --python "$env/bin/python" --requirement "$2"
 }
+
+# The model that the Python suites talk to. It is built as the rust suite builds it, so that after
+# that suite this is free.
+build_scripted_model() {
+    cargo test --quiet --locked --all-features --no-run --test model
+}

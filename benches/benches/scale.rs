@@ -1,10 +1,5 @@
 //! A message's way through a registry of 100,000 mailboxes, against one of 100, on each store.
 
-#[cfg(feature = "redis")]
-#[path = "../../crates/store/tests/store/redis_server.rs"]
-#[allow(dead_code, reason = "the store's tests use the rest")]
-mod redis_server;
-
 use std::time::Duration;
 
 use drift_guard_benches::{Contest, Report, Table, message, senders, sized, time};
@@ -25,7 +20,7 @@ fn main() {
 
         #[cfg(feature = "redis")]
         {
-            let servers = [(); 2].map(|()| redis_server::RedisServer::start(&[]));
+            let servers = [(); 2].map(|()| drift_guard_testkit::RedisServer::start(&[]));
             compete(report, &mut table, "Redis", |n| on(&servers[n].url()));
         }
         report.table("scale", &table);

@@ -1,10 +1,5 @@
 //! A send to a shared mailbox, against the barest write that its database can do.
 
-#[cfg(feature = "redis")]
-#[path = "../../crates/store/tests/store/redis_server.rs"]
-#[allow(dead_code, reason = "the store's tests use the rest")]
-mod redis_server;
-
 use std::time::{Duration, Instant};
 
 use drift_guard_benches::traffic::{PER_BOUNDARY, policy};
@@ -49,7 +44,7 @@ fn sqlite(report: &mut Report, table: &mut Table, depth: usize) {
 
 #[cfg(feature = "redis")]
 fn redis(report: &mut Report, table: &mut Table, depth: usize) {
-    let server = redis_server::RedisServer::start(&[]);
+    let server = drift_guard_testkit::RedisServer::start(&[]);
     let mut peer = server.connect();
     let bare = |count| {
         time(count, || {

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from home import Home, eventually
-from scripted_model import Call, ScriptedModel, Step
+from scripted_model import Call, Request, ScriptedModel
 from terminal import Terminal
 
 
@@ -15,6 +15,8 @@ class Agent:
 
     def __init__(self, home: Home, project: str = "api") -> None:
         self.home, self.project, self.model = home, home.path / project, ScriptedModel()
+        # A request with no tools is housekeeping, such as finding a title for the session.
+        self.model.aside(lambda request: not request.body.get("tools"))
         (self.project / "src").mkdir(parents=True)
         self.configure()
 
@@ -35,14 +37,13 @@ class Agent:
         (line,) = (line for line in said.splitlines() if words in line)
         self.home.run("sh", "-c", line, cwd=self.project)
 
-    def run(self, *script: Step) -> list[dict[str, Any]]:
+    def run(self, *steps: Any) -> list[Request]:
         """Runs one prompt, and returns the requests: exactly one for each step of the script."""
-        self.model.script, self.model.requests = list(script), []
+        script = self.model.script(*steps)
         output = self.home.run(*self.headless, "do the task", cwd=self.project)
-        if self.model.failures:
-            raise self.model.failures[0]
-        assert len(self.model.requests) == len(script), output
-        return self.model.requests
+        assert self.model.problems == []
+        assert len(script.requests) == len(steps), output
+        return script.requests
 
 
 class ClaudeCode(Agent):
@@ -51,7 +52,7 @@ class ClaudeCode(Agent):
 
     def configure(self) -> None:
         self.home.env |= {
-            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_BASE_URL": self.model.origin,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
@@ -68,6 +69,8 @@ class Codex(Agent):
     headless = ("codex", "exec", "--skip-git-repo-check")
 
     def configure(self) -> None:
+        # Codex puts a hook's text between a call and its result.
+        self.model.set_order("any")
         self.home.env["MOCK_KEY"] = "dummy"
         self.home.write(
             ".codex/config.toml",
@@ -88,7 +91,7 @@ daemon_updates = false
 
 [model_providers.mock]
 name = "mock"
-base_url = "{self.model.url}/v1"
+base_url = "{self.model.url}"
 wire_api = "responses"
 env_key = "MOCK_KEY"
 
@@ -123,7 +126,7 @@ class Gemini(Agent):
 
     def configure(self) -> None:
         self.home.env |= {
-            "GOOGLE_GEMINI_BASE_URL": self.model.url,
+            "GOOGLE_GEMINI_BASE_URL": self.model.origin,
             "GEMINI_API_KEY": "dummy",
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }

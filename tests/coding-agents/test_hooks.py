@@ -172,10 +172,10 @@ def test_codex_terminals_that_share_a_server_keep_their_names(home):
 
     def prompt(terminal, number):
         """The mail that comes with a prompt."""
-        codex.model.script = [f"answer {number}"]
+        script = codex.model.script(f"answer {number}")
         terminal.enter(f"prompt {number}")
         terminal.expect(f"answer {number}")
-        return re.findall("- from ci: (.*)", text_of(codex.model.requests[-1]))
+        return re.findall("- from ci: (.*)", text_of(script.requests[-1]))
 
     command = ["codex", "app-server", "--listen", "unix://"]
     with subprocess.Popen(command, env=home.env, cwd=home.path) as server:

@@ -162,7 +162,7 @@ class Run:
         return str(self.scenario["steps"][self.step - 1]["results"][tool - 1])
 
     def play(self, model: Any) -> Json:
-        model._reply_to = self.reply_to
+        model.always(self.reply_to)
         offline.add_tool(TOOL, self.run_tool)
         prompt, history = self.scenario["prompt"], None
         while prompt:

@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use drift_guard_test_model::{Model, Turn};
+use drift_guard_testkit::{Model, Turn};
 use serde_json::json;
 
 /// `cargo test` builds the examples, unless it is told to build only some targets.

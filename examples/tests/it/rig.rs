@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use drift_guard_adapters::conformance::{Samples, check};
 use drift_guard_adapters::rig::MailHook;
 use drift_guard_core::{Kind, Leftover, Leftovers, Mailbox, Message, Policy};
-use drift_guard_test_model::{Model, Turn};
+use drift_guard_testkit::{Model, Turn};
 use rig_agent::agent::hook::{AgentHook, HookContext, OutcomeAction, OutcomeEvent};
 use rig_agent::tool::{Tool, ToolContext, ToolOutput};
 use rig_agent::{Agent, AgentBuilder};

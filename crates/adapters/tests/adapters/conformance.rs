@@ -2,7 +2,7 @@ use drift_guard_adapters::conformance::{NEWEST, Samples, check};
 use drift_guard_adapters::wire::Format;
 use drift_guard_adapters::{Boundary, BoundaryHook, Edit, Result, Skip};
 use drift_guard_core::{Block, Mailbox};
-use drift_guard_test_model::Api;
+use drift_guard_testkit::Api;
 use serde_json::{Value, json};
 
 #[test]

@@ -4,7 +4,7 @@ use drift_guard_adapters::custom_loop::append_to;
 use drift_guard_adapters::langgraph::{Node, Thread};
 use drift_guard_adapters::{PutBack, adapter};
 use drift_guard_core::{Leftover, Mailbox, Policy, Site};
-use drift_guard_test_model::{Api, Model, Turn};
+use drift_guard_testkit::{Api, Model, Turn};
 use serde_json::{Value, json};
 
 use crate::langgraph::reduce;

@@ -2,15 +2,7 @@ import json
 
 import pytest
 from hermes_session import APPENDIX, MAIL
-from other_apis import StreamingModel
 from scripted_model import Reply, answer, call
-
-
-@pytest.fixture
-def model():
-    with StreamingModel() as model:
-        yield model
-    assert model.problems == []
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,5 @@ mod locations;
 mod place;
 #[cfg(feature = "redis-tests")]
 mod redis;
-#[cfg(feature = "redis-tests")]
-mod redis_server;
 mod soak;
 mod sqlite;

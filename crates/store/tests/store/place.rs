@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use drift_guard_core::{Error, Mailbox, MailboxBuilder, Message, Policy};
-use tempfile::TempDir;
-
 #[cfg(feature = "redis-tests")]
-use crate::redis_server::RedisServer;
+use drift_guard_testkit::RedisServer;
+use tempfile::TempDir;
 
 pub struct Place {
     pub url: String,

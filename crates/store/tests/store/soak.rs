@@ -184,7 +184,7 @@ fn full_on_sqlite() {
 #[cfg(feature = "redis-tests")]
 fn durable_redis() -> Place {
     // Like `always`, and unlike `everysec`, this writes before it answers. Only power loss differs.
-    Place::on(crate::redis_server::RedisServer::start(&["appendonly yes", "appendfsync no"]))
+    Place::on(drift_guard_testkit::RedisServer::start(&["appendonly yes", "appendfsync no"]))
 }
 
 #[cfg(feature = "redis-tests")]

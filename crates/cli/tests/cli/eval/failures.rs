@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drift_guard_test_model::Model;
+use drift_guard_testkit::Model;
 use serde_json::{Value, json};
 
 use super::solver::{ANYTHING, solve};

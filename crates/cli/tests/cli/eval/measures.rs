@@ -2,7 +2,7 @@
 //!
 //! With mail, the arms are: interrupt, queue, hermes-steer, and the three sites.
 
-use drift_guard_test_model::{Model, Turn};
+use drift_guard_testkit::{Model, Turn};
 use serde_json::{Value, json};
 
 use super::solver::{self, ANYTHING, NOTHING, THE_TAG, of_task, solve, text};

@@ -1,6 +1,6 @@
 //! A scripted model that solves any task from the request alone.
 
-use drift_guard_test_model::{Model, Turn};
+use drift_guard_testkit::{Model, Turn};
 use serde_json::{Value, json};
 
 const MOST_CALLS: usize = 5;

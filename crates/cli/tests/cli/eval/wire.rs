@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use drift_guard_test_model::Turn;
+use drift_guard_testkit::Turn;
 use serde_json::{Value, json};
 use tiny_http::{Header, Response};
 

@@ -2,10 +2,10 @@
 
 use std::fs;
 
+use drift_guard_testkit::{RedisServer, SPARE_PORT};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use crate::place::{assert_fails, mailbox, note, pending_texts};
-use crate::redis_server::{RedisServer, SPARE_PORT};
 
 #[test]
 fn passwords_work_and_are_never_shown() {

@@ -1,8 +1,9 @@
 //! Three real nodes.
 
+use drift_guard_testkit::{RedisServer, SPARE_PORT};
+
 use crate::every_store::ODD_NAMES;
 use crate::place::{builder, eventually, note, pending_texts};
-use crate::redis_server::{RedisServer, SPARE_PORT};
 
 fn cluster() -> [RedisServer; 3] {
     let bus = format!("cluster-port {SPARE_PORT}");

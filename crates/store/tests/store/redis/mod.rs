@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use drift_guard_core::store::{Conclusion, Intent};
 use drift_guard_core::{Message, Overflow, Sent, Seq};
+use drift_guard_testkit::RedisServer;
 use relay::{Fault, Relay};
 
 use crate::every_store::assert_the_runtime_goes_on;
 use crate::place::{Place, assert_fails, eventually, mailbox, note, pending_texts, roomy};
-use crate::redis_server::RedisServer;
 
 const RECORDS: &str = "drift-guard:{coder}:records";
 const INDEX: &str = "drift-guard:{coder}:index";

@@ -13,7 +13,7 @@ fn list<'a>(request: &'a Value, key: &str) -> Result<&'a [Value], String> {
     items.map(Vec::as_slice).ok_or_else(|| format!("{key} must be a list that is not empty"))
 }
 
-fn elements(value: &Value) -> &[Value] {
+pub(super) fn elements(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -32,7 +32,7 @@ fn close(open: &mut Vec<&Value>, id: &Value, at: usize) -> Verdict {
     require(call.map(|call| open.remove(call)).is_some(), at, "this result answers no call")
 }
 
-pub(crate) fn chat(request: &Value) -> Verdict {
+pub(super) fn chat(request: &Value) -> Verdict {
     let messages = list(request, "messages")?;
     let mut open = Vec::new();
     for (at, message) in messages.iter().enumerate() {
@@ -56,7 +56,7 @@ pub(crate) fn chat(request: &Value) -> Verdict {
     require(open.is_empty(), messages.len(), "tool calls must be followed by results")
 }
 
-pub(crate) fn responses(request: &Value) -> Verdict {
+pub(super) fn responses(request: &Value) -> Verdict {
     const INPUT: &[&str] = &["input_text", "input_image", "input_file"];
     if request["input"].is_string() {
         return Ok(());
@@ -81,7 +81,8 @@ pub(crate) fn responses(request: &Value) -> Verdict {
                 }
                 is_content(&item["output"], INPUT)
             }
-            ("reasoning", _) => true,
+            ("reasoning" | "compaction" | "additional_tools", _) => true,
+            ("tool_search_call" | "tool_search_output", _) => true,
             _ => return require(false, at, "unknown type or role"),
         };
         require(valid, at, "invalid content")?;
@@ -89,7 +90,7 @@ pub(crate) fn responses(request: &Value) -> Verdict {
     require(open.is_empty(), items.len(), "a function call has no output")
 }
 
-pub(crate) fn anthropic(request: &Value) -> Verdict {
+pub(super) fn anthropic(request: &Value) -> Verdict {
     let messages = list(request, "messages")?;
     let mut open = Vec::new();
     for (at, message) in messages.iter().enumerate() {
@@ -114,6 +115,7 @@ pub(crate) fn anthropic(request: &Value) -> Verdict {
                 is_content(content, &["text", "image", "document", "tool_result"])
                     && blocks[leading.count()..].iter().all(|block| block["type"] != "tool_result")
             }
+            Some("system") => is_content(content, &["text", "tool_addition"]),
             Some("assistant") => {
                 let calls = blocks.iter().filter(|block| block["type"] == "tool_use");
                 open.extend(calls.map(|call| &call["id"]));
@@ -126,7 +128,7 @@ pub(crate) fn anthropic(request: &Value) -> Verdict {
     require(open.is_empty(), messages.len(), "a tool_use has no tool_result")
 }
 
-pub(crate) fn gemini(request: &Value) -> Verdict {
+pub(super) fn gemini(request: &Value) -> Verdict {
     const DATA: &[&str] = &["text", "inlineData", "fileData", "functionCall", "functionResponse"];
     let turns = list(request, "contents")?;
     let mut open: Vec<&Value> = Vec::new();

@@ -1,4 +1,4 @@
-//! A real `redis-server` on a free loopback port. The benchmark uses this file too.
+//! A real `redis-server` on a free loopback port.
 
 use std::fs;
 use std::net::TcpListener;
@@ -10,8 +10,12 @@ use tempfile::TempDir;
 /// Stands for a further free port in a server's settings.
 pub const SPARE_PORT: &str = "SPARE_PORT";
 
+/// A running server. Dropping it kills it.
+#[derive(Debug)]
 pub struct RedisServer {
+    /// The port that it serves.
     pub port: u16,
+    /// The port that [`SPARE_PORT`] stood for.
     pub spare_port: u16,
     settings: Vec<String>,
     directory: TempDir,
@@ -44,6 +48,7 @@ impl RedisServer {
         format!("redis://127.0.0.1:{}?timeout=60s", self.port)
     }
 
+    /// A new connection, with no password.
     pub fn connect(&self) -> redis::Connection {
         redis::Client::open(("127.0.0.1", self.port)).unwrap().get_connection().unwrap()
     }

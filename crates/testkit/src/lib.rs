@@ -1,0 +1,16 @@
+//! What the tests and benchmarks share.
+//!
+//! [`Model`] is a scripted model on a loopback port. It speaks OpenAI Chat, OpenAI Responses,
+//! Anthropic Messages and Gemini, streamed or not, and answers 400 to a transcript that the real API
+//! would refuse. It shares no code with the adapters, so that it can judge them. The Python suites
+//! run it as the program `scripted-model`.
+
+mod model;
+#[cfg(feature = "redis")]
+mod redis_server;
+
+pub use model::{
+    Api, ApiError, Call, Exchange, Fault, Model, Moment, Order, Outcome, Reply, Request, Turn,
+};
+#[cfg(feature = "redis")]
+pub use redis_server::{RedisServer, SPARE_PORT};
