@@ -1,27 +1,13 @@
 import importlib
-import os
 import socket
 import subprocess
 import time
 
+import no_telemetry
 import pytest
 from scripted_model import ScriptedModel
 
-# Set before any framework is imported, and inherited by the processes that tests start.
-os.environ.update(
-    OPENAI_API_KEY="unused",
-    OPENAI_AGENTS_DISABLE_TRACING="1",
-    LANGSMITH_TRACING="false",
-    LANGCHAIN_TRACING_V2="false",
-    OTEL_SDK_DISABLED="true",
-    CREWAI_DISABLE_TELEMETRY="true",
-    CREWAI_DISABLE_VERSION_CHECK="true",
-    CREWAI_TRACING_ENABLED="false",
-    CREWAI_TESTING="true",
-    ANONYMIZED_TELEMETRY="false",
-    NO_PROXY="127.0.0.1",
-    no_proxy="127.0.0.1",
-)
+no_telemetry.apply()
 
 
 def pytest_addoption(parser):
