@@ -32,6 +32,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="also play each cell without mail, and compare the numbers of model calls",
     )
+    parser.addoption("--write-table", action="store_true", help="rewrite docs/guarantees.md")
 
 
 def pytest_generate_tests(metafunc):

@@ -6,7 +6,7 @@ from scripted_model import text_of
 
 KINDS = {
     "lost": "delivered after a run, and in no request that the working model began to answer",
-    "early": "the same, while the run is under way",
+    "early": "delivered during a run, before the working model began to answer it",
     "unconfirmed": "answered in full, and not counted as delivered when the run was over",
     "stuck": "still not delivered after a healthy run",
     "discarded": "given a final fate that it did not deserve",

@@ -46,7 +46,8 @@ class CommitsBlind(Loop):
 
 class Clips(Loop):
     def ask(self, new):
-        return super().ask([{**it, "content": it["content"][:-5]} for it in new])
+        new[-1]["content"] = new[-1]["content"].removesuffix("today")
+        return super().ask(new)
 
 
 class TellsOnlyTheSummariser(Loop):

@@ -1,0 +1,23 @@
+# Sourced after lib.sh by the suites that run the real coding agents.
+# shellcheck shell=bash
+
+# Installs the agents, and sets DRIFT_GUARD_BINARY to the command that their hooks run.
+ensure_coding_agents() {
+    need npm "install Node.js 20 or later"
+    local tests=tests/coding-agents programs=$CACHE/coding-agents
+
+    if ! cmp -s "$tests/package-lock.json" "$programs/installed.json"; then
+        mkdir -p "$programs"
+        cp "$tests"/package{,-lock}.json "$programs"
+        npm ci --prefix "$programs" --ignore-scripts --no-audit --no-fund --loglevel=error
+        # The one install script that is needed: it puts Claude Code's binary in place.
+        (cd "$programs/node_modules/@anthropic-ai/claude-code" && node install.cjs)
+        cp "$tests/package-lock.json" "$programs/installed.json"
+    fi
+
+    if [ -z "${DRIFT_GUARD_BINARY:-}" ]; then
+        # The debug binary, built as the rust suite builds it, so that after that suite this is free.
+        cargo test --quiet --locked --all-features --no-run --test cli
+        export DRIFT_GUARD_BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/debug/drift-guard
+    fi
+}
