@@ -1,12 +1,11 @@
 //! Choosing an adapter at run time.
 
-use drift_guard_core::words::{quote, same_word, suggest};
-
 use crate::custom_loop::PlainText;
 use crate::hermes::Hermes;
 use crate::langgraph::LangChain;
+use crate::names::position;
 use crate::wire::Format;
-use crate::{BoundaryHook, Error, Result};
+use crate::{BoundaryHook, Result};
 
 static BUILT_IN: &[&dyn BoundaryHook] = &[
     &PlainText,
@@ -37,9 +36,4 @@ pub fn adapter(name: &str) -> Result<&'static dyn BoundaryHook> {
 /// The names that [`adapter`] knows.
 pub fn adapter_names() -> Vec<&'static str> {
     BUILT_IN.iter().map(|hook| hook.name()).collect()
-}
-
-pub(crate) fn position(what: &'static str, name: &str, known: &[&str]) -> Result<usize> {
-    let found = known.iter().position(|known| same_word(known, name));
-    found.ok_or_else(|| Error::UnknownName { what, name: quote(name), hint: suggest(name, known) })
 }

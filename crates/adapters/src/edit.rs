@@ -1,13 +1,13 @@
 //! Changes to a transcript, as data.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Error, Result};
 
 /// One change to a transcript. A `pointer` is a JSON pointer, such as `/messages/3/content`; the
 /// empty one is the whole transcript. Each edit of a list sees the ones before it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Edit {
@@ -27,6 +27,13 @@ pub enum Edit {
         /// The element.
         value: Value,
     },
+    /// Takes an element out of an array.
+    Remove {
+        /// The array.
+        pointer: String,
+        /// Where the element is.
+        index: usize,
+    },
     /// Replaces a value, or adds a key to the end of an object.
     Set {
         /// The value, or the new key.
@@ -39,6 +46,7 @@ pub enum Edit {
 enum Undo<'a> {
     Truncate(&'a str, usize),
     RemoveElement(&'a str, usize),
+    InsertElement(&'a str, usize, Value),
     RemoveKey(&'a str, String),
     Restore(&'a str, Value),
 }
@@ -63,6 +71,10 @@ pub(crate) fn split_key(pointer: &str) -> Option<(&str, String)> {
     pointer.rsplit_once('/').map(|(parent, key)| (parent, unescape(key)))
 }
 
+pub(crate) fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
 pub(crate) fn unescape(token: &str) -> String {
     token.replace("~1", "/").replace("~0", "~")
 }
@@ -79,6 +91,11 @@ impl Edit {
                 let array = root.pointer_mut(pointer)?.as_array_mut()?;
                 (*index <= array.len()).then(|| array.insert(*index, value.clone()))?;
                 Some(Undo::RemoveElement(pointer, *index))
+            }
+            Self::Remove { pointer, index } => {
+                let array = root.pointer_mut(pointer)?.as_array_mut()?;
+                let old = (*index < array.len()).then(|| array.remove(*index))?;
+                Some(Undo::InsertElement(pointer, *index, old))
             }
             Self::Set { pointer, value } => {
                 if let Some(old) = root.pointer_mut(pointer) {
@@ -98,6 +115,9 @@ impl Edit {
             Self::Insert { pointer, index, .. } => {
                 Error::malformed(pointer, format!("expected an array of {index} or more"))
             }
+            Self::Remove { pointer, index } => {
+                Error::malformed(pointer, format!("expected an array of more than {index}"))
+            }
             Self::Set { pointer, .. } => Error::malformed(pointer, "expected an object's key"),
         }
     }
@@ -112,6 +132,9 @@ impl Undo<'_> {
             }
             Self::RemoveElement(pointer, index) => {
                 root.pointer_mut(pointer)?.as_array_mut()?.remove(index);
+            }
+            Self::InsertElement(pointer, index, old) => {
+                root.pointer_mut(pointer)?.as_array_mut()?.insert(index, old);
             }
             Self::RemoveKey(pointer, key) => {
                 root.pointer_mut(pointer)?.as_object_mut()?.shift_remove(&key);

@@ -71,6 +71,17 @@ fn replacement(text: &str, edit: &Edit) -> Option<(Range<usize>, String)> {
                 None => at(span(array).start + 1, format!("{value},")),
             }
         }
+        Edit::Remove { pointer, index } => {
+            let elements = elements(find(text, pointer)?)?;
+            let span_of = |index: usize| elements.get(index).map(|element| span(element.get()));
+            let own = span_of(*index)?;
+            // With the comma before it, or else the one after.
+            let range = match (index.checked_sub(1).and_then(span_of), span_of(index + 1)) {
+                (Some(before), _) => before.end..own.end,
+                (None, after) => own.start..after.map_or(own.end, |after| after.start),
+            };
+            Some((range, String::new()))
+        }
         Edit::Set { pointer, value } => {
             if let Some(old) = find(text, pointer) {
                 return Some((span(old), value.to_string()));

@@ -1,11 +1,11 @@
 //! Puts a mailbox's mail into the request that an agent was about to send anyway.
 //!
 //! The one design choice is that an adapter only answers questions: is this a boundary, and which
-//! [`Edit`]s would place these blocks? Taking, editing and committing are written once, in the
-//! provided methods of [`BoundaryHook`].
+//! [`Edit`]s would place these blocks? That is a [`BoundaryHook`]. The rest is written once, in
+//! [`Delivery`], which counts mail as delivered when the model has begun to answer it.
 //!
 //! ```
-//! use drift_guard_adapters::{BoundaryHook, wire::Format};
+//! use drift_guard_adapters::{Delivery, wire::Format};
 //! use drift_guard_core::{Mailbox, Message};
 //! use serde_json::json;
 //!
@@ -16,42 +16,47 @@
 //!     {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "query"}}]},
 //!     {"role": "tool", "tool_call_id": "1", "content": "3 rows"},
 //! ]);
-//! Format::OpenAiChat.deliver(&mailbox, &mut messages)?;
+//! let mut delivery = Delivery::new(mailbox);
+//! delivery.before(&Format::OpenAiChat, &mut messages)?;
 //! assert_eq!(
 //!     messages[1]["content"],
 //!     "3 rows\n[drift-guard site=tool_result_appendix]\n- from pm: use the staging db",
 //! );
+//! delivery.answered(); // or `failed`
 //! # Ok::<(), drift_guard_adapters::Error>(())
 //! ```
 
+mod boundary_hook;
 mod by_name;
 pub mod conformance;
-pub mod custom_loop;
-mod delivery;
 mod edit;
 mod error;
 mod feed;
-pub mod hermes;
-mod hook;
-#[cfg(feature = "hooks")]
-#[path = "runtimes/hooks/mod.rs"]
-pub mod hooks;
 pub mod json_text;
-pub mod langgraph;
+mod life_cycle;
+mod names;
 mod outcome;
 mod put_back;
-#[cfg(feature = "rig")]
-pub mod rig;
+mod record;
+mod runtimes;
+mod staged;
 pub mod wire;
 
+pub use boundary_hook::{Boundary, BoundaryHook};
 pub use by_name::{adapter, adapter_names};
-pub use delivery::Staged;
+pub use drift_guard_core::report::Resumed;
 pub use edit::Edit;
 pub use error::{Error, Result};
 pub use feed::{Fed, feed, feed_channel};
-pub use hook::{Boundary, BoundaryHook};
+pub use life_cycle::{At, Delivery, Failure};
 pub use outcome::{Outcome, Skip};
-pub use put_back::PutBack;
+pub use put_back::{PutBack, WireHook};
+#[cfg(feature = "hooks")]
+pub use runtimes::hooks;
+#[cfg(feature = "rig")]
+pub use runtimes::rig;
+pub use runtimes::{custom_loop, hermes, langgraph};
+pub use staged::Staged;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/adapters.md")]

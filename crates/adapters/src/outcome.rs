@@ -18,7 +18,8 @@ pub enum Outcome {
         /// What was placed.
         blocks: Vec<Block>,
     },
-    /// Nothing is pending, or another batch is still in flight.
+    /// Nothing is pending, another batch is still in flight, or this request is to go without mail
+    /// because the provider refused the last two.
     NoMail,
     /// This is no place for mail, so the mailbox was not asked.
     Skipped(Skip),
@@ -34,6 +35,11 @@ impl Outcome {
     /// Whether mail was placed.
     pub fn is_placed(&self) -> bool {
         matches!(self, Self::Placed { .. })
+    }
+
+    /// The blocks of the mail that was taken, in the order in which they stand in a request.
+    pub fn blocks(&self) -> &[Block] {
+        if let Self::Placed { blocks, .. } = self { blocks } else { &[] }
     }
 }
 

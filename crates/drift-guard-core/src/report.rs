@@ -15,9 +15,12 @@ pub enum Report {
     /// A model may have read the batch. It returns, marked as a possible repeat.
     InDoubt(Receipt),
     /// The provider refused a request for what it held: the batch, at this site, with this reason.
+    /// The site is `Auto` if no other is to be tried.
     Refused(Receipt, Site, String),
     /// The batch is in a saved transcript, but in no request yet.
     Saved(Receipt),
+    /// The same, and if it returns before any request has held it, a guard has refused it.
+    SavedBeforeGuards(Receipt),
     /// A request with no new mail was answered.
     AnsweredWithoutMail,
     /// A request with no new mail was refused.

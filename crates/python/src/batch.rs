@@ -7,7 +7,7 @@ use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
 
 use crate::errors::to_python;
-use crate::mailbox::without_gil_if;
+use crate::gil::without_gil_if;
 use crate::values::{Block, Message, messages};
 
 /// The mail for one boundary. It is false if there is none.
@@ -34,9 +34,14 @@ pub(crate) struct Batch {
 impl Batch {
     pub(crate) fn new(mailbox: &core::Mailbox, batch: Option<core::Batch>) -> Self {
         let Some(batch) = batch else { return Self::default() };
+        let has_users_mail = batch.entries().any(|it| it.message.kind() == core::Kind::User);
+        let blocks = batch.blocks();
+        // Of two blocks, the second is the user's.
+        let users = has_users_mail.then_some(blocks.len() - 1);
+        let block = |(index, block)| Block::new(block, users == Some(index));
         Self {
             mailbox: Some(mailbox.clone()),
-            blocks: batch.blocks().into_iter().map(Block).collect(),
+            blocks: blocks.into_iter().enumerate().map(block).collect(),
             messages: batch.entries().map(|entry| Message::from(&entry.message)).collect(),
             receipt: Some(batch.receipt().to_string()),
             loan: Mutex::new(Some(batch)),
@@ -57,7 +62,7 @@ impl Batch {
     /// All the blocks as one text, for a caller that has one place to put them.
     #[getter]
     fn text(&self) -> String {
-        self.blocks.iter().map(|block| block.0.text.as_str()).collect::<Vec<_>>().join("\n")
+        self.blocks.iter().map(|block| block.inner.text.as_str()).collect::<Vec<_>>().join("\n")
     }
 
     /// Marks the messages delivered. It does nothing after a commit or a release.

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use drift_guard_core::TakeOptions;
 use drift_guard_core::words::parse_duration;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDelta, PyFloat, PyInt, PyString};
 use serde::Serialize;
+
+use crate::errors::to_python;
 
 /// A value as it would be written in a flag, so that core's parsers read it.
 pub(crate) fn scalar_text(name: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {
@@ -43,4 +46,9 @@ pub(crate) fn timeout(value: Option<&Bound<'_, PyAny>>) -> PyResult<Option<Durat
 pub(crate) fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
     let json = serde_json::to_string(value).map_err(|e| PyValueError::new_err(e.to_string()))?;
     py.import("json")?.call_method1("loads", (json,))
+}
+
+pub(crate) fn take_options(site: Option<&str>) -> PyResult<TakeOptions> {
+    let site = site.map(str::parse).transpose().map_err(to_python)?;
+    Ok(site.map_or_else(TakeOptions::new, |site| TakeOptions::new().site(site)))
 }

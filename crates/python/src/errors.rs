@@ -1,6 +1,7 @@
 //! Rust's errors as Python's exceptions.
 
-use drift_guard_core::Error;
+use drift_guard_adapters::Outcome;
+use drift_guard_core::{Error, Mailbox};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
@@ -60,4 +61,12 @@ pub(crate) fn log_store_down(py: Python<'_>, mailbox: &str, error: &str) -> PyRe
     let logger = py.import("logging")?.call_method1("getLogger", ("drift_guard",))?;
     let text = "mail for %r waits until its store is back: %s";
     logger.call_method1("warning", (text, mailbox, error)).map(drop)
+}
+
+/// The adapters go on without mail when the store is down; Python's log has to say so.
+pub(crate) fn log_outcome(py: Python<'_>, mailbox: &Mailbox, outcome: &Outcome) -> PyResult<()> {
+    match outcome {
+        Outcome::StoreDown(error) => log_store_down(py, mailbox.name(), &error.to_string()),
+        _ => Ok(()),
+    }
 }

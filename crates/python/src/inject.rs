@@ -3,14 +3,15 @@
 use std::sync::{Mutex, PoisonError};
 
 use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{self as adapters, BoundaryHook, Edit, Outcome, json_text};
+use drift_guard_adapters::{self as adapters, BoundaryHook, Edit, json_text};
 use drift_guard_core as core;
 use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
 
-use crate::convert::plain;
-use crate::errors::{adapter_error, log_store_down};
-use crate::mailbox::{Mailbox, take_options, without_gil_if};
+use crate::convert::{plain, take_options};
+use crate::errors::{adapter_error, log_outcome};
+use crate::gil::without_gil_if;
+use crate::mailbox::Mailbox;
 
 /// Edits to a request, whose mail is in flight until they are committed.
 #[pyclass(module = "drift_guard._native", frozen)]
@@ -29,7 +30,7 @@ impl Staged {
         stage: impl FnOnce(&core::Mailbox) -> adapters::Result<adapters::Staged> + Send,
     ) -> PyResult<Self> {
         let staged = py.detach(|| stage(&mailbox.inner)).map_err(adapter_error)?;
-        report(py, &mailbox.inner, staged.outcome())?;
+        log_outcome(py, &mailbox.inner, staged.outcome())?;
         let edits = staged.edits().to_vec();
         Ok(Self { mailbox: mailbox.inner.clone(), edits, loan: Mutex::new(Some(staged)) })
     }
@@ -50,11 +51,6 @@ impl Staged {
     #[getter]
     fn edits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         plain(py, &self.edits)
-    }
-
-    /// Makes the edits in the request's text.
-    fn splice(&self, request: &str) -> PyResult<String> {
-        json_text::splice(request, &self.edits).map_err(adapter_error)
     }
 
     /// If the store fails, the mailbox's next call finishes the commit.
@@ -78,14 +74,6 @@ impl Staged {
     }
 }
 
-/// The adapters go on without mail when the store is down; Python's log has to say so.
-pub(crate) fn report(py: Python<'_>, mailbox: &core::Mailbox, outcome: &Outcome) -> PyResult<()> {
-    match outcome {
-        Outcome::StoreDown(error) => log_store_down(py, mailbox.name(), &error.to_string()),
-        _ => Ok(()),
-    }
-}
-
 /// Places mail in a request in one of the wire formats, given as JSON.
 #[pyfunction]
 pub(crate) fn stage(
@@ -101,4 +89,12 @@ pub(crate) fn stage(
         let format = format.map_or_else(|| Format::detect(&request), str::parse)?;
         format.stage(mailbox, &mut request, options)
     })
+}
+
+/// Makes edits, given as JSON, in a request's text.
+#[pyfunction]
+pub(crate) fn splice(request: &str, edits: &str) -> PyResult<String> {
+    let edits: Vec<Edit> =
+        serde_json::from_str(edits).map_err(adapters::Error::Json).map_err(adapter_error)?;
+    json_text::splice(request, &edits).map_err(adapter_error)
 }

@@ -7,9 +7,9 @@ use pyo3::prelude::*;
 use serde_json::{Value, json};
 
 use crate::convert::plain;
-use crate::errors::adapter_error;
-use crate::inject::report;
-use crate::mailbox::{Mailbox, without_gil_if};
+use crate::errors::{adapter_error, log_outcome};
+use crate::gil::without_gil_if;
+use crate::mailbox::Mailbox;
 
 /// The node as one run of a graph sees it.
 #[pyclass(module = "drift_guard._native", frozen)]
@@ -31,7 +31,7 @@ impl GraphNode {
     }
 
     fn messages_of<'py>(&self, py: Python<'py>, update: Update) -> PyResult<Bound<'py, PyAny>> {
-        report(py, &self.mailbox, &update.outcome)?;
+        log_outcome(py, &self.mailbox, &update.outcome)?;
         plain(py, &update.messages)
     }
 }

@@ -5,7 +5,10 @@
 mod batch;
 mod command;
 mod convert;
+mod delivery;
 mod errors;
+mod gil;
+mod hand_back;
 mod hermes;
 mod inject;
 mod lab;
@@ -25,11 +28,15 @@ mod _native {
     #[pymodule_export]
     use crate::command::run_command;
     #[pymodule_export]
+    use crate::delivery::Delivery;
+    #[pymodule_export]
     use crate::errors::{DriftGuardError, Refused, RegistryFull, StoreError, log_store_down};
+    #[pymodule_export]
+    use crate::hand_back::HandBack;
     #[pymodule_export]
     use crate::hermes::HermesSession;
     #[pymodule_export]
-    use crate::inject::{Staged, stage};
+    use crate::inject::{Staged, splice, stage};
     #[pymodule_export]
     use crate::lab::{built_in_scenarios, score_records};
     #[pymodule_export]
@@ -37,13 +44,13 @@ mod _native {
     #[pymodule_export]
     use crate::mailbox::Mailbox;
     #[pymodule_export]
-    use crate::open::{default_store, open_mailbox};
+    use crate::open::{default_store, open_configured, open_mailbox};
     #[pymodule_export]
     use crate::put_back::PutBack;
     #[pymodule_export]
     use crate::registry::Registry;
     #[pymodule_export]
-    use crate::values::{Block, Message, Sent, Status};
+    use crate::values::{Block, Message, Sent, Status, Undeliverable};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,27 +4,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use drift_guard_adapters::custom_loop;
-use drift_guard_core::{self as core, Kind, Seq, TakeOptions, Waited};
+use drift_guard_core::{self as core, Kind, Seq, Waited};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::batch::{Batch, Leftovers};
-use crate::convert::{self, duration, scalar_text};
-use crate::errors::{adapter_error, to_python};
-use crate::inject::report;
-use crate::values::{Message, Sent, Status, messages};
+use crate::convert::{self, duration, scalar_text, take_options};
+use crate::errors::{adapter_error, log_outcome, to_python};
+use crate::gil::without_gil_if;
+use crate::hand_back::HandBack;
+use crate::values::{Message, Sent, Status, Undeliverable, messages};
 
 /// How long a wait goes on before it looks for Ctrl-C.
 const SLICE: Duration = Duration::from_millis(200);
-
-/// Giving up the GIL costs as much as a call in memory, and getting it back can take milliseconds.
-pub(crate) fn without_gil_if<T: Send>(
-    py: Python<'_>,
-    does_io: bool,
-    call: impl FnOnce() -> T + Send,
-) -> T {
-    if does_io { py.detach(call) } else { call() }
-}
 
 #[pyclass(module = "drift_guard._native", frozen, subclass)]
 pub(crate) struct Mailbox {
@@ -117,11 +109,6 @@ fn message(
     Ok(message)
 }
 
-pub(crate) fn take_options(site: Option<&str>) -> PyResult<TakeOptions> {
-    let site = site.map(str::parse).transpose().map_err(to_python)?;
-    Ok(site.map_or_else(TakeOptions::new, |site| TakeOptions::new().site(site)))
-}
-
 #[pymethods]
 #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
 impl Mailbox {
@@ -191,14 +178,14 @@ impl Mailbox {
         Ok(self.call(py, |mailbox| mailbox.offer(&mut message))?.map(Sent::from))
     }
 
-    /// Returns the last result of a tool batch with pending mail after it, and commits that mail.
-    /// Keep what it returns. With no mail, or with the store down, that is `result` itself.
+    /// Returns the last result of a tool batch with pending mail after it, and commits that mail as
+    /// handed over. Keep what it returns. With no mail, or with the store down, that is `result` itself.
     #[pyo3(signature = (result, /))]
     fn append_to<'py>(&self, result: Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut appendix) = (result.py(), String::new());
         let append = || custom_loop::append_to(&self.inner, &mut appendix);
         let outcome = without_gil_if(py, self.inner.is_shared(), append).map_err(adapter_error)?;
-        report(py, &self.inner, &outcome)?;
+        log_outcome(py, &self.inner, &outcome)?;
         if appendix.is_empty() { Ok(result.into_any()) } else { result.add(appendix) }
     }
 
@@ -230,7 +217,7 @@ impl Mailbox {
         self.call(py, |mailbox| Ok(mailbox.settle(&receipt.parse()?)?.delivered))
     }
 
-    /// Tells the store of a `Batch._commit_later`.
+    /// Tells the store of the commits and reports that were made without I/O.
     fn _flush(&self, py: Python<'_>) -> PyResult<()> {
         self.call(py, core::Mailbox::flush)
     }
@@ -281,6 +268,34 @@ impl Mailbox {
     /// Applies the policy's `leftover` setting. Call it when the model has given its answer.
     fn end_run(&self, py: Python<'_>) -> PyResult<Leftovers> {
         Leftovers::new(py, &self.inner, self.call(py, core::Mailbox::end_run)?)
+    }
+
+    /// As `end_run`, with mail to return only lent.
+    fn _end_run_lending(&self, py: Python<'_>) -> PyResult<(Leftovers, HandBack)> {
+        let options = core::TakeOptions::new().lending_returns();
+        let (leftovers, loan) = match self.call(py, |mailbox| mailbox.end_run_with(&options))? {
+            core::Leftovers::Lent(loan) => (core::Leftovers::Returned(loan.messages()), Some(loan)),
+            other => (other, None),
+        };
+        Ok((Leftovers::new(py, &self.inner, leftovers)?, HandBack::new(loan)))
+    }
+
+    /// For a framework that cannot extend a run: whether to start another, under `leftover="wake"`.
+    /// It counts the wake and takes nothing, since that run's adapter delivers the mail.
+    fn claim_wake(&self, py: Python<'_>) -> PyResult<bool> {
+        self.call(py, core::Mailbox::claim_wake)
+    }
+
+    /// The latest messages that the model's provider would not accept, oldest first.
+    fn undeliverable(&self, py: Python<'_>) -> PyResult<Vec<Undeliverable>> {
+        Ok(self.call(py, core::Mailbox::undeliverable)?.iter().map(Undeliverable::from).collect())
+    }
+
+    /// Lends all pending mail. With `to_remove`, the commit also removes the mailbox.
+    fn _hand_back(&self, py: Python<'_>, to_remove: bool) -> PyResult<HandBack> {
+        let lend =
+            if to_remove { core::Mailbox::hand_back_to_remove } else { core::Mailbox::hand_back };
+        self.call(py, lend).map(Some).map(HandBack::new)
     }
 
     /// Hands back all pending mail, oldest first. The mailbox stays open.

@@ -41,6 +41,13 @@ pub(crate) fn open_mailbox(
     builder(store, settings)?.open(name.unwrap_or("agent")).map(Mailbox::from).map_err(to_python)
 }
 
+/// A mailbox as the command line opens it, with its store and its policy file.
+#[pyfunction]
+pub(crate) fn open_configured(name: &str) -> PyResult<Mailbox> {
+    let mailboxes = host::Mailboxes::find(None, None).map_err(host_error)?;
+    mailboxes.open_any(name, &Settings::default()).map(Mailbox::from).map_err(host_error)
+}
+
 /// The command line's store: `DRIFT_GUARD_STORE`, or a file in the user's state directory.
 #[pyfunction]
 pub(crate) fn default_store() -> PyResult<String> {

@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::to_python;
-use crate::mailbox::{Mailbox, without_gil_if};
+use crate::gil::without_gil_if;
+use crate::mailbox::Mailbox;
 use crate::open::builder;
 use crate::values::{Message, messages};
 

@@ -74,23 +74,56 @@ impl Message {
     }
 }
 
+/// A message that the model's provider would not accept.
+#[pyclass(module = "drift_guard", frozen, get_all)]
+pub(crate) struct Undeliverable {
+    seq: u64,
+    message: Message,
+    /// What the provider said.
+    reason: String,
+}
+
+impl From<&core::Undeliverable> for Undeliverable {
+    fn from(it: &core::Undeliverable) -> Self {
+        Self { seq: it.seq.0, message: Message::from(&it.message), reason: it.reason.clone() }
+    }
+}
+
+#[pymethods]
+impl Undeliverable {
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        repr(this, &["seq", "message", "reason"])
+    }
+}
+
 /// The rendered mail for one site.
 #[pyclass(module = "drift_guard", frozen)]
 #[derive(Clone)]
-pub(crate) struct Block(pub core::Block);
+pub(crate) struct Block {
+    pub inner: core::Block,
+    /// Whether it holds mail from the user, which a runtime's input guards should see.
+    #[pyo3(get)]
+    from_user: bool,
+}
+
+impl Block {
+    pub(crate) fn new(inner: core::Block, from_user: bool) -> Self {
+        Self { inner, from_user }
+    }
+}
 
 #[pymethods]
 impl Block {
     /// Where in the next request it belongs.
     #[getter]
     fn site(&self) -> &'static str {
-        self.0.site.as_str()
+        self.inner.site.as_str()
     }
 
     /// What the model reads.
     #[getter]
     fn text(&self) -> &str {
-        &self.0.text
+        &self.inner.text
     }
 
     /// Returns `text` with this block after it.
@@ -98,7 +131,7 @@ impl Block {
     fn append_to<'py>(&self, text: Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
         // Joined by Python, whose strings may hold what UTF-8 cannot.
         let mut appendix = String::new();
-        self.0.append_to(&mut appendix);
+        self.inner.append_to(&mut appendix);
         text.add(appendix)
     }
 
@@ -108,7 +141,7 @@ impl Block {
 }
 
 /// A mailbox at one moment. `queued` is the sum of `pending`, `in_flight`, `delivered`,
-/// `superseded`, `evicted`, `expired` and `returned`.
+/// `superseded`, `evicted`, `expired`, `returned` and `undeliverable`.
 #[pyclass(module = "drift_guard", frozen)]
 pub(crate) struct Status(pub core::Status);
 
@@ -148,6 +181,7 @@ status_methods! {
     evicted: u64 = counters.evicted,
     expired: u64 = counters.expired,
     returned: u64 = counters.returned,
+    undeliverable: u64 = counters.undeliverable,
     wakes: u64 = counters.wakes,
     closed: bool = closed,
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{NEWEST, Samples};
+use super::samples::{NEWEST, Samples};
 use crate::Boundary::{self, AfterTools, End, Prompt};
 use crate::custom_loop::PlainText;
 use crate::hermes::Hermes;
@@ -10,9 +10,16 @@ use crate::langgraph::LangChain;
 use crate::wire::Format;
 use crate::{BoundaryHook, Skip};
 
+impl Samples {
+    /// The samples of each adapter that works on a transcript.
+    pub fn built_in() -> Vec<(&'static dyn BoundaryHook, Self)> {
+        all()
+    }
+}
+
 const MID_BATCH: Boundary = Boundary::Skip(Skip::MidBatch);
 
-pub(super) fn all() -> Vec<(&'static dyn BoundaryHook, Samples)> {
+fn all() -> Vec<(&'static dyn BoundaryHook, Samples)> {
     vec![
         (&PlainText, Samples::new().at(AfterTools, json!(NEWEST)).malformed(json!(["text"]))),
         (&Format::OpenAiChat, chat()),

@@ -6,8 +6,24 @@ use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use drift_guard_core::{Kind, Leftover, Mailbox, Message, Policy, Site, StoreError, TakeOptions};
 use serde_json::{Value, json};
 
-use super::{Failure, NEWEST, Samples, compare};
+use super::compare;
+use super::samples::{NEWEST, Samples};
 use crate::{Boundary, BoundaryHook, Outcome};
+
+/// The first rule that an adapter broke.
+#[derive(Debug, thiserror::Error)]
+#[error("the {adapter} adapter fails \"{rule}\": {problem}\n  sample: {sample}")]
+#[non_exhaustive]
+pub struct Failure {
+    /// The adapter's name.
+    pub adapter: String,
+    /// The rule.
+    pub rule: &'static str,
+    /// What happened instead.
+    pub problem: String,
+    /// The sample, as JSON.
+    pub sample: String,
+}
 
 type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Open<'a> = &'a dyn Fn(Policy) -> drift_guard_core::Result<Mailbox>;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::NEWEST;
+use super::samples::NEWEST;
 
 /// Every value with no children, and its path, in the order written.
 fn leaves(root: &Value) -> Vec<(String, &Value)> {

@@ -63,6 +63,8 @@ impl Index {
         let same_content = self.with_content(anchor.prints);
         let found = (same_content.iter().copied())
             .find(|spot| self.prints[*spot].history == anchor.prints.history)
+            // A client may add to its last result, or shorten an old one.
+            .or_else(|| self.prints.iter().position(|it| it.history == anchor.prints.history))
             .or(only(same_content).filter(|_| anchor.content_is_unique))
             // Other content at the very end is a new step that reuses the ids.
             .or(only(self.with_ids(anchor.prints)).filter(|spot| spot + 1 < self.prints.len()));

@@ -12,9 +12,9 @@ use serde_json::Value;
 use crate::Result;
 use crate::wire::{Call, Item, Transcript, texts};
 
-/// A prompt, or the results of one tool batch.
+/// A prompt, the results of one tool batch, or an answer.
 pub(super) struct Spot<'a> {
-    /// The prompt, or the last of the results.
+    /// The prompt, the last of the results, or the answer.
     pub index: usize,
     /// Where a message of its own goes: after `index`, and after those that mail has already.
     pub end: usize,
@@ -44,19 +44,21 @@ pub(super) fn find<'a>(
     let mut spots: Vec<Spot<'a>> = Vec::new();
     let mut history = origin;
     let mut step = Step::new(origin);
+    let mut after_answer = false;
     for (index, value) in transcript.items.iter().enumerate() {
         let item = transcript.read(index)?;
         let mut held = Vec::new();
         let texts = texts(value);
         let own_texts = texts.iter().map(|text| without_blocks(text, known, &mut held));
         let text = sum(own_texts);
-        match (item, spots.last_mut().filter(|_| step.results > 0)) {
+        match (item, spots.last_mut().filter(|_| step.results > 0 || after_answer)) {
             (Item::User | Item::System, Some(results)) if text == 0 && !held.is_empty() => {
                 results.end = index + 1;
                 results.held.extend(held);
             }
             (Item::System, _) => {}
             (Item::User, _) => {
+                after_answer = false;
                 history = join(mix(history, b"user"), text);
                 step = Step::new(origin);
                 let prints = Prints { history, content: join(origin, text), ids: None };
@@ -72,9 +74,16 @@ pub(super) fn find<'a>(
                 for call in &calls {
                     history = join(history, step.add_call(call));
                 }
+                // A run that is started only for mail has it here, as a turn of its own.
+                after_answer = calls.is_empty() && text != 0;
+                if after_answer {
+                    let content = join(mix(origin, b"answer"), text);
+                    let prints = Prints { history, content, ids: None };
+                    spots.push(Spot { index, end: index + 1, prints, held });
+                }
             }
             (Item::Results(ids), earlier) => {
-                if let Some(earlier) = earlier {
+                if let Some(earlier) = earlier.filter(|_| !std::mem::take(&mut after_answer)) {
                     held.append(&mut earlier.held);
                     spots.pop();
                 }

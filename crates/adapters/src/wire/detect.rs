@@ -5,7 +5,17 @@ use serde_json::Value;
 use super::Format;
 use crate::{Error, Result};
 
-pub(super) fn detect(root: &Value) -> Result<Format> {
+impl Format {
+    /// Tells the format from the request, all of which it reads. A mix of formats is an error.
+    ///
+    /// A conversation with no tool call can fit several formats. It counts as
+    /// [`OpenAiChat`](Self::OpenAiChat): mail is placed in it the same way under each.
+    pub fn detect(transcript: &Value) -> Result<Self> {
+        detect(transcript)
+    }
+}
+
+fn detect(root: &Value) -> Result<Format> {
     if let Value::Array(items) = root {
         return from_items(items, "");
     }

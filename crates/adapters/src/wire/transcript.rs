@@ -101,23 +101,27 @@ impl<'a> Transcript<'a> {
 
     /// Places `blocks` at the end.
     pub fn place(&self, blocks: &[Block]) -> Result<Vec<Edit>> {
-        let (last, _) = self.last()?.ok_or_else(|| Error::malformed("", "it has no messages"))?;
-        self.place_at(last, self.items.len(), blocks)
+        match self.last()? {
+            Some((last, _)) => self.place_at(last, self.items.len(), blocks),
+            None => Ok(vec![self.new_turn(self.items.len(), blocks)]),
+        }
+    }
+
+    /// One message, in the user's role: only that starts a turn, and some servers refuse two in a row.
+    fn new_turn(&self, index: usize, blocks: &[Block]) -> Edit {
+        let value = self.dialect.message(Site::PendingUser, append_text(blocks).trim_start());
+        Edit::Insert { pointer: self.list_pointer(), index, value }
     }
 
     /// Places `blocks` with the item at `index`. Those that need their own message go in at `end`.
     pub fn place_at(&self, index: usize, end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
         let item = &self.items[index];
-        let reading = self.read(index)?;
-        // A wake must be a new turn, which only the user's role starts.
-        let wakes = matches!(reading, Item::Model(_));
-        let role = |block: &Block| if wakes { Site::PendingUser } else { block.site };
-        let (result_slot, message_slot) = match reading {
+        let (result_slot, message_slot) = match self.read(index)? {
             Item::Results(_) => {
                 (self.dialect.result_slot(item), self.dialect.message_slot(item, false))
             }
             Item::User => (None, self.dialect.message_slot(item, true)),
-            Item::Model(_) | Item::System => (None, None),
+            Item::Model(_) | Item::System => return Ok(vec![self.new_turn(end, blocks)]),
         };
         let (appendix, beside): (Vec<_>, Vec<_>) = blocks
             .iter()
@@ -129,7 +133,7 @@ impl<'a> Transcript<'a> {
             None => edits.extend((end..).zip(beside).map(|(index, block)| Edit::Insert {
                 pointer: self.list_pointer(),
                 index,
-                value: self.dialect.message(role(block), block.text.trim_start()),
+                value: self.dialect.message(block.site, block.text.trim_start()),
             })),
         }
         Ok(edits)

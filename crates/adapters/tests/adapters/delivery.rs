@@ -142,5 +142,5 @@ fn cancelled_calls_lose_nothing() {
             assert_eq!(transcript, json!([original]));
         }
     });
-    assert_eq!(mailbox.status().unwrap().counters.returned, 1);
+    assert_eq!(mailbox.peek(1).unwrap()[0].seq.0, 1, "it keeps its own number");
 }

@@ -27,6 +27,11 @@ fn after_tools() -> Value {
     ])
 }
 
+fn with_answer(mut state: Value) -> Value {
+    reduce(&mut state, vec![json!({"type": "ai", "id": "answer", "content": "done"})]);
+    state
+}
+
 fn run(node: &Node, state: &Value) -> Vec<Value> {
     node.before_model(&Thread::new("t"), state).unwrap().messages
 }
@@ -52,8 +57,10 @@ fn a_retry_places_the_mail_again_and_a_saved_update_does_not() {
     reduce(&mut state, kept);
     for _replay in 0..2 {
         assert!(run(&node, &state).is_empty());
-        assert_eq!(counts(&mailbox), (0, 0, 1));
+        assert_eq!(counts(&mailbox), (0, 1, 0));
     }
+    assert!(run(&node, &with_answer(state)).is_empty());
+    assert_eq!(counts(&mailbox), (0, 0, 1));
 }
 
 #[test]
@@ -84,7 +91,7 @@ fn a_receipt_settles_after_its_lease() {
     reduce(&mut state, update);
     clock.advance(Duration::from_secs(3600));
     assert_eq!(counts(&mailbox), (1, 0, 0));
-    assert!(run(&node, &state).is_empty());
+    assert!(run(&node, &with_answer(state)).is_empty());
     assert_eq!(counts(&mailbox), (0, 0, 1));
 }
 
@@ -140,6 +147,6 @@ fn the_graph_goes_on_when_the_store_is_down() {
     let update = node.before_model(&Thread::new("t"), &state).unwrap();
     assert!(matches!(update.outcome, Outcome::StoreDown(_)));
     store.set_down(false);
-    assert!(run(&node, &state).is_empty());
+    assert!(run(&node, &with_answer(state)).is_empty());
     assert_eq!(counts(&mailbox), (0, 0, 1));
 }

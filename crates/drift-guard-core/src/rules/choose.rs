@@ -91,8 +91,16 @@ impl Txn<'_> {
             self.note(entry.seq, Fate::InFlight);
         }
         let (until, holder) = (self.now()?.plus(self.head.policy.lease), holder.map(Box::from));
-        self.head.flight =
-            Some(Flight { batch, until, load, holder, may_be_read, while_reader_lives: false });
+        let (while_reader_lives, before_guards) = (false, false);
+        self.head.flight = Some(Flight {
+            batch,
+            until,
+            load,
+            holder,
+            may_be_read,
+            while_reader_lives,
+            before_guards,
+        });
         // Whoever waits must now also watch for the end of the lease.
         (self.effects.mail, self.effects.room) = (true, true);
         let entries = Arc::<[Entry]>::from(entries);

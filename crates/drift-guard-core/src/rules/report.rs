@@ -4,7 +4,7 @@ use super::Txn;
 use crate::receipt::Claim;
 use crate::report::{Report, Resumed};
 use crate::store::{Accused, Next, Parked, Pick, StoreResult, Trial};
-use crate::{Fate, Receipt, Site, Undeliverable};
+use crate::{Fate, Receipt, Seq, Site, Undeliverable};
 
 const MAX_UNDELIVERABLE_KEPT: usize = 64;
 const MAX_REASON_BYTES: usize = 1024;
@@ -19,9 +19,10 @@ impl Txn<'_> {
             Report::Unread(receipt) => self.give_back(receipt, false),
             Report::InDoubt(receipt) => self.give_back(receipt, true),
             Report::Refused(receipt, site, reason) => self.refused(receipt, *site, reason),
-            Report::Saved(receipt) => {
+            Report::Saved(receipt) | Report::SavedBeforeGuards(receipt) => {
                 if let Some(flight) = self.flight_of(receipt.claim) {
                     flight.may_be_read = false;
+                    flight.before_guards = matches!(report, Report::SavedBeforeGuards(_));
                 }
                 Ok(())
             }
@@ -46,7 +47,7 @@ impl Txn<'_> {
     fn give_back(&mut self, receipt: &Receipt, may_be_read: bool) -> StoreResult<()> {
         self.unpark(receipt.claim)?;
         let Some(flight) = self.flight_of(receipt.claim) else { return Ok(()) };
-        flight.may_be_read = may_be_read;
+        (flight.may_be_read, flight.before_guards) = (may_be_read, false);
         // A failure often ends the run, and nobody may be left to say so.
         self.head.note_end_of_run();
         self.recall_flight()
@@ -57,8 +58,18 @@ impl Txn<'_> {
         if receipt.claim.epoch != self.head.epoch {
             return Ok(());
         }
+        self.count_refusal(&receipt.seqs, site, reason)
+    }
+
+    /// For a batch that is pending again.
+    pub(super) fn count_refusal(
+        &mut self,
+        batch: &[Seq],
+        site: Site,
+        reason: &str,
+    ) -> StoreResult<()> {
         let mut seqs = Vec::new();
-        for &seq in &receipt.seqs {
+        for &seq in batch {
             seqs.extend(self.find_pending(seq)?.map(|_| seq));
         }
         if !seqs.is_empty() {
@@ -121,7 +132,7 @@ impl Txn<'_> {
     pub fn retake(&mut self, receipt: &Receipt, holder: Option<&str>) -> StoreResult<Resumed> {
         self.renew(receipt)?;
         if let Some(flight) = self.flight_of(receipt.claim) {
-            flight.may_be_read = true;
+            (flight.may_be_read, flight.before_guards) = (true, false);
             return Ok(Resumed::Taken);
         }
         if self.was_read(receipt)? {

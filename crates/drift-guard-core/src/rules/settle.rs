@@ -8,7 +8,7 @@ use super::admit::same_content;
 use crate::receipt::Claim;
 use crate::report::Part;
 use crate::store::{Flight, Placement, StoreResult};
-use crate::{Entry, Fate, Receipt, Settlement};
+use crate::{Entry, Fate, Receipt, Seq, Settlement, Site};
 
 impl Txn<'_> {
     /// Marks `part` of a batch delivered, wherever its messages are now, except in another batch,
@@ -74,7 +74,7 @@ impl Txn<'_> {
     pub fn release(&mut self, claim: Claim) -> StoreResult<()> {
         self.unpark(claim)?;
         let Some(flight) = self.flight_of(claim) else { return Ok(()) };
-        flight.may_be_read = false;
+        (flight.may_be_read, flight.before_guards) = (false, false);
         self.recall_flight()
     }
 
@@ -94,13 +94,20 @@ impl Txn<'_> {
     }
 
     pub(super) fn recall_flight(&mut self) -> StoreResult<()> {
-        let may_be_read = self.head.flight.as_ref().is_some_and(|flight| flight.may_be_read);
-        if may_be_read {
+        let flags = self.head.flight.as_ref().map(|it| (it.may_be_read, it.before_guards));
+        let (may_be_read, was_stopped) = flags.unwrap_or_default();
+        if may_be_read || was_stopped {
             self.head.note_end_of_run();
         }
         let mut entries = self.land()?.to_vec();
         entries.iter_mut().for_each(|entry| entry.repeat |= may_be_read);
-        self.restore(entries)
+        let stopped: Vec<Seq> = entries.iter().filter(|_| was_stopped).map(|it| it.seq).collect();
+        self.restore(entries)?;
+        self.count_refusal(
+            &stopped,
+            Site::Auto,
+            "the runs that had it ended before the model was called",
+        )
     }
 
     /// Makes lent entries pending again, except those that newer mail has replaced meanwhile.

@@ -159,6 +159,9 @@ pub struct Flight {
     /// Whether it outlasts its lease for as long as the mailbox's coding agent runs.
     #[serde(default)]
     pub while_reader_lives: bool,
+    /// Whether it counts as refused if it comes back with no word from its taker.
+    #[serde(default)]
+    pub before_guards: bool,
 }
 
 /// Mail that is being handed back, without its entries.

@@ -40,7 +40,7 @@ pub struct Accused {
     pub seq: Seq,
     /// How often.
     pub refusals: u8,
-    /// Where it stood the last time.
+    /// Where it stood the last time; `Auto` if no other site is to be tried.
     pub site: Site,
     /// What the provider said then.
     pub reason: String,
@@ -76,10 +76,11 @@ impl Trial {
 
     /// The site at which to try `seq`, if it was refused at its own.
     pub(crate) fn other_site(&self, seq: Seq) -> Option<Site> {
-        Some(match self.accused.as_ref().filter(|accused| accused.seq == seq)?.site {
-            Site::ToolResultAppendix => Site::PendingUser,
-            _ => Site::ToolResultAppendix,
-        })
+        match self.accused.as_ref().filter(|accused| accused.seq == seq)?.site {
+            Site::Auto => None,
+            Site::ToolResultAppendix => Some(Site::PendingUser),
+            _ => Some(Site::ToolResultAppendix),
+        }
     }
 
     /// Notes that `seq` has met its fate. Returns whether the trial is over.

@@ -17,6 +17,7 @@ from drift_guard._native import (
     Sent,
     Status,
     StoreError,
+    Undeliverable,
     default_store,
 )
 
@@ -24,7 +25,9 @@ __version__ = _native.VERSION
 __all__ = [
     "Batch",
     "Block",
+    "Delivery",
     "DriftGuardError",
+    "Ending",
     "Leftovers",
     "Mailbox",
     "Mailboxes",
@@ -34,6 +37,7 @@ __all__ = [
     "Sent",
     "Status",
     "StoreError",
+    "Undeliverable",
     "default_store",
 ]
 
@@ -41,15 +45,16 @@ __all__ = [
 # `typing` and `asyncio` would take longer than all the rest, so they wait until they are needed.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from drift_guard._delivery import Delivery, Ending
     from drift_guard._mailbox import Mailbox, Mailboxes
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from drift_guard import _mailbox
+        from drift_guard import _delivery, _mailbox
 
-        globals()[name] = getattr(_mailbox, name)
+        globals()[name] = getattr(_mailbox, name, None) or getattr(_delivery, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

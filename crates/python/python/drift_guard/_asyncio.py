@@ -67,8 +67,18 @@ def commit_soon(mailbox: _native.Mailbox, batch: _native.Batch | _native.Staged)
 
     The store is told in the background, or by the mailbox's next call if that comes first.
     """
-    if batch._commit_later() and mailbox.is_shared:
+    if batch._commit_later():
+        flush_soon(mailbox)
+
+
+def flush_soon(mailbox: _native.Mailbox) -> None:
+    """Tells the store what it has not heard of: in the background on an event loop, else now."""
+    if not mailbox.is_shared:
+        return
+    try:
         asyncio.get_running_loop().run_in_executor(None, _flush, mailbox)
+    except RuntimeError:  # There is no loop, or its executor has been shut down.
+        _flush(mailbox)
 
 
 def _flush(mailbox: _native.Mailbox) -> None:

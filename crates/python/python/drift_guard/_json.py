@@ -4,8 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from drift_guard._native import Staged
-
 T = TypeVar("T")
 
 
@@ -13,9 +11,9 @@ def dumps(value: object) -> str:
     return json.dumps(value, default=_as_data)
 
 
-def edited(request: T, staged: Staged) -> T:
+def edited(request: T, edits: list[dict[str, Any]]) -> T:
     """A copy of `request` with the edits. It shares all that they leave alone."""
-    for edit in staged.edits:
+    for edit in edits:
         path = [part.replace("~1", "/").replace("~0", "~") for part in edit["pointer"].split("/")]
         request = _with_edit(request, path[1:], edit)
     return request
@@ -27,6 +25,8 @@ def _with_edit(node: Any, path: list[str], edit: dict[str, Any]) -> Any:
             return node + edit["text"]
         if edit["op"] == "insert":
             return [*node[: edit["index"]], edit["value"], *node[edit["index"] :]]
+        if edit["op"] == "remove":
+            return [*node[: edit["index"]], *node[edit["index"] + 1 :]]
         return edit["value"]
     if isinstance(node, list | tuple):
         items, index = list(node), int(path[0])

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from drift_guard import _json, _native
-from drift_guard._asyncio import commit_soon, offload, wait_in_thread
-from drift_guard._native import Batch, Leftovers, Message, Sent, Staged, Status, StoreError
+from drift_guard._asyncio import commit_soon, flush_soon, offload, wait_in_thread
+from drift_guard._native import (
+    Batch,
+    HandBack,
+    Leftovers,
+    Message,
+    Sent,
+    Staged,
+    Status,
+    StoreError,
+)
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -45,7 +55,8 @@ class Mailbox(_native.Mailbox):
     def inject(
         self, request: Request, *, format: Format | None = None, site: Site | None = None
     ) -> Request:
-        """Returns a copy of a model request with pending mail in it, and commits that mail.
+        """Returns a copy of a model request with pending mail in it, and commits that mail as
+        handed over. `Delivery` waits for the model's answer instead.
 
         `request` is a dict, its list of messages, or either as JSON text. Keep what is returned:
         the mail has to be in every later request.
@@ -59,9 +70,9 @@ class Mailbox(_native.Mailbox):
     ) -> tuple[Request, Staged]:
         if isinstance(request, str):
             staged = _native.stage(self, request, format, site)
-            return staged.splice(request), staged  # type: ignore[return-value]
+            return _native.splice(request, _json.dumps(staged.edits)), staged  # type: ignore[return-value]
         staged = _native.stage(self, _json.dumps(request), format, site)
-        return _json.edited(request, staged), staged
+        return _json.edited(request, staged.edits), staged
 
     async def send_async(self, text: str, **fields: Unpack[MessageFields]) -> Sent:
         """As `send`. If cancelled, the message is queued whole or not at all: give it an `id`, and
@@ -119,18 +130,30 @@ class Mailbox(_native.Mailbox):
         return await offload(self, self.status)
 
     async def end_run_async(self) -> Leftovers:
-        """As `end_run`. If cancelled, mail that was being returned is sent to the mailbox again."""
+        """As `end_run`. If cancelled, the mail is still pending."""
 
-        def undo(leftovers: Leftovers) -> None:
-            if leftovers.wake:
-                leftovers.wake.release()
-            _send_again(self, leftovers.returned)
+        def undo(ended: tuple[Leftovers, HandBack]) -> None:
+            if wake := ended[0].wake:
+                wake.release()
+            ended[1].release()
 
-        return await offload(self, self.end_run, undo)
+        leftovers, loan = await offload(self, self._end_run_lending, undo)
+        self._confirm(loan)
+        return leftovers
 
     async def drain_async(self) -> list[Message]:
-        """As `drain`. If cancelled, the mail is sent to the mailbox again."""
-        return await offload(self, self.drain, lambda messages: _send_again(self, messages))
+        """As `drain`. If cancelled, the mail is still pending."""
+        return self._confirm(await offload(self, lambda: self._hand_back(False), HandBack.release))
+
+    def _confirm(self, loan: HandBack) -> list[Message]:
+        """With no `await`, so that no cancellation can come between this and the caller."""
+        messages = loan.commit_later()
+        flush_soon(self)
+        return messages
+
+    async def claim_wake_async(self) -> bool:
+        """As `claim_wake`. It takes nothing, so cancelling it loses nothing."""
+        return await offload(self, self.claim_wake)
 
 
 class Mailboxes:
@@ -152,12 +175,16 @@ class Mailboxes:
         **settings: Unpack[Settings],
     ) -> None:
         self._registry = _native.Registry(store, max_mailboxes, settings)
+        # `end_async` leaves the removal to the background, and a listing must not overtake it.
+        self._being_removed: weakref.WeakSet[Mailbox] = weakref.WeakSet()
 
     def __getitem__(self, name: str) -> Mailbox:
         return _native.Mailbox.__new__(Mailbox, self._registry.get(name))
 
     def names(self) -> list[str]:
         """The names of its mailboxes, sorted. With a store, those of all that are in the store."""
+        for box in list(self._being_removed):
+            box._flush()
         return self._registry.names()
 
     def end(self, name: str) -> list[Message]:
@@ -169,10 +196,13 @@ class Mailboxes:
         return await offload(self._registry, self.names)
 
     async def end_async(self, name: str) -> list[Message]:
-        """As `end`. If cancelled, the mail is sent to a new mailbox of that name."""
-        return await offload(
-            self._registry, lambda: self.end(name), lambda mail: _send_again(self[name], mail)
-        )
+        """As `end`. If cancelled, the mailbox and its mail are still there."""
+        if not self._registry.is_shared:
+            return self.end(name)
+        box = self[name]
+        loan = await offload(box, lambda: box._hand_back(True), HandBack.release)
+        self._being_removed.add(box)
+        return box._confirm(loan)
 
 
 @contextlib.contextmanager
@@ -194,10 +224,3 @@ def wakes(mailbox: Mailbox) -> bool:
     """Whether an adapter should end a run itself. Mail to return is left for the run's caller, to
     whom no framework has a way to hand it."""
     return mailbox.status().policy["leftover"] == "wake"
-
-
-def _send_again(mailbox: Mailbox, messages: list[Message]) -> None:
-    for m in messages:
-        mailbox.send(
-            m.text, sender=m.sender, kind=m.kind, id=m.id, key=m.key, urgent=m.urgent, ttl=m.ttl
-        )

@@ -7,7 +7,18 @@ Kind = Literal["peer", "user", "system"]
 BlockSite = Literal["tool_result_appendix", "pending_user", "system_reminder"]
 Site = Literal["auto", BlockSite]
 Format = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
-Fate = Literal["pending", "in_flight", "delivered", "superseded", "evicted", "expired", "returned"]
+Fate = Literal[
+    "pending",
+    "in_flight",
+    "delivered",
+    "superseded",
+    "evicted",
+    "expired",
+    "returned",
+    "undeliverable",
+]
+# What a request ends with.
+At = Literal["prompt", "tools", "no_result", "answer"]
 # Seconds, or text such as "30s".
 Duration = float | timedelta | str
 

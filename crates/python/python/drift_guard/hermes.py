@@ -92,7 +92,7 @@ class _Plugin:
         stage = session.restore if is_background_review() else session.stage
         staged = stage(_json.dumps(request[key]), format)
         try:
-            response = next_call({**request, key: _json.edited(request[key], staged)})
+            response = next_call({**request, key: _json.edited(request[key], staged.edits)})
             # Some providers report a failure in the body of a 200.
             if get_transport(api_mode).validate_response(response):
                 staged.commit()

@@ -111,7 +111,7 @@ def _edited(items: list[Any], staged: Staged) -> list[Any]:
         for item in items
     ]
     edited = []
-    for item in _json.edited(blanks, staged):
+    for item in _json.edited(blanks, staged.edits):
         edited.append(item.get(_PROMPT, item))
         if _PROMPT in item and (mail := item["content"]):
             mail = mail.lstrip() if isinstance(mail, str) else mail

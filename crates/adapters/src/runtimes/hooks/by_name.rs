@@ -10,7 +10,7 @@ static ALL: [&CodingAgent; 3] = [&CLAUDE_CODE, &CODEX, &GEMINI];
 impl CodingAgent {
     /// The coding agent of that name, in any letter case.
     pub fn named(name: &str) -> crate::Result<&'static Self> {
-        crate::by_name::position("coding agent", name, &Self::names()).map(|index| ALL[index])
+        crate::names::position("coding agent", name, &Self::names()).map(|index| ALL[index])
     }
 
     /// The names that [`named`](Self::named) knows.

@@ -59,8 +59,8 @@ impl Dialect for LangChain {
         Some(Slot::new("/content", text_part))
     }
 
-    fn message_slot(&self, _: &Value, _: bool) -> Option<Slot> {
-        None
+    fn message_slot(&self, _: &Value, is_prompt: bool) -> Option<Slot> {
+        is_prompt.then(|| Slot::new("/content", text_part))
     }
 
     /// Never a system message: some of LangChain's models refuse one after the start.

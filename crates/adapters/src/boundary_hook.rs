@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use drift_guard_core::{Block, Mailbox, TakeOptions};
 use serde_json::Value;
 
-use crate::delivery::{self, Occasion};
-use crate::{Edit, Outcome, Result, Skip, Staged};
+use crate::staged::Occasion;
+use crate::{Edit, Error, Outcome, Result, Skip, Staged, edit};
 
 /// Where a transcript stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +25,22 @@ pub enum Boundary {
     Skip(Skip),
 }
 
+impl Boundary {
+    /// A wake has no tool result to join, even if the run ended on one.
+    pub(crate) fn at_end_of_run(self) -> Self {
+        if self == Self::AfterTools { Self::Prompt } else { self }
+    }
+}
+
 /// An adapter: what drift-guard needs to know about one shape of transcript.
 ///
 /// # Using one
 ///
+/// Give it to a [`Delivery`](crate::Delivery), which waits for the model's answer before it counts
+/// mail as delivered.
+///
+/// The provided methods here are for a caller that cannot report that answer. They count mail as
+/// delivered once it is *handed over*, so a request that is then never answered loses it.
 /// Call [`deliver`](Self::deliver) before each model call, and [`end_run`](Self::end_run) once the
 /// model's answer is in the transcript. Keep the transcript that they edit: the mail has to be in
 /// every later request. If the transcript must first be saved or written somewhere, call
@@ -116,7 +128,7 @@ pub trait BoundaryHook: Debug + Send + Sync {
         transcript: &mut Value,
         options: TakeOptions,
     ) -> Result<Staged> {
-        delivery::stage(self, Occasion::Step, mailbox, transcript, options)
+        stage(self, Occasion::Step, mailbox, transcript, options)
     }
 
     /// Applies the policy's `leftover` setting: the outcome is [`Held`](Outcome::Held),
@@ -135,7 +147,7 @@ pub trait BoundaryHook: Debug + Send + Sync {
         transcript: &mut Value,
         options: TakeOptions,
     ) -> Result<Staged> {
-        delivery::stage(self, Occasion::End, mailbox, transcript, options)
+        stage(self, Occasion::End, mailbox, transcript, options)
     }
 
     /// As [`deliver`](Self::deliver).
@@ -159,18 +171,91 @@ pub trait BoundaryHook: Debug + Send + Sync {
         transcript: &mut Value,
         options: TakeOptions,
     ) -> Result<Staged> {
-        delivery::stage_async(self, Occasion::Step, mailbox, transcript, options).await
+        stage_async(self, Occasion::Step, mailbox, transcript, options).await
     }
 
     /// As [`end_run`](Self::end_run).
     ///
     /// # Cancel safety
     ///
-    /// As [`deliver_async`](Self::deliver_async). Mail that was being returned is sent to the
-    /// mailbox again.
+    /// As [`deliver_async`](Self::deliver_async). Mail that was being returned is pending again.
     async fn end_run_async(&self, mailbox: &Mailbox, transcript: &mut Value) -> Result<Outcome> {
         let options = TakeOptions::new();
-        let staged = delivery::stage_async(self, Occasion::End, mailbox, transcript, options);
+        let staged = stage_async(self, Occasion::End, mailbox, transcript, options);
         Ok(staged.await?.finish_async().await)
     }
+}
+
+/// The options for a take at `boundary`, or why there is to be none.
+pub(crate) fn options_at(
+    hook: &(impl BoundaryHook + ?Sized),
+    boundary: Boundary,
+    options: TakeOptions,
+) -> Result<TakeOptions, Skip> {
+    match boundary {
+        Boundary::Skip(skip) => Err(skip),
+        Boundary::AfterTools => Ok(hook.options(boundary, options)),
+        _ => Ok(hook.options(boundary, options.without_tool_result())),
+    }
+}
+
+/// Where `transcript` stands for a call that hands mail over, and adds no turn in mid-run.
+pub(crate) fn boundary_for(
+    hook: &(impl BoundaryHook + ?Sized),
+    occasion: Occasion,
+    transcript: &Value,
+) -> Result<Boundary> {
+    Ok(match (occasion, hook.boundary(transcript)?) {
+        (Occasion::Step, Boundary::End) => Boundary::Skip(Skip::ModelSpokeLast),
+        (Occasion::Step, boundary) => boundary,
+        (Occasion::End, boundary) => boundary.at_end_of_run(),
+    })
+}
+
+fn stage(
+    hook: &(impl BoundaryHook + ?Sized),
+    occasion: Occasion,
+    mailbox: &Mailbox,
+    transcript: &mut Value,
+    options: TakeOptions,
+) -> Result<Staged> {
+    let boundary = boundary_for(hook, occasion, transcript)?;
+    match options_at(hook, boundary, options) {
+        Ok(options) => place(hook, boundary, occasion.take(mailbox, &options)?, transcript),
+        Err(skip) => Ok(Staged::nothing(Outcome::Skipped(skip))),
+    }
+}
+
+async fn stage_async(
+    hook: &(impl BoundaryHook + ?Sized),
+    occasion: Occasion,
+    mailbox: &Mailbox,
+    transcript: &mut Value,
+    options: TakeOptions,
+) -> Result<Staged> {
+    let boundary = boundary_for(hook, occasion, transcript)?;
+    match options_at(hook, boundary, options) {
+        Ok(options) => {
+            place(hook, boundary, occasion.take_async(mailbox, options).await?, transcript)
+        }
+        Err(skip) => Ok(Staged::nothing(Outcome::Skipped(skip))),
+    }
+}
+
+/// Puts the blocks of `staged` into `transcript`.
+pub(crate) fn place(
+    hook: &(impl BoundaryHook + ?Sized),
+    boundary: Boundary,
+    mut staged: Staged,
+    transcript: &mut Value,
+) -> Result<Staged> {
+    if let Outcome::Placed { blocks, .. } = &staged.outcome {
+        staged.edits = hook.place(transcript, boundary, blocks)?;
+        if staged.edits.is_empty() {
+            let problem = format!("the {} adapter found no place for the mail", hook.name());
+            return Err(Error::malformed("", problem));
+        }
+        edit::apply(&staged.edits, transcript)?;
+    }
+    Ok(staged)
 }

@@ -7,10 +7,10 @@
 
 use drift_guard_core::Block;
 use drift_guard_core::store::Placement;
-use rig_agent::core::message::{CallId, Message, ToolResultContent, UserContent};
+use rig_agent::core::message::{CallId, Message, UserContent};
 use serde_json::json;
 
-use super::Rig;
+use super::messages::Rig;
 use crate::{Boundary, BoundaryHook, Error, Result, edit};
 
 /// One record serves all of a mailbox's conversations, since it names a call and a whole block.
@@ -49,18 +49,4 @@ pub(super) fn move_to_sites(message: &mut Message, recorded: &[Placement]) -> Re
     edit::apply(&Rig.place(&transcript, Boundary::AfterTools, &blocks)?, &mut transcript)?;
     *message = serde_json::from_value(transcript[0].take()).map_err(Error::Json)?;
     Ok(())
-}
-
-/// Whether `block` is whole in what the model has not seen of `history`.
-pub(super) fn is_in_new_part(block: &Block, history: &[Message]) -> bool {
-    let holds = |part: &UserContent| match part {
-        UserContent::Text(text) => text.text.contains(&block.text),
-        UserContent::ToolResult(result) => {
-            let mut texts = result.content.iter().filter_map(ToolResultContent::as_text);
-            texts.any(|text| text.contains(&block.text))
-        }
-        _ => false,
-    };
-    let mut new = history.iter().rev().take_while(|it| !matches!(it, Message::Assistant(_)));
-    new.any(|message| matches!(message, Message::User { content } if content.iter().any(holds)))
 }

@@ -1,19 +1,19 @@
-//! One conversation's record of blocks.
+//! One conversation's record of blocks to put back.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drift_guard_core::store::Placement;
-use drift_guard_core::{Batch, Mailbox, Result};
+use drift_guard_core::{Mailbox, Result};
 
 /// The record in the mailbox, and a copy to go on with while the store is down.
 #[derive(Clone, Debug)]
-pub(crate) struct Journal {
+pub(crate) struct Record {
     pub mailbox: Mailbox,
     pub conversation: String,
     last_known: Arc<Mutex<Vec<Placement>>>,
 }
 
-impl Journal {
+impl Record {
     pub fn new(mailbox: Mailbox, conversation: String) -> Self {
         Self { mailbox, conversation, last_known: Arc::default() }
     }
@@ -30,13 +30,27 @@ impl Journal {
         (last_known.clone(), fresh)
     }
 
-    pub fn commit(&self, batch: Batch, placements: Vec<Placement>) -> Result<()> {
-        self.last_known().extend_from_slice(&placements);
-        batch.commit_recording(placements).map(drop)
+    pub fn forget_copy(&self) {
+        self.last_known().clear();
     }
 
     pub fn forget(&self) -> Result<()> {
-        self.last_known().clear();
+        self.forget_copy();
         self.mailbox.forget_placements(&self.conversation)
+    }
+}
+
+/// What a batch adds to a record once it is delivered.
+#[derive(Debug)]
+pub(crate) struct NewPlacements {
+    pub record: Record,
+    pub placements: Vec<Placement>,
+}
+
+impl NewPlacements {
+    /// Adds them to the record's copy, and returns them for the mailbox.
+    pub fn remember(self) -> Vec<Placement> {
+        self.record.last_known().extend_from_slice(&self.placements);
+        self.placements
     }
 }

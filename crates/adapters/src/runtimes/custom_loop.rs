@@ -4,11 +4,14 @@
 use drift_guard_core::{Block, Mailbox, Site, TakeOptions};
 use serde_json::Value;
 
-use crate::delivery::Occasion;
+use crate::staged::Occasion;
 use crate::wire::append_text;
 use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged};
 
 /// Adds pending mail to the last result of a tool batch, and commits it. Keep the result.
+///
+/// The mail counts as delivered once it is handed over here. To have that wait for the model's
+/// answer, use a [`Delivery`](crate::Delivery) with [`PlainText`].
 ///
 /// ```
 /// use drift_guard_adapters::custom_loop::append_to;

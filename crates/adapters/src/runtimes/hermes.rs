@@ -28,7 +28,7 @@ use drift_guard_core::{Block, Kind, Mailbox, Message, Sent, Site, TakeOptions};
 use serde_json::Value;
 
 use crate::wire::{Format, Transcript, texts};
-use crate::{Boundary, BoundaryHook, Edit, Error, Result};
+use crate::{Boundary, BoundaryHook, Edit, Error, PutBack, Result, WireHook};
 
 const OPEN: &str = "[OUT-OF-BAND USER MESSAGE — a direct message from the user, delivered mid-turn; not tool output]";
 const CLOSE: &str = "[/OUT-OF-BAND USER MESSAGE]";
@@ -83,10 +83,52 @@ pub fn radio_message(event: &Value) -> Result<Message> {
 pub struct Hermes;
 
 impl Hermes {
+    /// The same wording and placement, in a request of any format.
+    pub fn in_format(format: Format) -> impl WireHook + Copy {
+        InFormat(format)
+    }
+}
+
+impl PutBack {
+    /// Words and places new mail as the [`Hermes`] adapter does, in any format.
+    #[must_use]
+    pub fn hermes(self) -> Self {
+        self.with_hook(|format| Box::new(InFormat(format)))
+    }
+}
+
+const CHAT: InFormat = InFormat(Format::OpenAiChat);
+
+impl BoundaryHook for Hermes {
+    fn name(&self) -> &str {
+        CHAT.name()
+    }
+
+    fn boundary(&self, transcript: &Value) -> Result<Boundary> {
+        CHAT.boundary(transcript)
+    }
+
+    fn options(&self, boundary: Boundary, options: TakeOptions) -> TakeOptions {
+        CHAT.options(boundary, options)
+    }
+
+    fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+        CHAT.place(transcript, boundary, blocks)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct InFormat(Format);
+
+impl BoundaryHook for InFormat {
+    fn name(&self) -> &str {
+        "hermes"
+    }
+
     /// Hermes's truncation can cut the closing tag off a wrapped result. Whatever followed would
     /// be inside the wrapper, which the model is told not to obey, so mail goes beside that result.
-    pub(crate) fn boundary_in(format: Format, request: &Value) -> Result<Boundary> {
-        let transcript = Transcript::new(format.dialect(), request)?;
+    fn boundary(&self, request: &Value) -> Result<Boundary> {
+        let transcript = Transcript::new(self.0.dialect(), request)?;
         let is_open = |text: &str| text.rfind(WRAPPER) > text.rfind(WRAPPER_CLOSE);
         Ok(match (transcript.boundary()?, transcript.last()?) {
             (Boundary::AfterTools, Some((last, _)))
@@ -98,23 +140,6 @@ impl Hermes {
         })
     }
 
-    /// The marker is rendered as the user's site, but Hermes keeps it in the tool result.
-    pub(crate) fn move_into_result(boundary: Boundary, blocks: &mut [Block]) {
-        if boundary == Boundary::AfterTools {
-            blocks.iter_mut().for_each(|block| block.site = Site::ToolResultAppendix);
-        }
-    }
-}
-
-impl BoundaryHook for Hermes {
-    fn name(&self) -> &str {
-        "hermes"
-    }
-
-    fn boundary(&self, transcript: &Value) -> Result<Boundary> {
-        Self::boundary_in(Format::OpenAiChat, transcript)
-    }
-
     fn options(&self, boundary: Boundary, options: TakeOptions) -> TakeOptions {
         let mid_turn = boundary == Boundary::AfterTools;
         options.site(Site::Auto).renderer(Arc::new(Wording { mid_turn }))
@@ -122,8 +147,21 @@ impl BoundaryHook for Hermes {
 
     fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         let mut blocks = blocks.to_vec();
-        Self::move_into_result(boundary, &mut blocks);
-        Format::OpenAiChat.place(transcript, boundary, &blocks)
+        self.move_blocks(boundary, &mut blocks);
+        self.0.place(transcript, boundary, &blocks)
+    }
+}
+
+impl WireHook for InFormat {
+    fn format(&self) -> Format {
+        self.0
+    }
+
+    /// The marker is rendered as the user's site, but Hermes keeps it in the tool result.
+    fn move_blocks(&self, boundary: Boundary, blocks: &mut [Block]) {
+        if boundary == Boundary::AfterTools {
+            blocks.iter_mut().for_each(|block| block.site = Site::ToolResultAppendix);
+        }
     }
 }
 

@@ -1,0 +1,227 @@
+//! The life cycle's moments for a request held as JSON, in which an adapter places the blocks.
+
+use drift_guard_core::store::Placement;
+use drift_guard_core::{Site, TakeOptions};
+use serde_json::Value;
+
+use super::delivery::{Delivery, Request};
+use super::take_out::take_out;
+use crate::boundary_hook::{options_at, place};
+use crate::put_back::{self, Layout, WireHook};
+use crate::staged::Occasion;
+use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Skip, Staged, edit};
+
+impl Delivery {
+    /// Places pending mail in a request, or in the transcript that it is made from. Keep the result:
+    /// mail has to be in every later request. The blocks of a request that failed are taken out first.
+    ///
+    /// A request that ends with the model's own turn is taken for a run that was started only for
+    /// mail, and gets a new user turn. So leave this call out for a prefill.
+    pub fn before(&mut self, hook: &dyn BoundaryHook, request: &mut Value) -> Result<Outcome> {
+        if self.is_waking() {
+            return self.check(hook, request).map(|()| Outcome::NoMail);
+        }
+        let taken_out = self.take_out_unread(request)?;
+        let boundary = hook.boundary(request)?;
+        let staged = match self.options_for(hook, boundary) {
+            Ok(options) => Occasion::Step.take(self.mailbox(), &options)?,
+            Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
+        };
+        let outcome = self.hold(place(hook, boundary, staged, request)?);
+        self.note_placed(request, taken_out);
+        Ok(outcome)
+    }
+
+    /// As [`before`](Self::before).
+    ///
+    /// # Cancel safety
+    ///
+    /// The request has no new mail, and the mail is pending.
+    pub async fn before_async(
+        &mut self,
+        hook: &dyn BoundaryHook,
+        request: &mut Value,
+    ) -> Result<Outcome> {
+        if self.is_waking() {
+            return self.check(hook, request).map(|()| Outcome::NoMail);
+        }
+        let taken_out = self.take_out_unread(request)?;
+        let boundary = hook.boundary(request)?;
+        let staged = match self.options_for(hook, boundary) {
+            Ok(options) => Occasion::Step.take_async(self.mailbox(), options).await?,
+            Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
+        };
+        let outcome = self.hold(place(hook, boundary, staged, request)?);
+        self.note_placed(request, taken_out);
+        Ok(outcome)
+    }
+
+    /// As [`sent`](Self::sent), and places again the blocks that are not whole. Call it on the
+    /// request as it goes out, after all that may shorten it.
+    pub fn check(&mut self, hook: &dyn BoundaryHook, request: &mut Value) -> Result<()> {
+        self.edits.clear();
+        let mut missing = self.sent(request);
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let boundary = hook.boundary(request)?;
+        match boundary {
+            Boundary::Skip(_) => return Ok(()),
+            Boundary::AfterTools => {}
+            _ => (missing.iter_mut().filter(|block| block.site == Site::ToolResultAppendix))
+                .for_each(|block| block.site = Site::PendingUser),
+        }
+        self.edits = hook.place(request, boundary, &missing)?;
+        edit::apply(&self.edits, request)?;
+        self.note_repaired(request);
+        Ok(())
+    }
+
+    /// As [`end`](Self::end), and places the blocks of a wake.
+    pub fn end_run(&mut self, hook: &dyn BoundaryHook, transcript: &mut Value) -> Result<Outcome> {
+        let taken_out = self.take_out_unread(transcript)?;
+        let boundary = hook.boundary(transcript)?.at_end_of_run();
+        let staged = match options_at(hook, boundary, self.next_request(false)) {
+            Ok(options) => Occasion::End.take(self.mailbox(), &options)?,
+            Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
+        };
+        let outcome = self.hold_ending(place(hook, boundary, staged, transcript)?);
+        self.note_placed(transcript, taken_out);
+        Ok(outcome)
+    }
+
+    /// As [`before`](Self::before), for a runtime that builds each request from its own history,
+    /// without our edits. Every earlier block of the [conversation](Self::conversation) is put back
+    /// where it was, as [`PutBack`](crate::PutBack) describes. Do not keep the result.
+    pub fn before_with_put_back(
+        &mut self,
+        hook: &dyn WireHook,
+        request: &mut Value,
+    ) -> Result<Outcome> {
+        if self.is_waking() {
+            return self.check_with_put_back(hook, request).map(|()| Outcome::NoMail);
+        }
+        let (boundary, options) = self.prepare_put_back(hook, request)?;
+        let staged = put_back::plan(&self.record, hook, request, boundary, options)?;
+        self.apply_put_back(staged, request)
+    }
+
+    /// As [`before_with_put_back`](Self::before_with_put_back).
+    ///
+    /// # Cancel safety
+    ///
+    /// The request is untouched, and the mail is pending.
+    pub async fn before_with_put_back_async(
+        &mut self,
+        hook: impl WireHook + 'static,
+        request: &mut Value,
+    ) -> Result<Outcome> {
+        if self.is_waking() {
+            let record = self.record.clone();
+            let placements =
+                self.mailbox().offload(move |_| Ok::<_, Error>(record.read().0)).await?;
+            return self.put_back_and_check(&hook, request, &placements).map(|()| Outcome::NoMail);
+        }
+        let (boundary, options) = self.prepare_put_back(&hook, request)?;
+        let (record, copy) = (self.record.clone(), request.clone());
+        let plan = move |_: &_| put_back::plan(&record, &hook, &copy, boundary, options);
+        let staged = self.mailbox().offload(plan).await?;
+        self.apply_put_back(staged, request)
+    }
+
+    /// As [`check`](Self::check), and puts earlier blocks back too. It reads the mailbox.
+    pub fn check_with_put_back(&mut self, hook: &dyn WireHook, request: &mut Value) -> Result<()> {
+        self.put_back_and_check(hook, request, &self.record.read().0)
+    }
+
+    fn put_back_and_check(
+        &mut self,
+        hook: &dyn WireHook,
+        request: &mut Value,
+        placements: &[Placement],
+    ) -> Result<()> {
+        let (record, blocks) = (self.record.clone(), self.blocks().to_vec());
+        let (boundary, mut missing) = (hook.boundary(request)?, self.sent(request));
+        let mut layout = Layout::new(hook.format(), request, placements, &blocks)?;
+        let has_place = !matches!(boundary, Boundary::Skip(skip) if skip != Skip::Empty);
+        if let Some(loan) = self.loan_mut().filter(|_| has_place) {
+            if loan.record.is_none() {
+                hook.move_blocks(boundary, &mut loan.blocks);
+                loan.record = layout.placements(&record, &loan.receipt, &loan.blocks);
+            }
+            hook.move_blocks(boundary, &mut missing);
+            layout.add(&missing);
+        }
+        self.edits = layout.edits()?;
+        edit::apply(&self.edits, request)?;
+        self.loan_mut().filter(|_| has_place).into_iter().for_each(|loan| loan.placed_in(request));
+        Ok(())
+    }
+
+    /// Only puts earlier blocks back, for a side request that replays the conversation, such as one
+    /// for a summary. It takes no mail, and is not reported.
+    pub fn restore(&mut self, hook: &dyn WireHook, request: &mut Value) -> Result<()> {
+        self.edits = put_back::restore(&self.record, hook, request)?;
+        edit::apply(&self.edits, request)
+    }
+
+    /// Drops the conversation's blocks to put back, once it is over for good.
+    pub fn forget(&self) -> Result<()> {
+        Ok(self.record.forget()?)
+    }
+
+    /// The edits that the last call made, for a caller that holds the request in another form too.
+    pub fn edits(&self) -> &[Edit] {
+        &self.edits
+    }
+
+    fn options_for(
+        &mut self,
+        hook: &dyn BoundaryHook,
+        boundary: Boundary,
+    ) -> Result<TakeOptions, Skip> {
+        let options = self.next_request(boundary == Boundary::Prompt && !self.in_run);
+        options_at(hook, boundary, options)
+    }
+
+    fn prepare_put_back(
+        &mut self,
+        hook: &dyn WireHook,
+        request: &Value,
+    ) -> Result<(Boundary, Result<TakeOptions, Skip>)> {
+        let boundary = match hook.boundary(request)? {
+            // The server keeps the history, and this run was started only for mail.
+            Boundary::Skip(Skip::Empty) => Boundary::End,
+            boundary => boundary,
+        };
+        Ok((boundary, self.options_for(hook, boundary)))
+    }
+
+    fn apply_put_back(&mut self, staged: Staged, request: &mut Value) -> Result<Outcome> {
+        edit::apply(&staged.edits, request)?;
+        let outcome = self.hold(staged);
+        self.loan_mut().into_iter().for_each(|loan| loan.placed_in(request));
+        Ok(outcome)
+    }
+
+    fn take_out_unread(&mut self, transcript: &mut Value) -> Result<Vec<Edit>> {
+        self.give_up();
+        let Request::Failed(Some(loan)) = &mut self.request else { return Ok(Vec::new()) };
+        // A caller that did not keep the failed request may have an earlier block that reads the same.
+        let is_there = loan.missing_from(transcript).len() < loan.blocks.len();
+        let placed = std::mem::take(&mut loan.edits);
+        if is_there { take_out(&placed, transcript) } else { Ok(Vec::new()) }
+    }
+
+    fn note_placed(&mut self, request: &Value, taken_out: Vec<Edit>) {
+        self.note_repaired(request);
+        self.edits.splice(..0, taken_out);
+    }
+
+    fn note_repaired(&mut self, request: &Value) {
+        if let Request::With(loan) = &mut self.request {
+            loan.placed_in(request);
+            loan.edits.extend_from_slice(&self.edits);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Taking mail that no model has read out of a transcript that its caller kept.
+//!
+//! What was added is looked for by its content, from the end, since a retry may have shortened the
+//! transcript and so moved it.
+
+use serde_json::Value;
+
+use crate::{Edit, Result, edit};
+
+/// Undoes what it can find of `placed`, and returns the edits that did so.
+pub(super) fn take_out(placed: &[Edit], transcript: &mut Value) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for added in placed.iter().rev() {
+        if let Some(undo) = find_last(transcript, "", &|value, at| undo_in(added, value, at)) {
+            edit::apply(std::slice::from_ref(&undo), transcript)?;
+            edits.push(undo);
+        }
+    }
+    Ok(edits)
+}
+
+/// The edit that takes what was `added` out of `value`, if it is there.
+fn undo_in(added: &Edit, value: &Value, pointer: &str) -> Option<Edit> {
+    let set = |value| Edit::Set { pointer: pointer.to_owned(), value };
+    match added {
+        Edit::Append { text, .. } | Edit::Set { value: Value::String(text), .. } => {
+            let (before, after) = value.as_str()?.rsplit_once(text.as_str())?;
+            Some(set([before, after].concat().into()))
+        }
+        Edit::Insert { value: element, .. } => {
+            let index = value.as_array()?.iter().rposition(|it| it == element)?;
+            Some(Edit::Remove { pointer: pointer.to_owned(), index })
+        }
+        // The parts of a content that was null.
+        Edit::Set { value: parts @ Value::Array(_), .. } => {
+            (value == parts).then(|| set(Value::Null))
+        }
+        _ => None,
+    }
+}
+
+fn find_last(
+    value: &Value,
+    pointer: &str,
+    test: &dyn Fn(&Value, &str) -> Option<Edit>,
+) -> Option<Edit> {
+    let below =
+        |key: &str, child| find_last(child, &format!("{pointer}/{}", edit::escape(key)), test);
+    // A message of our own is found before a part that reads the same in an earlier message.
+    test(value, pointer).or_else(|| match value {
+        Value::Array(elements) => {
+            elements.iter().enumerate().rev().find_map(|(index, it)| below(&index.to_string(), it))
+        }
+        Value::Object(members) => members.iter().rev().find_map(|(key, it)| below(key, it)),
+        _ => None,
+    })
+}

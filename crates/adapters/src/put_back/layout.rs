@@ -1,0 +1,108 @@
+//! A request set against the record of its conversation.
+
+use std::collections::BTreeMap;
+
+use drift_guard_core::store::Placement;
+use drift_guard_core::{Block, Receipt};
+use serde_json::Value;
+
+use super::anchor::{Anchor, Index};
+use super::spots::{self, Spot};
+use crate::record::{NewPlacements, Record};
+use crate::wire::{Format, Transcript};
+use crate::{Edit, Result};
+
+pub(crate) struct Layout<'a> {
+    transcript: Transcript<'a>,
+    spots: Vec<Spot<'a>>,
+    index: Index,
+    /// The blocks that each spot should have and does not, oldest first.
+    missing: BTreeMap<usize, Vec<Block>>,
+    /// New blocks for a request that has no spot at its end.
+    at_end: Vec<Block>,
+    /// The anchors that this request changes, old and new.
+    pub moved: Vec<(String, String)>,
+}
+
+impl<'a> Layout<'a> {
+    /// `unrecorded` are new blocks that the request may hold already.
+    pub fn new(
+        format: Format,
+        request: &'a Value,
+        placements: &'a [Placement],
+        unrecorded: &'a [Block],
+    ) -> Result<Self> {
+        let mut transcript = Transcript::new(format.dialect(), request)?;
+        transcript.cache_marks_move = true;
+        let blocks = placements.iter().map(|it| &it.block).chain(unrecorded);
+        let mut known: Vec<_> = blocks.map(|block| block.text.trim()).collect();
+        known.sort_unstable();
+        known.dedup();
+        let origin = request["previous_response_id"].as_str().unwrap_or_default();
+        let mut spots = spots::find(&transcript, origin, &known)?;
+        let index = Index::new(&spots);
+
+        let (mut missing, mut moved) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for Placement { anchor: stored, block, .. } in placements {
+            let Some(anchor) = Anchor::parse(stored) else { continue };
+            let (spot, next) = index.locate(anchor);
+            if next != anchor {
+                moved.push((stored.clone(), next.to_string()));
+            }
+            let Some(spot) = spot else { continue };
+            let held = &mut spots[spot].held;
+            match held.iter().position(|text| *text == block.text.trim()) {
+                Some(copy) => _ = held.swap_remove(copy),
+                None => missing.entry(spot).or_default().push(block.clone()),
+            }
+        }
+        moved.dedup();
+        Ok(Self { transcript, spots, index, missing, at_end: Vec::new(), moved })
+    }
+
+    /// The spot that the request ends with. It has none if the server keeps all of the history.
+    fn last_spot(&self) -> Option<usize> {
+        let (last, _) = self.transcript.last().ok()??;
+        self.spots.last().filter(|spot| spot.end > last).map(|_| self.spots.len() - 1)
+    }
+
+    /// Adds blocks to the end of the request.
+    pub fn add(&mut self, blocks: &[Block]) {
+        match self.last_spot() {
+            _ if blocks.is_empty() => {}
+            Some(last) => self.missing.entry(last).or_default().extend_from_slice(blocks),
+            None => self.at_end.extend_from_slice(blocks),
+        }
+    }
+
+    /// What to record of a batch at the end of the request.
+    pub fn placements(
+        &self,
+        record: &Record,
+        receipt: &Receipt,
+        blocks: &[Block],
+    ) -> Option<NewPlacements> {
+        let batch = spots::mix(0, receipt.to_string().as_bytes());
+        let anchor = self.index.anchor(self.last_spot()?, batch).to_string();
+        let placements = blocks.iter().map(|block| Placement {
+            conversation: record.conversation.clone(),
+            anchor: anchor.clone(),
+            block: block.clone(),
+        });
+        Some(NewPlacements { record: record.clone(), placements: placements.collect() })
+    }
+
+    /// From the last spot to the first, so that no new message moves a spot still to come.
+    pub fn edits(&self) -> Result<Vec<Edit>> {
+        let mut edits = if self.at_end.is_empty() {
+            Vec::new()
+        } else {
+            self.transcript.place(&self.at_end)?
+        };
+        for (spot, blocks) in self.missing.iter().rev() {
+            let Spot { index, end, .. } = self.spots[*spot];
+            edits.extend(self.transcript.place_at(index, end, blocks)?);
+        }
+        Ok(edits)
+    }
+}

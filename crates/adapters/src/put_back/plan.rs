@@ -1,0 +1,48 @@
+//! The edits that put a conversation's earlier blocks back, and place its new mail.
+
+use drift_guard_core::TakeOptions;
+use serde_json::Value;
+
+use super::layout::Layout;
+use super::wire_hook::WireHook;
+use crate::record::Record;
+use crate::staged::{Occasion, go_on_without_mail};
+use crate::{Boundary, Edit, Outcome, Result, Skip, Staged};
+
+/// Takes mail at `boundary` with `options`, unless those are a reason to skip it.
+pub(crate) fn plan(
+    record: &Record,
+    hook: &dyn WireHook,
+    request: &Value,
+    boundary: Boundary,
+    options: Result<TakeOptions, Skip>,
+) -> Result<Staged> {
+    let Record { mailbox, conversation, .. } = record;
+    let (placements, mut store) = record.read();
+    let mut layout = Layout::new(hook.format(), request, &placements, &[])?;
+    if store.is_ok() && !layout.moved.is_empty() {
+        store = mailbox.reanchor_placements(conversation, &layout.moved);
+    }
+    let mut staged = match (store, options) {
+        (Err(error), _) => go_on_without_mail(mailbox, error)?,
+        (Ok(()), Err(skip)) => Staged::nothing(Outcome::Skipped(skip)),
+        (Ok(()), Ok(options)) => Occasion::Step.take(mailbox, &options)?,
+    };
+    if let Some(receipt) = staged.batch.as_ref().map(|batch| batch.receipt()) {
+        let blocks = staged.blocks_mut();
+        hook.move_blocks(boundary, blocks);
+        layout.add(blocks);
+        staged.record = layout.placements(record, &receipt, blocks);
+    }
+    staged.edits = layout.edits()?;
+    Ok(staged)
+}
+
+/// Only puts earlier blocks back.
+pub(crate) fn restore(record: &Record, hook: &dyn WireHook, request: &Value) -> Result<Vec<Edit>> {
+    let (placements, fresh) = record.read();
+    if let Err(error) = fresh {
+        drop(go_on_without_mail(&record.mailbox, error)?);
+    }
+    Layout::new(hook.format(), request, &placements, &[])?.edits()
+}

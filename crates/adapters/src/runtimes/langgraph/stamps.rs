@@ -1,0 +1,89 @@
+//! The receipts that a graph's messages carry.
+
+use drift_guard_core::{Block, Receipt, Site};
+use serde_json::{Value, json};
+
+use crate::wire::{Item, Transcript};
+use crate::{Error, Result};
+
+/// The key in a message's `response_metadata` that holds the receipt.
+pub const RECEIPT_KEY: &str = "drift_guard_receipt";
+/// How a block starts. Neither can stand inside one.
+const OPENINGS: [&str; 2] = ["<system-reminder>\n[drift-guard site=", "[drift-guard site="];
+
+pub(super) fn stamp(message: &mut Value, receipt: &Receipt, number: usize) {
+    let receipt = receipt.to_string();
+    if message["id"].is_null() {
+        message["id"] = format!("{}-{number}", id_prefix(&receipt)).into();
+    }
+    if !message["response_metadata"].is_object() {
+        message["response_metadata"] = serde_json::Map::new().into();
+    }
+    message["response_metadata"][RECEIPT_KEY] = receipt.into();
+}
+
+/// A receipt starts with its mailbox's epoch and its batch's number, so this is unique.
+fn id_prefix(receipt: &str) -> &str {
+    &receipt[..receipt.floor_char_boundary(40)]
+}
+
+fn receipt_of(message: &Value) -> Option<&str> {
+    message["response_metadata"][RECEIPT_KEY].as_str()
+}
+
+/// The newest batch in a state. The older ones were settled, or taken out, before it was taken.
+pub(super) struct Newest<'a> {
+    pub receipt: Receipt,
+    /// Whether a turn of the model follows it.
+    pub is_answered: bool,
+    messages: Vec<&'a Value>,
+}
+
+impl<'a> Newest<'a> {
+    pub fn find(transcript: &Transcript<'a>) -> Result<Option<Self>> {
+        let mut messages = transcript.items.iter().enumerate().rev();
+        let found = messages.find_map(|(index, message)| Some((index, receipt_of(message)?)));
+        let Some((index, text)) = found else { return Ok(None) };
+        let malformed = |error| Error::malformed(transcript.pointer(index), format!("{error}"));
+        let mut later = index + 1..transcript.items.len();
+        Ok(Some(Self {
+            receipt: text.parse().map_err(malformed)?,
+            is_answered: later.any(|at| matches!(transcript.read(at), Ok(Item::Model(_)))),
+            messages: transcript.items.iter().filter(|it| receipt_of(it) == Some(text)).collect(),
+        }))
+    }
+
+    /// Where its blocks stand. The node never looks for their texts.
+    pub fn blocks(&self) -> Vec<Block> {
+        let site = |message: &Value| match message["tool_call_id"].is_null() {
+            true => Site::PendingUser,
+            false => Site::ToolResultAppendix,
+        };
+        self.messages.iter().map(|message| Block::new(site(message), "")).collect()
+    }
+
+    /// The update that takes it out of the state.
+    pub fn removal(&self) -> Vec<Value> {
+        let receipt = self.receipt.to_string();
+        let without_mail = |message: &&Value| {
+            if message["id"].as_str().is_some_and(|id| id.starts_with(id_prefix(&receipt))) {
+                return json!({"type": "remove", "id": message["id"]});
+            }
+            let mut copy = Value::clone(message);
+            copy["response_metadata"].as_object_mut().map(|it| it.shift_remove(RECEIPT_KEY));
+            match &mut copy["content"] {
+                Value::String(text) => cut_last_block(text),
+                Value::Array(parts) => _ = parts.pop(),
+                _ => {}
+            }
+            copy
+        };
+        self.messages.iter().map(without_mail).collect()
+    }
+}
+
+fn cut_last_block(text: &mut String) {
+    let [in_tags, plain] = OPENINGS.map(|opening| text.rfind(&format!("\n{opening}")));
+    let is_in_tags = text.ends_with("</system-reminder>");
+    text.truncate(if is_in_tags { in_tags } else { plain }.unwrap_or(text.len()));
+}

@@ -1,0 +1,218 @@
+//! The hook, which reports the moments of a run to its life cycle.
+
+use std::sync::Arc;
+
+use drift_guard_core::{Mailbox, Site, TakeOptions};
+use rig_agent::agent::hook::{
+    AgentHook, DispatchAction, DispatchEvent, HookContext, ModelTurnAction, ModelTurnFinished,
+    OutcomeAction, OutcomeEvent, RunSettled, RunStart, RunStartAction, SettledOutcome,
+};
+use rig_agent::core::effect::EffectKind;
+use rig_agent::core::message::{AssistantContent, CallId, Message, ToolResultContent};
+use rig_agent::tool::ToolOutput;
+use serde_json::json;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::messages::Rig;
+use super::parked;
+use crate::record::{NewPlacements, Record};
+use crate::{At, Delivery, Error, Failure, Result};
+
+/// A rig hook that delivers a mailbox's mail.
+///
+/// Mail joins the prompt, or a tool batch once its last call has returned, and stays in the history
+/// that rig saves and returns. It is committed when the model has answered the request that holds
+/// it. If the run fails or is dropped before that, it is pending again.
+///
+/// - Add this hook last. If a later one cuts the mail out of a result, the mail is not delivered.
+/// - Give a subagent no hook, or one for a mailbox of its own.
+/// - In rig's own history, mail that followed tools is a text part of a tool's result. The hook
+///   moves the user's mail from there to the user's role in every request.
+/// - Under `leftover = wake`, the extra turn counts toward `max_turns`. Under `return`, call
+///   [`Mailbox::end_run`] after the run to get the mail.
+#[derive(Clone, Debug)]
+pub struct MailHook {
+    record: Record,
+}
+
+/// What the hook knows of one run. rig drops it with the run, which returns unanswered mail.
+struct Run {
+    delivery: Delivery,
+    /// Tool calls of this turn that have not returned.
+    calls_left: usize,
+    last_call: Option<CallId>,
+    /// Whether a request is under way. Before that, new mail is only in the history.
+    is_sending: bool,
+}
+
+impl Run {
+    /// Called at every event that shows that the model answered, since rig reports no end of a turn
+    /// in which it had to recover from an invalid tool call.
+    fn answered(&mut self) {
+        if std::mem::take(&mut self.is_sending) {
+            self.delivery.answered();
+        }
+    }
+}
+
+impl MailHook {
+    /// A hook for `mailbox`. Clones of it, and other hooks for the same mailbox, act alike.
+    pub fn new(mailbox: Mailbox) -> Self {
+        Self { record: Record::new(mailbox, parked::CONVERSATION.into()) }
+    }
+
+    async fn run(&self, ctx: &HookContext) -> OwnedMutexGuard<Run> {
+        let start = || {
+            // A hook has no way to hand mail to the caller.
+            let options = TakeOptions::new().without_return();
+            let delivery = Delivery::new(self.record.mailbox.clone()).options(options);
+            Arc::new(Mutex::new(Run {
+                delivery,
+                calls_left: 0,
+                last_call: None,
+                is_sending: false,
+            }))
+        };
+        let run =
+            ctx.scratchpad().update(|run: &mut Option<_>| run.get_or_insert_with(start).clone());
+        run.lock_owned().await
+    }
+
+    /// Trouble with mail must not stop the agent.
+    fn or_log<T>(&self, result: Result<T>, otherwise: T) -> T {
+        result.unwrap_or_else(|error| {
+            tracing::warn!(target: "drift_guard", mailbox = self.record.mailbox.name(), %error, "the rig hook goes on without mail");
+            otherwise
+        })
+    }
+
+    async fn join_prompt(&self, run: &mut Run, event: RunStart<'_>) -> Result<RunStartAction> {
+        let mut transcript = json!([event.prompt]);
+        if !run.delivery.before_async(&Rig, &mut transcript).await?.is_placed() {
+            return Ok(RunStartAction::Continue);
+        }
+        serde_json::from_value(transcript[0].take())
+            .map(RunStartAction::Rewrite)
+            .map_err(Error::Json)
+    }
+
+    async fn join_result(
+        &self,
+        run: &mut Run,
+        event: OutcomeEvent<'_>,
+        call: &CallId,
+    ) -> Result<OutcomeAction> {
+        run.calls_left = run.calls_left.saturating_sub(1);
+        let is_boundary = run.calls_left == 0 && run.delivery.receipt().is_none();
+        let Some(result) = event.tool_result().filter(|_| is_boundary) else {
+            return Ok(OutcomeAction::Proceed);
+        };
+        let outcome = run.delivery.take_async(At::Tools).await?;
+        let Some(receipt) = run.delivery.receipt() else { return Ok(OutcomeAction::Proceed) };
+
+        let (mut parts, mut placements) = (result.output().as_content().to_vec(), Vec::new());
+        for block in outcome.blocks() {
+            if block.site != Site::ToolResultAppendix || run.last_call.as_ref() != Some(call) {
+                placements.push(parked::placement(&receipt.to_string(), call, block));
+            }
+            parts.push(ToolResultContent::text(block.text.clone()));
+        }
+        run.delivery.record_on_answer(NewPlacements { record: self.record.clone(), placements });
+        let output =
+            ToolOutput::content(parts).map_err(|why| Error::malformed("", why.to_string()))?;
+        Ok(OutcomeAction::rewrite_tool_output(&event, output))
+    }
+
+    async fn send(&self, run: &mut Run, event: DispatchEvent<'_>) -> Result<DispatchAction> {
+        let EffectKind::Completion { request, stream } = event.kind else {
+            return Ok(DispatchAction::Proceed);
+        };
+        run.answered();
+        run.is_sending = true;
+        let is_unseen = |message: &&Message| !matches!(message, Message::Assistant(_));
+        let unseen: Vec<_> = request.chat_history.iter().rev().take_while(is_unseen).collect();
+        if !run.delivery.sent(&json!(unseen)).is_empty() {
+            tracing::warn!(target: "drift_guard", mailbox = self.record.mailbox.name(), "another hook removed mail from the request, so it is pending again; add MailHook last");
+        }
+        // While the store is down, the record answers from its copy.
+        let record = self.record.clone();
+        let read = move |_: &Mailbox| Ok::<_, Error>(record.read().0);
+        let mut recorded = self.record.mailbox.offload(read).await?;
+        recorded.extend_from_slice(run.delivery.new_placements());
+        if recorded.is_empty() {
+            return Ok(DispatchAction::Proceed);
+        }
+        let mut request = request.clone();
+        for message in &mut request.chat_history {
+            parked::move_to_sites(message, &recorded)?;
+        }
+        Ok(DispatchAction::Patch(EffectKind::Completion { request, stream: *stream }))
+    }
+
+    async fn end_run(run: &mut Run) -> Result<ModelTurnAction> {
+        let outcome = run.delivery.end_async().await?;
+        let texts: Vec<&str> = outcome.blocks().iter().map(|block| block.text.as_str()).collect();
+        Ok(match texts.is_empty() {
+            true => ModelTurnAction::Continue,
+            false => ModelTurnAction::retry_with_feedback(texts.join("\n")),
+        })
+    }
+}
+
+/// # Cancel safety
+///
+/// Dropping a run at any point returns the mail that no model has answered.
+impl AgentHook for MailHook {
+    async fn on_run_start(&self, ctx: &HookContext, event: RunStart<'_>) -> RunStartAction {
+        let action = self.join_prompt(&mut *self.run(ctx).await, event).await;
+        self.or_log(action, RunStartAction::Continue)
+    }
+
+    async fn on_dispatch(&self, ctx: &HookContext, event: DispatchEvent<'_>) -> DispatchAction {
+        self.or_log(self.send(&mut *self.run(ctx).await, event).await, DispatchAction::Proceed)
+    }
+
+    async fn on_outcome(&self, ctx: &HookContext, event: OutcomeEvent<'_>) -> OutcomeAction {
+        let run = &mut *self.run(ctx).await;
+        if let (EffectKind::Completion { .. }, Err(error)) = (event.kind, event.outcome) {
+            let of_status = |status| Failure::of_status(status, &error.message);
+            run.delivery.failed(error.http_status.map_or(Failure::InDoubt, of_status));
+            run.is_sending = false;
+        } else if event.completion().is_some() || event.call_id.is_some() {
+            run.answered();
+        }
+        let Some(call) = event.call_id else { return OutcomeAction::Proceed };
+        self.or_log(self.join_result(run, event, call).await, OutcomeAction::Proceed)
+    }
+
+    async fn on_model_turn_finished(
+        &self,
+        ctx: &HookContext,
+        event: ModelTurnFinished<'_>,
+    ) -> ModelTurnAction {
+        let run = &mut *self.run(ctx).await;
+        run.answered();
+        let calls = event.content.iter().filter_map(|part| match part {
+            AssistantContent::ToolCall(call) => Some(call),
+            _ => None,
+        });
+        let Some(last) = calls.clone().next_back() else {
+            return self.or_log(Self::end_run(run).await, ModelTurnAction::Continue);
+        };
+        // rig answers a call with malformed arguments itself, and reports no outcome for it.
+        run.calls_left = calls.filter(|call| call.function.invalid_arguments.is_none()).count();
+        run.last_call = Some(last.id.clone());
+        ModelTurnAction::Continue
+    }
+
+    async fn on_run_settled(&self, ctx: &HookContext, event: RunSettled<'_>) {
+        let run = &mut *self.run(ctx).await;
+        if matches!(event.outcome, SettledOutcome::Response(_)) {
+            run.answered();
+        }
+        if !run.is_sending {
+            run.delivery.failed(Failure::Unread);
+        }
+        run.delivery.stop();
+    }
+}

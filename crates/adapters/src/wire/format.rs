@@ -1,0 +1,80 @@
+//! The formats by name, each as an adapter.
+
+use std::fmt;
+use std::str::FromStr;
+
+use drift_guard_core::Block;
+use serde_json::Value;
+
+use super::dialect::Dialect;
+use super::transcript::Transcript;
+use super::{anthropic, gemini, openai_chat, openai_responses};
+use crate::{Boundary, BoundaryHook, Edit, Error, Result, names};
+
+/// A model API's request format, and the adapter for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// `openai-chat`: OpenAI Chat Completions, and the servers that follow it.
+    OpenAiChat,
+    /// `openai-responses`: OpenAI Responses.
+    OpenAiResponses,
+    /// `anthropic`: Anthropic Messages.
+    Anthropic,
+    /// `gemini`: Gemini's `generateContent`.
+    Gemini,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: &'static [Self] =
+        &[Self::OpenAiChat, Self::OpenAiResponses, Self::Anthropic, Self::Gemini];
+
+    /// The word used in flags and output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::OpenAiChat => "openai-chat",
+            Self::OpenAiResponses => "openai-responses",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    pub(crate) fn dialect(self) -> &'static dyn Dialect {
+        match self {
+            Self::OpenAiChat => &openai_chat::OpenAiChat,
+            Self::OpenAiResponses => &openai_responses::OpenAiResponses,
+            Self::Anthropic => &anthropic::Anthropic,
+            Self::Gemini => &gemini::Gemini,
+        }
+    }
+}
+
+impl BoundaryHook for Format {
+    fn name(&self) -> &str {
+        self.as_str()
+    }
+
+    fn boundary(&self, transcript: &Value) -> Result<Boundary> {
+        Transcript::new(self.dialect(), transcript)?.boundary()
+    }
+
+    fn place(&self, transcript: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+        Transcript::new(self.dialect(), transcript)?.place(blocks)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known: Vec<_> = Self::ALL.iter().map(|format| format.as_str()).collect();
+        names::position("format", name, &known).map(|index| Self::ALL[index])
+    }
+}

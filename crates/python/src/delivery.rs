@@ -1,0 +1,277 @@
+//! The life cycle, under `drift_guard.Delivery`. Requests come as JSON, and edits go back.
+
+use std::sync::{Mutex, PoisonError};
+
+use drift_guard_adapters::hermes::Hermes;
+use drift_guard_adapters::wire::Format;
+use drift_guard_adapters::{self as adapters, At, Failure, Outcome, Resumed, WireHook, json_text};
+use drift_guard_core::{self as core, Receipt, TakeOptions};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use serde_json::Value;
+
+use crate::convert::{plain, take_options};
+use crate::errors::{adapter_error, log_outcome, to_python};
+use crate::hand_back::HandBack;
+use crate::mailbox::Mailbox;
+use crate::values::Block;
+
+/// Its reports do no I/O: `Mailbox._flush` tells the store.
+#[pyclass(module = "drift_guard._native", frozen)]
+pub(crate) struct Delivery {
+    inner: Mutex<adapters::Delivery>,
+    mailbox: core::Mailbox,
+    put_back: bool,
+    as_hermes: bool,
+}
+
+impl Delivery {
+    /// Never waits for the lock with the GIL held, since its holder may be doing I/O.
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(&mut adapters::Delivery) -> T + Send,
+    ) -> T {
+        py.detach(|| call(&mut self.inner.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// Runs `call` on a request, and returns the edits that it made.
+    fn edit<'py>(
+        &self,
+        py: Python<'py>,
+        request: &str,
+        format: Option<&str>,
+        call: impl FnOnce(
+            &mut adapters::Delivery,
+            &dyn WireHook,
+            &mut Value,
+        ) -> adapters::Result<Outcome>
+        + Send,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let edited = self.with(py, |delivery| {
+            let mut request = json_text::parse(request)?;
+            let format = format.map_or_else(|| Format::detect(&request), str::parse)?;
+            let hermes = Hermes::in_format(format);
+            let hook: &dyn WireHook = if self.as_hermes { &hermes } else { &format };
+            Ok((call(delivery, hook, &mut request)?, delivery.edits().to_vec()))
+        });
+        let (outcome, edits) = edited.map_err(adapter_error)?;
+        log_outcome(py, &self.mailbox, &outcome)?;
+        plain(py, &edits)
+    }
+}
+
+fn blocks_of(delivery: &adapters::Delivery, blocks: &[core::Block]) -> Vec<Block> {
+    let of = |block: &core::Block| Block::new(block.clone(), delivery.users_block() == Some(block));
+    blocks.iter().map(of).collect()
+}
+
+fn receipt_of(text: &str) -> PyResult<Receipt> {
+    text.parse().map_err(to_python)
+}
+
+#[pymethods]
+impl Delivery {
+    #[new]
+    fn new(
+        mailbox: &Mailbox,
+        conversation: &str,
+        put_back: bool,
+        site: Option<&str>,
+        budget: Option<usize>,
+        as_hermes: bool,
+    ) -> PyResult<Self> {
+        let options = take_options(site)?.budget(budget.unwrap_or(usize::MAX));
+        let mailbox = mailbox.inner.clone();
+        let inner = adapters::Delivery::new(mailbox.clone()).conversation(conversation);
+        Ok(Self {
+            inner: Mutex::new(inner.options(options).deferring()),
+            mailbox,
+            put_back,
+            as_hermes,
+        })
+    }
+
+    #[getter]
+    fn blocks(&self, py: Python<'_>) -> Vec<Block> {
+        self.with(py, |delivery| blocks_of(delivery, delivery.blocks()))
+    }
+
+    #[getter]
+    fn receipt(&self, py: Python<'_>) -> Option<String> {
+        self.with(py, |delivery| delivery.receipt().map(Receipt::to_string))
+    }
+
+    fn before<'py>(
+        &self,
+        py: Python<'py>,
+        request: &str,
+        format: Option<&str>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.edit(py, request, format, |delivery, hook, request| match self.put_back {
+            true => delivery.before_with_put_back(hook, request),
+            false => delivery.before(hook, request),
+        })
+    }
+
+    fn check<'py>(
+        &self,
+        py: Python<'py>,
+        request: &str,
+        format: Option<&str>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.edit(py, request, format, |delivery, hook, request| {
+            let checked = match self.put_back {
+                true => delivery.check_with_put_back(hook, request),
+                false => delivery.check(hook, request),
+            };
+            checked.map(|()| Outcome::NoMail)
+        })
+    }
+
+    fn restore<'py>(
+        &self,
+        py: Python<'py>,
+        request: &str,
+        format: Option<&str>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.edit(py, request, format, |delivery, hook, request| {
+            delivery.restore(hook, request).map(|()| Outcome::NoMail)
+        })
+    }
+
+    fn take(&self, py: Python<'_>, at: &str) -> PyResult<Vec<Block>> {
+        let at = match at {
+            "prompt" => At::Prompt,
+            "tools" => At::Tools,
+            "no_result" => At::NoResult,
+            "answer" => At::Answer,
+            _ => {
+                let known = r#""prompt", "tools", "no_result" or "answer""#;
+                return Err(PyValueError::new_err(format!("at must be {known}, not {at:?}")));
+            }
+        };
+        let taken = self.with(py, |delivery| {
+            delivery.take(at).map(|outcome| (blocks_of(delivery, outcome.blocks()), outcome))
+        });
+        let (blocks, outcome) = taken.map_err(adapter_error)?;
+        log_outcome(py, &self.mailbox, &outcome).map(|()| blocks)
+    }
+
+    fn sent(&self, py: Python<'_>, request: &str) -> PyResult<Vec<Block>> {
+        let missing = self.with(py, |delivery| {
+            let missing = delivery.sent(&json_text::parse(request)?);
+            Ok(blocks_of(delivery, &missing))
+        });
+        missing.map_err(adapter_error)
+    }
+
+    fn rewritten(&self, py: Python<'_>, old: &str, new: &str) {
+        self.with(py, |delivery| delivery.rewritten(old, new));
+    }
+
+    fn answered(&self, py: Python<'_>) {
+        self.with(py, adapters::Delivery::answered);
+    }
+
+    fn unread(&self, py: Python<'_>) {
+        self.with(py, |delivery| delivery.failed(Failure::Unread));
+    }
+
+    /// Each error is an HTTP status, if it has one, and its text. Several come from a request that
+    /// was tried on several models, and mail is blamed only if all of them refused it.
+    fn failed(&self, py: Python<'_>, errors: Vec<(Option<u16>, String)>) {
+        let failures = errors.iter().map(|(status, text)| {
+            status.map_or(Failure::InDoubt, |status| Failure::of_status(status, text))
+        });
+        let failure = failures.min_by_key(|it| (*it != Failure::InDoubt, *it != Failure::Unread));
+        self.with(py, |delivery| delivery.failed(failure.unwrap_or(Failure::InDoubt)));
+    }
+
+    fn refused(&self, py: Python<'_>, reason: String) {
+        self.with(py, |delivery| delivery.failed(Failure::Guarded(reason)));
+    }
+
+    /// Returns how many messages are held, the blocks of a wake, and the mail to return.
+    fn end(
+        &self,
+        py: Python<'_>,
+        wake: bool,
+        hand_back: bool,
+    ) -> PyResult<(usize, Vec<Block>, HandBack)> {
+        let limits = |options: TakeOptions| {
+            let options = if wake { options } else { options.without_wake() };
+            if hand_back { options } else { options.without_return() }
+        };
+        let ended = self.with(py, |delivery| {
+            let (outcome, loan) = delivery.end_lending(limits)?;
+            Ok((blocks_of(delivery, outcome.blocks()), outcome, loan))
+        });
+        let (blocks, outcome, loan) = ended.map_err(adapter_error)?;
+        log_outcome(py, &self.mailbox, &outcome)?;
+        let held = if let Outcome::Held(held) = outcome { held } else { 0 };
+        Ok((held, blocks, HandBack::new(loan)))
+    }
+
+    fn stop(&self, py: Python<'_>) {
+        self.with(py, adapters::Delivery::stop);
+    }
+
+    fn begin_run(&self, py: Python<'_>) {
+        self.with(py, adapters::Delivery::begin_run);
+    }
+
+    fn reset(&self, py: Python<'_>) {
+        self.with(py, adapters::Delivery::reset);
+    }
+
+    fn forget(&self, py: Python<'_>) -> PyResult<()> {
+        self.with(py, |delivery| delivery.forget()).map_err(adapter_error)
+    }
+
+    fn detach(&self, py: Python<'_>, guarded: bool) -> Option<String> {
+        let receipt = self.with(py, |delivery| match guarded {
+            true => delivery.detach_before_guards(),
+            false => delivery.detach(),
+        });
+        receipt.as_ref().map(Receipt::to_string)
+    }
+
+    fn resume(
+        &self,
+        py: Python<'_>,
+        receipt: &str,
+        blocks: Vec<(String, String)>,
+    ) -> PyResult<&'static str> {
+        let block = |(site, text): (String, String)| Ok(core::Block::new(site.parse()?, text));
+        let blocks =
+            blocks.into_iter().map(block).collect::<core::Result<_>>().map_err(to_python)?;
+        let receipt = receipt_of(receipt)?;
+        Ok(
+            match self
+                .with(py, |delivery| delivery.resume(&receipt, blocks))
+                .map_err(adapter_error)?
+            {
+                Resumed::Taken => "taken",
+                Resumed::Read => "read",
+                _ => "unread",
+            },
+        )
+    }
+
+    fn was_read(&self, py: Python<'_>, receipt: &str) -> PyResult<bool> {
+        let receipt = receipt_of(receipt)?;
+        self.with(py, |delivery| delivery.was_read(&receipt)).map_err(adapter_error)
+    }
+}
+
+/// One that is collected with a request under way returns its mail, which on a store is I/O.
+impl Drop for Delivery {
+    fn drop(&mut self) {
+        let inner = self.inner.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if self.mailbox.is_shared() && inner.receipt().is_some() {
+            let inner = std::mem::replace(inner, adapters::Delivery::new(self.mailbox.clone()));
+            Python::try_attach(|py| py.detach(|| drop(inner)));
+        }
+    }
+}
