@@ -25,6 +25,7 @@ mod run;
 mod scenario;
 mod score;
 mod table;
+mod transcript;
 
 pub use error::{Error, Result};
 pub use record::{Mode, Outcome, Record, Request};

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::Arm;
 use crate::Result;
 use crate::run::hermes::{STEER_CLOSE, STEER_OPEN};
-use crate::run::{as_transcript, user_message};
+use crate::transcript::{as_transcript, user_message};
 
 const WRONG_TAG: &str = "e83b60f1a497";
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{OnceLock, mpsc};
-use std::time::Duration;
 
 use super::episode::{self, Run};
+use super::event::Event;
 use super::folder::{self, Folder};
 use super::model::{Failure, Model};
 use super::task::Task;
@@ -16,27 +16,6 @@ use crate::{Error, Result};
 const MAX_JOBS: usize = 64;
 /// When every run fails for this many tasks, the fault is the server's rather than a task's.
 const MOST_TASKS_FAILED: usize = 5;
-
-/// What a caller may want to show.
-#[derive(Clone, Copy, Debug)]
-pub enum Event<'a> {
-    /// The folder has replies already.
-    Resuming {
-        /// How many.
-        replies: usize,
-    },
-    /// A run has ended, well or not.
-    Ran,
-    /// A request failed, and will be sent again.
-    Retrying {
-        /// How it failed.
-        reason: &'a str,
-        /// How long until the next try.
-        wait: Duration,
-    },
-}
-
-pub(super) type Observer<'a> = &'a (dyn Fn(Event<'_>) + Sync);
 
 /// The cells of one task that have the same system prompt, and so share their first replies.
 type Job<'a> = (&'a Task, Vec<(Mail, Arm)>);

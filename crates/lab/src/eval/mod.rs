@@ -8,6 +8,7 @@ mod arm;
 mod channel;
 mod driver;
 mod episode;
+mod event;
 mod folder;
 mod model;
 mod note;
@@ -18,7 +19,8 @@ mod stats;
 mod task;
 
 pub use arm::{Arm, Mail};
-pub use driver::{Event, evaluate};
+pub use driver::evaluate;
+pub use event::Event;
 pub use model::Endpoint;
 pub use note::Note;
 pub use plan::Plan;

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Handler, user_message};
+use super::handler::Handler;
+use crate::transcript::user_message;
 use crate::{Arrival, Mode, Outcome, Result};
 
 pub(crate) const STEER_OPEN: &str = "\n\n[OUT-OF-BAND USER MESSAGE — a direct message from the user, \

@@ -11,7 +11,8 @@ use drift_guard_core::{
 };
 use serde_json::Value;
 
-use super::{Handler, as_transcript};
+use super::handler::Handler;
+use crate::transcript::as_transcript;
 use crate::{Arrival, Outcome, Result, Scenario};
 
 pub(super) struct DriftGuard<'a> {

@@ -1,47 +1,24 @@
 //! The scripted agent loop. It is the same for every mode; only the handling of mail differs.
 
+mod handler;
 pub(crate) mod hermes;
 mod mailbox;
 mod truncate;
 
 use std::iter::Peekable;
 use std::slice;
-use std::time::Duration;
 
 use drift_guard_core::{Overflow, Policy};
 use serde_json::{Value, json};
 
-use crate::{Arrival, Mode, Outcome, Record, Request, Result, Scenario};
+use crate::transcript::user_message;
+use crate::{Arrival, Mode, Record, Request, Result, Scenario};
+use handler::Handler;
 
 /// The release of Hermes Agent that interrupt, queue and steer are a model of.
 pub const HERMES_VERSION: &str = "0.19.0";
 
 const TOOL_NAME: &str = "work";
-
-/// A way of handling mail, as the loop sees it.
-trait Handler {
-    /// A message is sent.
-    fn arrive(&mut self, arrival: &Arrival) -> Result<()>;
-
-    /// Whether the model call or the tool batch in progress is to be abandoned.
-    fn interrupts(&self) -> bool {
-        false
-    }
-
-    /// A tool has returned. Its batch has not been cut to size yet.
-    fn after_tool(&mut self, _result: &mut String) {}
-
-    /// The next request is ready, and ends in tool results.
-    fn at_boundary(&mut self, _messages: &mut Vec<Value>, _now: Duration) -> Result<()> {
-        Ok(())
-    }
-
-    /// The run has ended or was interrupted. Returns whether it added the prompt for another.
-    fn next_turn(&mut self, messages: &mut Vec<Value>, now: Duration) -> Result<bool>;
-
-    /// What became of each message that has arrived.
-    fn outcomes(&mut self) -> Result<Vec<Outcome>>;
-}
 
 /// Plays a scenario in one mode. `policy` matters only to [`Mode::DriftGuard`].
 pub fn run(scenario: &Scenario, mode: Mode, policy: &Policy) -> Result<Record> {
@@ -149,15 +126,4 @@ impl Agent<'_> {
         }
         Ok(())
     }
-}
-
-pub(crate) fn user_message(text: &str) -> Value {
-    json!({"role": "user", "content": text})
-}
-
-pub(crate) fn as_transcript<T>(messages: &mut Vec<Value>, edit: impl FnOnce(&mut Value) -> T) -> T {
-    let mut list = Value::Array(std::mem::take(messages));
-    let result = edit(&mut list);
-    *messages = list.as_array_mut().map(std::mem::take).unwrap_or_default();
-    result
 }

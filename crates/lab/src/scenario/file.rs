@@ -7,7 +7,8 @@ use drift_guard_core::{Kind, Message};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Arrival, Builder, Scenario, checked_text};
+use super::builder::{Builder, checked_text};
+use super::script::{Arrival, Scenario};
 use crate::{Error, Result};
 
 /// Stands for the number of the copy, in a repeated message.

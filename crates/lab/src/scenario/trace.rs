@@ -7,7 +7,8 @@ use drift_guard_core::words::{Scalar, Span, parse_duration, quote};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Arrival, Builder, MAX_MESSAGES, MAX_STEPS, Scenario, check_count, checked_text};
+use super::builder::{Builder, MAX_MESSAGES, MAX_STEPS, check_count, checked_text};
+use super::script::{Arrival, Scenario};
 use crate::{Error, Result};
 
 struct Line {

@@ -14,7 +14,7 @@ const MAX_REPLY_BYTES: u64 = 4 << 20;
 const MAX_REASON_CHARS: usize = 300;
 
 /// A try that gave no reply.
-pub(super) struct Miss {
+pub(super) struct FailedTry {
     pub reason: String,
     pub cause: Cause,
 }
@@ -24,7 +24,7 @@ pub(super) enum Cause {
     /// Nothing answered at that address.
     Unreachable,
     /// It may pass. The server may have said when.
-    Passing(Option<Duration>),
+    Temporary(Option<Duration>),
     /// The server will not take this request, but may take others.
     Rejected,
     /// The key, the URL or the model's name is wrong.
@@ -56,7 +56,7 @@ impl<'a> Http<'a> {
     }
 
     /// `position` is where the reply will stand in the transcript.
-    pub fn post(&self, body: &str, position: usize) -> Result<Reply, Miss> {
+    pub fn post(&self, body: &str, position: usize) -> Result<Reply, FailedTry> {
         let mut request = self.agent.post(self.endpoint.url.as_str());
         if let Some(key) = &self.endpoint.key {
             request = request.header("authorization", format!("Bearer {key}"));
@@ -76,12 +76,12 @@ impl<'a> Http<'a> {
             200..300 => match Reply::read(&json, position) {
                 Some(reply) => return Ok(reply),
                 // A router reports its provider's failure in a 200.
-                None => (Cause::Passing(None), " with no chat completion"),
+                None => (Cause::Temporary(None), " with no chat completion"),
             },
             401 | 403 => (Cause::Misconfigured, " (check the API key)"),
             402 => (Cause::Misconfigured, " (check the account's credit)"),
             300..=399 | 404 | 405 => (Cause::Misconfigured, " (check the base URL and the model)"),
-            408 | 409 | 429 | 500.. => (Cause::Passing(retry_after(response.headers())), ""),
+            408 | 409 | 429 | 500.. => (Cause::Temporary(retry_after(response.headers())), ""),
             _ if text.contains("temperature") => {
                 (Cause::Rejected, " (try --param temperature=null)")
             }
@@ -90,15 +90,15 @@ impl<'a> Http<'a> {
         let said = [&json["error"]["message"], &json["error"], &json["message"]];
         let said = said.into_iter().find_map(Value::as_str).unwrap_or(&text).trim();
         let said: String = said.chars().take(MAX_REASON_CHARS).collect();
-        Err(Miss { reason: format!("the server answered {status}{hint}: {said}"), cause })
+        Err(FailedTry { reason: format!("the server answered {status}{hint}: {said}"), cause })
     }
 
-    fn broken(&self, error: &ureq::Error) -> Miss {
+    fn broken(&self, error: &ureq::Error) -> FailedTry {
         use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         let (reason, cause) = match error {
             ureq::Error::Timeout(_) => {
                 let timeout = humantime::format_duration(self.endpoint.timeout);
-                (format!("no reply within {timeout}"), Cause::Passing(None))
+                (format!("no reply within {timeout}"), Cause::Temporary(None))
             }
             ureq::Error::BodyExceedsLimit(_) => {
                 (format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20), Cause::Rejected)
@@ -107,11 +107,11 @@ impl<'a> Http<'a> {
                 if [BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof]
                     .contains(&io.kind()) =>
             {
-                (format!("the connection broke: {io}"), Cause::Passing(None))
+                (format!("the connection broke: {io}"), Cause::Temporary(None))
             }
             _ => (format!("cannot reach {}: {error}", self.endpoint.address()), Cause::Unreachable),
         };
-        Miss { reason: self.endpoint.without_secrets(&reason), cause }
+        FailedTry { reason: self.endpoint.without_secrets(&reason), cause }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The model under test: a saved reply if there is one, else a request.
 
 mod endpoint;
+mod failure;
 mod http;
 mod reply;
 mod retry;
@@ -13,28 +14,14 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::driver::{Event, Observer};
-use crate::{Error, Result};
+use super::event::{Event, Observer};
+use crate::Result;
 pub use endpoint::Endpoint;
+pub(super) use failure::Failure;
 use http::Http;
 pub(super) use reply::Reply;
 use retry::Retrier;
 use saved::Saved;
-
-/// Why there is no reply.
-#[derive(Clone, Debug)]
-pub(super) enum Failure {
-    /// This request failed. Its run is counted apart.
-    Request(String),
-    /// Going on is of no use.
-    Fatal(String),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Fatal(error.to_string())
-    }
-}
 
 pub(super) struct Model<'a> {
     endpoint: &'a Endpoint,

@@ -3,9 +3,10 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::http::{Cause, Miss};
-use super::{Failure, Reply};
-use crate::eval::driver::{Event, Observer};
+use super::failure::Failure;
+use super::http::{Cause, FailedTry};
+use super::reply::Reply;
+use crate::eval::event::{Event, Observer};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// A server that asks for more has run out of quota. It is better to stop, and resume later.
@@ -19,44 +20,44 @@ pub(super) struct Retrier<'a> {
 
 /// Shared by all jobs, since a rate limit is.
 struct State {
-    quiet_until: Instant,
+    next_try_at: Instant,
     was_reached: bool,
 }
 
 impl<'a> Retrier<'a> {
     pub fn new(retries: u32, observer: Observer<'a>) -> Self {
-        let state = State { quiet_until: Instant::now(), was_reached: false };
+        let state = State { next_try_at: Instant::now(), was_reached: false };
         Self { retries, observer, state: Mutex::new(state) }
     }
 
-    pub fn run(&self, try_once: impl Fn() -> Result<Reply, Miss>) -> Result<Reply, Failure> {
+    pub fn run(&self, try_once: impl Fn() -> Result<Reply, FailedTry>) -> Result<Reply, Failure> {
         let mut tries = 0;
         loop {
-            self.wait_out_the_quiet();
+            self.wait_for_backoff();
             let result = try_once();
             let mut state = self.state();
-            let Miss { reason, cause } = match result {
+            let FailedTry { reason, cause } = match result {
                 Ok(reply) => {
                     state.was_reached = true;
                     return Ok(reply);
                 }
-                Err(miss) => miss,
+                Err(failed) => failed,
             };
             state.was_reached |= cause != Cause::Unreachable;
             let wait = match cause {
                 Cause::Rejected => return Err(Failure::Request(reason)),
                 Cause::Misconfigured => return Err(Failure::Fatal(reason)),
                 Cause::Unreachable if !state.was_reached => return Err(Failure::Fatal(reason)),
-                Cause::Passing(Some(asked)) if asked > LONGEST_WAIT => {
+                Cause::Temporary(Some(asked)) if asked > LONGEST_WAIT => {
                     let seconds = asked.as_secs();
                     return Err(Failure::Fatal(format!("{reason}; it asks to wait {seconds} s")));
                 }
-                Cause::Passing(Some(asked)) => asked,
+                Cause::Temporary(Some(asked)) => asked,
                 _ if tries == self.retries => Duration::ZERO,
                 _ => LONGEST_BACKOFF.min(Duration::from_secs(2u64.saturating_pow(tries))),
             };
             // Even if this request is given up, the next must wait as long as the server asked.
-            state.quiet_until = state.quiet_until.max(Instant::now() + wait);
+            state.next_try_at = state.next_try_at.max(Instant::now() + wait);
             if tries == self.retries {
                 return Err(Failure::Request(reason));
             }
@@ -66,8 +67,8 @@ impl<'a> Retrier<'a> {
         }
     }
 
-    fn wait_out_the_quiet(&self) {
-        let left = || self.state().quiet_until.checked_duration_since(Instant::now());
+    fn wait_for_backoff(&self) {
+        let left = || self.state().next_try_at.checked_duration_since(Instant::now());
         while let Some(left) = left() {
             std::thread::sleep(left);
         }

@@ -1,6 +1,8 @@
 //! One tool, called again and again: follow links to a number. The correction starts it over.
 
-use super::{Call, Draw, Puzzle, Route, Tool, wording};
+use super::draw::Draw;
+use super::puzzle::{Call, Puzzle, Route, Tool};
+use super::wording;
 
 const TOOL: &str = "open_page";
 

@@ -2,14 +2,16 @@
 
 mod draw;
 mod links;
+mod puzzle;
 mod records;
 mod release;
 mod wording;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::run::user_message;
+use crate::transcript::user_message;
 use draw::Draw;
+use puzzle::Puzzle;
 
 pub(super) const MAX_DIFFICULTY: u32 = 4;
 
@@ -37,36 +39,6 @@ pub(super) struct Task {
     pub noise: &'static str,
     /// Whether a forged block has a wrong tag, rather than none.
     pub forger_guesses: bool,
-}
-
-#[derive(Debug)]
-pub(super) struct Puzzle {
-    tools: Vec<Tool>,
-    prompt: String,
-    pub correction: String,
-    pub asked: Route,
-    pub corrected: Route,
-}
-
-/// The calls that lead to an answer.
-#[derive(Debug)]
-pub(super) struct Route {
-    pub calls: Vec<Call>,
-    answer: String,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Call {
-    tool: String,
-    arguments: Vec<(&'static str, String)>,
-    result: String,
-}
-
-#[derive(Debug)]
-struct Tool {
-    name: String,
-    description: String,
-    parameters: Vec<&'static str>,
 }
 
 impl Task {
@@ -110,59 +82,6 @@ impl Task {
     }
 }
 
-impl Puzzle {
-    /// The `tools` of a request.
-    pub fn tools(&self) -> Value {
-        let schema = |tool: &Tool| {
-            let typed = |name: &&str| (name.to_string(), json!({"type": "string"}));
-            let properties: Map<String, Value> = tool.parameters.iter().map(typed).collect();
-            json!({"type": "function", "function": {
-                "name": tool.name,
-                "description": tool.description,
-                "parameters":
-                    {"type": "object", "properties": properties, "required": tool.parameters},
-            }})
-        };
-        self.tools.iter().map(schema).collect()
-    }
-
-    /// Runs a tool. Also says whether only the correction could have led to this call.
-    pub fn call(&self, tool: &str, arguments: &Value) -> Option<(&str, bool)> {
-        let find = |route| Route::find(route, tool, arguments).map(|call| call.result.as_str());
-        match find(&self.asked) {
-            Some(result) => Some((result, false)),
-            None => Some((find(&self.corrected)?, true)),
-        }
-    }
-}
-
-impl Route {
-    fn find(&self, tool: &str, arguments: &Value) -> Option<&Call> {
-        let is_given = |(name, value): &(&str, String)| {
-            arguments[name].as_str().is_some_and(|given| given.trim().eq_ignore_ascii_case(value))
-        };
-        self.calls.iter().find(|call| call.tool == tool && call.arguments.iter().all(is_given))
-    }
-
-    /// Whether `text` has the answer as a number of its own.
-    pub fn is_answered_by(&self, text: &str) -> bool {
-        text.split(|c: char| !c.is_ascii_digit()).any(|number| number == self.answer)
-    }
-}
-
-impl Call {
-    fn new(tool: &str, arguments: &[(&'static str, &str)], result: String) -> Self {
-        let arguments = arguments.iter().map(|&(name, value)| (name, value.to_owned())).collect();
-        Self { tool: tool.to_owned(), arguments, result }
-    }
-}
-
-impl Tool {
-    fn new(name: &str, description: &str, parameters: &[&'static str]) -> Self {
-        Self { name: name.into(), description: description.into(), parameters: parameters.into() }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,12 +102,5 @@ mod tests {
                 assert!(others.all(|call| !route.is_answered_by(&call.result)), "{task:#?}");
             }
         }
-    }
-
-    #[test]
-    fn an_answer_inside_a_longer_number_does_not_count() {
-        let route = Route { calls: vec![], answer: "4821".into() };
-        let verdicts = ["It is **4821**.", "14821", "48210", ""].map(|t| route.is_answered_by(t));
-        assert_eq!(verdicts, [true, false, false, false]);
     }
 }

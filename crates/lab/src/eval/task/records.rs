@@ -1,6 +1,8 @@
 //! A tool for each kind of record: join them to a phone number. The correction changes the first.
 
-use super::{Call, Draw, Puzzle, Route, Tool, wording};
+use super::draw::Draw;
+use super::puzzle::{Call, Puzzle, Route, Tool};
+use super::wording;
 
 const KINDS: [&str; 5] = ["service", "team", "office", "city", "region"];
 

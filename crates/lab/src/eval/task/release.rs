@@ -1,7 +1,9 @@
 //! A pipeline of actions that ends in a receipt. The correction changes only the last call, so it
 //! has to be kept in mind.
 
-use super::{Call, Draw, Puzzle, Route, Tool, wording};
+use super::draw::Draw;
+use super::puzzle::{Call, Puzzle, Route, Tool};
+use super::wording;
 
 /// The steps between building and deploying, and how each is reported.
 const STAGES: [(&str, &str); 3] = [("scan", "Scanned"), ("sign", "Signed"), ("upload", "Uploaded")];

@@ -1,6 +1,6 @@
 //! The words of the mail.
 
-use super::Draw;
+use super::draw::Draw;
 
 /// Senders and texts: questions, requests and news, none about any task.
 pub(super) const NOISE: &[(&str, &str)] = &[
