@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::table::{Align, Table};
 use crate::{Error, Result, text};
 
-const COUNTS: [&str; 8] = [
+const COUNTS: [&str; 9] = [
     "PENDING",
     "IN FLIGHT",
     "DELIVERED",
@@ -17,6 +17,7 @@ const COUNTS: [&str; 8] = [
     "EVICTED",
     "EXPIRED",
     "RETURNED",
+    "UNDELIVERABLE",
     "REFUSED",
 ];
 
@@ -114,7 +115,7 @@ impl Agent {
     }
 
     /// In the order of [`COUNTS`].
-    fn counts(&self) -> [u64; 8] {
+    fn counts(&self) -> [u64; 9] {
         let Status { pending, in_flight, counters: totals, .. } = self.status;
         [
             pending as u64,
@@ -124,6 +125,7 @@ impl Agent {
             totals.evicted,
             totals.expired,
             totals.returned,
+            totals.undeliverable,
             totals.refused,
         ]
     }

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use drift_guard_core::Mailbox;
 use drift_guard_core::store::Store;
-use drift_guard_core::{Mailbox, Registry};
 use drift_guard_system::{Config, mask_url};
 
 use crate::error::{Error, Result};
@@ -53,11 +53,6 @@ impl Mailboxes {
     /// With no policy, so that a look at another agent's mailbox changes nothing.
     pub(crate) fn without_policy(&self, name: &str) -> Result<Mailbox> {
         Ok(builder_with(Some(self.store.clone()), None).open(name)?)
-    }
-
-    /// For removing a mailbox.
-    pub fn registry(&self) -> Result<Registry> {
-        Ok(Registry::with_builder(builder_with(Some(self.store.clone()), None), 1)?)
     }
 
     /// The names of all the mailboxes in the store.

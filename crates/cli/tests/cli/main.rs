@@ -15,3 +15,4 @@ mod sandbox;
 mod send;
 mod status;
 mod terminal;
+mod undeliverable;

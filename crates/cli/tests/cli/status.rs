@@ -1,11 +1,11 @@
 //! `status`, `wait` and `watch`: the commands that look at a mailbox.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 
-use drift_guard_core::Presence;
+use drift_guard_core::{Fate, Presence, Seq};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, eventually};
+use crate::sandbox::{Running, Sandbox, eventually};
 
 #[test]
 fn the_figures_are_the_same_in_the_table_and_in_json() {
@@ -42,7 +42,7 @@ fn a_coding_agent_that_left_is_shown_as_gone() {
 fn looking_at_a_missing_mailbox_names_the_nearest_and_makes_none() {
     let sandbox = Sandbox::new();
     sandbox.run(&["send", "coder", "hi"]).ok();
-    for action in ["--json", "--pending", "--clear", "--remove"] {
+    for action in ["--json", "--pending", "--undeliverable", "--clear", "--remove"] {
         sandbox
             .run(&["status", "codre", action])
             .says(0, r#"no mailbox "codre"; did you mean "coder"?"#);
@@ -92,6 +92,43 @@ fn removing_hands_back_mail_in_flight_too() {
         .map(|line| serde_json::from_str::<Value>(line).unwrap()["text"].take())
         .collect();
     assert_eq!(texts, ["pending", "taken"]);
+    assert_eq!(sandbox.run(&["status", "--json"]).json(), json!({"agents": []}));
+}
+
+/// Starts `status a ACTION` on more mail than a pipe holds, so that it stops while printing.
+fn stuck_handing_back(sandbox: &Sandbox, action: &str, lease: &str) -> Running {
+    let limits = ["--max-bytes", "4MiB", "--boundary-bytes", "4MiB", "--lease", lease];
+    sandbox.feed(&[&["send", "a", "-"], &limits[..]].concat(), "x".repeat(2 << 20)).ok();
+    let mut command = sandbox.start(&["status", "a", action]);
+    BufReader::with_capacity(1, command.child().stdout.as_mut().unwrap()).fill_buf().unwrap();
+    command
+}
+
+#[test]
+fn mail_is_pending_again_under_its_number_if_the_command_is_killed_while_printing() {
+    for action in ["--clear", "--remove"] {
+        let sandbox = Sandbox::new();
+        drop(stuck_handing_back(&sandbox, action, "50ms"));
+        let mailbox = sandbox.mailbox("a");
+        eventually("it returns", || mailbox.fate(Seq(1)).unwrap() == Some(Fate::Pending));
+    }
+}
+
+#[test]
+fn mail_that_is_being_printed_cannot_also_be_taken() {
+    let sandbox = Sandbox::new();
+    let _command = stuck_handing_back(&sandbox, "--clear", "1h");
+    assert!(sandbox.mailbox("a").take().unwrap().is_none());
+}
+
+#[test]
+fn removing_hands_back_what_arrives_while_it_prints() {
+    let sandbox = Sandbox::new();
+    let mut command = stuck_handing_back(&sandbox, "--remove", "1h");
+    sandbox.run(&["send", "a", "late"]).ok();
+    let mail = io::read_to_string(command.child().stdout.take().unwrap()).unwrap();
+    assert_eq!(mail.lines().nth(1), Some(r#"{"text":"late","sender":"you","kind":"peer"}"#));
+    command.finish().says(0, "handed back 2 messages");
     assert_eq!(sandbox.run(&["status", "--json"]).json(), json!({"agents": []}));
 }
 

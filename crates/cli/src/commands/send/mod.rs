@@ -47,7 +47,8 @@ pub struct Args {
     #[command(flatten)]
     envelope: Envelope,
 
-    /// Return once it is delivered, or fail and say what else became of it
+    /// Return once the agent's model has read it (or inject has handed it over); else fail, and say
+    /// what became of it
     #[arg(long)]
     wait: bool,
 
@@ -105,10 +106,10 @@ impl Args {
 
         let mut reports = Vec::with_capacity(lines.len());
         // Under `block`, one wait that runs out is enough: not one for each line that is left.
-        let mut patient = true;
+        let mut may_block = true;
         for (line, message) in lines {
-            let answer = if patient { mailbox.send(message) } else { mailbox.try_send(message) };
-            patient &= !matches!(answer, Err(CoreError::Refused(Refusal::TimedOut { .. })));
+            let answer = if may_block { mailbox.send(message) } else { mailbox.try_send(message) };
+            may_block &= !matches!(answer, Err(CoreError::Refused(Refusal::TimedOut { .. })));
             let report = Report::new(Some(line), answer).map_err(|error| {
                 let so_far = report::tally(&reports);
                 error.reword(|cause| {

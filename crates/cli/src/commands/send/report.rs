@@ -18,6 +18,9 @@ pub struct Report {
     /// Known only under `--wait`.
     #[serde(flatten)]
     fate: Option<Fate>,
+    /// What the provider said, if the fate is `undeliverable`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -36,7 +39,7 @@ impl Report {
             Err(CoreError::Refused(refusal)) => Answer::Refused(refusal),
             Err(error) => return Err(error.into()),
         };
-        Ok(Self { line, answer, fate: None })
+        Ok(Self { line, answer, fate: None, reason: None })
     }
 
     pub fn is_refused(&self) -> bool {
@@ -46,6 +49,10 @@ impl Report {
     pub fn await_fate(&mut self, mailbox: &Mailbox, timeout: Option<Duration>) -> Result {
         if let Answer::Accepted(sent) = self.answer {
             self.fate = mailbox.wait_for_fate(sent.seq(), timeout)?;
+            if self.fate == Some(Fate::Undeliverable) {
+                let kept = mailbox.undeliverable()?.into_iter().find(|it| it.seq == sent.seq());
+                self.reason = kept.map(|it| it.reason);
+            }
         }
         Ok(())
     }
@@ -60,7 +67,8 @@ impl Report {
             None => "has no known fate: its mailbox was removed, or history is too short".into(),
         };
         let line = self.line.map(|line| format!(" (line {line})")).unwrap_or_default();
-        Some(format!("message {}{line} {outcome}", sent.seq()))
+        let reason = self.reason.as_ref().map(|reason| format!("; the provider said: {reason}"));
+        Some(format!("message {}{line} {outcome}{}", sent.seq(), reason.unwrap_or_default()))
     }
 }
 

@@ -1,52 +1,61 @@
 //! `status --clear` and `status --remove`
 
-use drift_guard_core::{Mailbox, Message};
-use drift_guard_host::Mailboxes;
+use drift_guard_core::{Entry, HandBack, Mailbox, Message};
 
 use crate::text::count;
-use crate::{Result, output};
+use crate::{Error, Result, output};
 
-pub fn clear(mailboxes: &Mailboxes, agent: &str) -> Result {
-    let mailbox = mailboxes.get(agent)?;
-    hand_back(&mailbox, || mailbox.drain())
-}
+/// How often `--remove` starts over for mail that arrived while it was printing.
+const MAX_ROUNDS: usize = 100;
 
-pub fn remove(mailboxes: &Mailboxes, agent: &str) -> Result {
-    let registry = mailboxes.registry()?;
-    hand_back(&mailboxes.get(agent)?, || registry.end(agent))
-}
-
-/// Prints the mail before `take_out` runs, so that a failed write or a kill leaves it in the store.
-fn hand_back(
-    mailbox: &Mailbox,
-    take_out: impl FnOnce() -> drift_guard_core::Result<Vec<Message>>,
-) -> Result {
-    let printed: Vec<Message> =
-        mailbox.peek(usize::MAX)?.into_iter().map(|entry| entry.message).collect();
-    output::print(lines(&printed)?)
-        .map_err(|error| error.reword(|cause| format!("{cause}; the mail is still pending")))?;
-
-    let taken = take_out()?;
-    let total = taken.len();
-    let rest = lines(&not_among(taken, printed))?;
-    output::print(&rest).map_err(|error| {
-        output::eprint_lines(&rest);
-        error.reword(|cause| format!("{cause}; the rest of the mail is above"))
-    })?;
-    output::note(format_args!("handed back {}", count(total, "message")));
+pub fn clear(mailbox: &Mailbox) -> Result {
+    let loan = mailbox.hand_back()?;
+    let messages = loan.messages();
+    print_then_commit(&messages, loan)?;
+    note_total(messages.len());
     Ok(())
 }
 
-/// What was in flight, or arrived while the rest was being printed.
-fn not_among(mut taken: Vec<Message>, printed: Vec<Message>) -> Vec<Message> {
-    // Both are oldest first, so a match is nearly always at the front.
-    let mut printed = std::collections::VecDeque::from(printed);
-    taken.retain(|message| {
-        printed.iter().position(|twin| twin == message).and_then(|at| printed.remove(at)).is_none()
-    });
-    taken
+pub fn remove(mailbox: &Mailbox) -> Result {
+    let mut total = 0;
+    for _ in 0..MAX_ROUNDS {
+        let pending = mailbox.peek(usize::MAX)?;
+        let loan = mailbox.hand_back_to_remove()?;
+        let messages = pending_first(loan.messages(), &pending);
+        print_then_commit(&messages, loan)?;
+        total += messages.len();
+        // A mailbox that was removed reads as a new one.
+        if mailbox.status()?.counters.queued == 0 {
+            note_total(total);
+            return Ok(());
+        }
+    }
+    note_total(total);
+    Err(Error::Failed(
+        "mail keeps arriving, so the mailbox is still there (stop its senders)".into(),
+    ))
 }
 
-fn lines(messages: &[Message]) -> Result<String> {
-    messages.iter().map(output::json_line).collect()
+/// In that order, so that a failed write or a kill leaves the mail in the store.
+fn print_then_commit(messages: &[Message], loan: HandBack) -> Result {
+    let lines = messages.iter().map(output::json_line).collect::<Result<String>>()?;
+    output::print(lines)
+        .map_err(|error| error.reword(|cause| format!("{cause}; the mail is still pending")))?;
+    loan.commit().map_err(|cause| {
+        Error::Failed(format!(
+            "{cause}; the mail is in the output, and is pending again when its lease ends"
+        ))
+    })
+}
+
+/// The output's order: what was pending, then what was in flight. Both lists are oldest first.
+fn pending_first(messages: Vec<Message>, pending: &[Entry]) -> Vec<Message> {
+    let mut pending = pending.iter().map(|entry| &entry.message).peekable();
+    let (first, rest): (Vec<_>, Vec<_>) =
+        messages.into_iter().partition(|message| pending.next_if_eq(&message).is_some());
+    first.into_iter().chain(rest).collect()
+}
+
+fn note_total(total: usize) {
+    output::note(format_args!("handed back {}", count(total, "message")));
 }

@@ -2,6 +2,7 @@
 
 mod hand_back;
 mod pending;
+mod undeliverable;
 
 use clap::ArgGroup;
 
@@ -13,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   drift-guard status
   drift-guard status coder --pending
+  drift-guard status coder --undeliverable
   drift-guard status coder --json | jq '.agents[0].policy'
   drift-guard status codre --remove > mail.jsonl && drift-guard send coder --jsonl mail.jsonl";
 
@@ -26,6 +28,10 @@ pub struct Args {
     /// List the pending mail, without taking it
     #[arg(long, group = "action")]
     pending: bool,
+
+    /// List the mail that the model's provider would not accept, with its reason and whole text
+    #[arg(long, group = "action")]
+    undeliverable: bool,
 
     /// Take out the pending mail, and print it in the form that `send --jsonl` reads
     #[arg(long, group = "action", requires = "agent")]
@@ -49,14 +55,17 @@ impl Args {
                 output::note(warning);
             }
             if self.clear {
-                return hand_back::clear(&mailboxes, agent);
+                return hand_back::clear(&mailboxes.get(agent)?);
             }
             if self.remove {
-                return hand_back::remove(&mailboxes, agent);
+                return hand_back::remove(&mailboxes.get(agent)?);
             }
         }
         if self.pending {
             return pending::list(&mailboxes.select(agent)?, self.json);
+        }
+        if self.undeliverable {
+            return undeliverable::list(&mailboxes.select(agent)?, self.json);
         }
         let overview = Overview::read(&mailboxes, agent)?;
         if self.json {
