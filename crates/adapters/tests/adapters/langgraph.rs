@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drift_guard_adapters::langgraph::{Node, RECEIPT_KEY, Thread};
-use drift_guard_adapters::{Outcome, Skip};
+use drift_guard_adapters::{Failure, Outcome, Skip};
 use drift_guard_core::{Leftover, Mailbox, ManualClock, Policy, Registry};
 use serde_json::{Value, json};
 
@@ -12,6 +12,10 @@ use crate::support::*;
 pub fn reduce(state: &mut Value, update: Vec<Value>) {
     let messages = state.as_array_mut().unwrap();
     for message in update {
+        if message["type"] == "remove" {
+            messages.retain(|old| old["id"] != message["id"]);
+            continue;
+        }
         match messages.iter_mut().find(|old| old["id"] == message["id"]) {
             Some(old) => *old = message,
             None => messages.push(message),
@@ -93,6 +97,32 @@ fn a_receipt_settles_after_its_lease() {
     assert_eq!(counts(&mailbox), (1, 0, 0));
     assert!(run(&node, &with_answer(state)).is_empty());
     assert_eq!(counts(&mailbox), (0, 0, 1));
+}
+
+#[test]
+fn mail_that_is_refused_twice_is_taken_out_of_the_state() {
+    let mailbox = with_hi(Policy::default());
+    mailbox.send(user("stop")).unwrap();
+    let (node, mut state) = (Node::with_mailbox(mailbox.clone()), after_tools());
+    for _ in 0..2 {
+        let update = run(&node, &state);
+        reduce(&mut state, update);
+        assert_eq!(state.to_string().matches("[drift-guard").count(), 2);
+        node.failed(&Thread::new("t"), &state, Failure::of_status(400, "no")).unwrap();
+    }
+    let update = run(&node, &state);
+    reduce(&mut state, update);
+    assert_eq!((&state, counts(&mailbox)), (&after_tools(), (2, 0, 0)));
+    node.settle(&Thread::new("t"), &state).unwrap();
+    assert_eq!(run(&node, &state).len(), 1);
+}
+
+#[test]
+fn held_mail_joins_the_prompt() {
+    let state = json!([{"type": "human", "id": "m1", "content": "go"}]);
+    let update = run(&Node::with_mailbox(with_hi(Policy::default())), &state);
+    assert_eq!((update.len(), &update[0]["id"]), (1, &json!("m1")));
+    assert_eq!(update[0]["content"], format!("go\n{PENDING_USER}"));
 }
 
 #[test]

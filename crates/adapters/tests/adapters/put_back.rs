@@ -1,6 +1,10 @@
+use std::sync::Arc;
+use std::time::Duration;
+
 use drift_guard_adapters::hermes::steer;
 use drift_guard_adapters::{Outcome, PutBack};
-use drift_guard_core::{Mailbox, Policy, Site, TakeOptions};
+use drift_guard_core::store::Placement;
+use drift_guard_core::{Block, Mailbox, ManualClock, Policy, Site, TakeOptions};
 use serde_json::{Value, json};
 
 use crate::hermes::{CLOSE, OPEN};
@@ -170,6 +174,47 @@ fn a_dropped_delivery_is_not_recorded_and_conversations_do_not_mix() {
     assert_eq!((places(&two, &[&go]), places(&one, &[&go])), (vec![0], vec![]));
     two.forget().unwrap();
     assert_eq!(places(&two, &[&go]), [0; 0]);
+}
+
+#[test]
+fn a_detached_batch_is_recorded_when_its_receipt_is_settled() {
+    let (mailbox, go) = (with_hi(Policy::default()), prompt("go"));
+    let put_back = PutBack::new(mailbox.clone(), "c");
+    let (_, receipt) = put_back.stage(&mut json!(go), TakeOptions::new()).unwrap().detach();
+    mailbox.settle(&receipt.unwrap()).unwrap();
+    assert_eq!(places(&put_back, &[&go]), [0]);
+}
+
+#[test]
+fn text_that_a_client_adds_to_its_last_result_does_not_hide_the_block() {
+    for id in [Some("a"), None] {
+        let (go, next) = (prompt("go"), step(Some("b"), "", "2"));
+        let put_back = begun(&[&go, &step(id, "", "1 (9 steps left)")]);
+        assert_eq!(places(&put_back, &[&go, &step(id, "", "1 (8 steps left)")]), [2]);
+        assert_eq!(places(&put_back, &[&go, &step(id, "", "1"), &next]), [2]);
+    }
+}
+
+#[test]
+fn idle_conversations_are_forgotten_first_and_a_live_one_never() {
+    for builder in [Mailbox::builder(), Mailbox::builder().store(Shared::new())] {
+        let clock = Arc::new(ManualClock::default());
+        let mailbox = builder.clock(clock.clone()).open("a").unwrap();
+        let begin = |name: &str, text: &str| {
+            mailbox.send(peer("hi")).unwrap();
+            let (conversation, block) = (name.to_owned(), Block::new(Site::PendingUser, text));
+            let placement = Placement { conversation, anchor: "here".into(), block };
+            mailbox.take().unwrap().unwrap().commit_recording(vec![placement]).unwrap();
+        };
+        let is_known = |name: &str| !mailbox.placements(name).unwrap().is_empty();
+        begin("live", "hi");
+        clock.advance(Duration::from_secs(1));
+        begin("idle", "hi");
+        clock.advance(Duration::from_secs(2 * 3600));
+        assert!(is_known("live"));
+        (0..18).for_each(|n| begin(&n.to_string(), &"x".repeat(1_000_000)));
+        assert_eq!(["live", "idle", "0"].map(is_known), [true, false, true]);
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod concurrency;
 mod delivery;
 mod events;
 mod fairness;
+mod hand_back;
 mod registry;
 mod text_stays_text;
 mod waiting;
