@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use drift_guard_adapters::{At, Delivery, Failure};
 use drift_guard_core::{Kind, Message};
 use serde_json::json;
 
@@ -101,6 +102,21 @@ fn a_wait_ends_with_delivery() {
     assert_eq!(send_and_wait(&[], deliver).ok(), "queued as message 1\ndelivered\n");
     let expected = json!({"outcome": "queued", "seq": 1, "fate": "delivered"});
     assert_eq!(send_and_wait(&["--json"], deliver).json(), expected);
+}
+
+#[test]
+fn a_wait_goes_on_until_a_model_has_answered() {
+    let sandbox = Sandbox::new();
+    let wait = |timeout| ["send", "a", "hi", "--id", "x", "--wait", "--timeout", timeout];
+    sandbox.run(&["send", "a", "hi", "--id", "x"]).ok();
+    let mut delivery = Delivery::new(sandbox.mailbox("a"));
+    delivery.take(At::Tools).unwrap();
+    sandbox.run(&wait("10ms")).says(1, "is still in flight");
+    delivery.failed(Failure::Unread);
+    sandbox.run(&wait("10ms")).says(1, "is still pending");
+    delivery.take(At::Tools).unwrap();
+    delivery.answered();
+    assert!(sandbox.run(&wait("1m")).ok().ends_with("\ndelivered\n"));
 }
 
 #[test]

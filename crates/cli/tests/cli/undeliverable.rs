@@ -2,8 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 
-use drift_guard_core::report::Report;
-use drift_guard_core::{Site, TakeOptions};
+use drift_guard_adapters::{At, Delivery, Failure};
 use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, eventually};
@@ -15,10 +14,12 @@ const SHOWN_REASON: &str = r"400: the \u{1b}[31mfilter\nrefused it";
 fn refuse_all(sandbox: &Sandbox, agent: &str) {
     let mailbox = sandbox.mailbox(agent);
     for _ in 0..10 {
-        mailbox.report(match mailbox.take_with(&TakeOptions::new().reported(false)).unwrap() {
-            Some(batch) => Report::Refused(batch.detach(), Site::PendingUser, REASON.into()),
-            None => Report::AnsweredWithoutMail,
-        });
+        let mut delivery = Delivery::new(mailbox.clone());
+        if delivery.take(At::Tools).unwrap().is_placed() {
+            delivery.failed(Failure::Refused(REASON.into()));
+        } else {
+            delivery.answered();
+        }
     }
     assert_eq!(mailbox.pending().unwrap(), 0);
 }
@@ -87,8 +88,7 @@ fn a_waiting_sender_fails_with_the_reason() {
         eventually("it is queued", || sandbox.status(agent).pending == 1);
         refuse_all(&sandbox, agent);
     }
-    let error =
-        format!("message 1 was not delivered: undeliverable; the provider said: {SHOWN_REASON}");
+    let error = format!("message 1 was not delivered: undeliverable; the reason: {SHOWN_REASON}");
     plain.finish().says(1, &error);
     assert_eq!(
         serde_json::from_str::<Value>(&in_json.finish().says(1, &error)).unwrap(),

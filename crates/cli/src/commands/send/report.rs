@@ -18,7 +18,7 @@ pub struct Report {
     /// Known only under `--wait`.
     #[serde(flatten)]
     fate: Option<Fate>,
-    /// What the provider said, if the fate is `undeliverable`.
+    /// What the provider or a guard said, if the fate is `undeliverable`.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
 }
@@ -67,7 +67,7 @@ impl Report {
             None => "has no known fate: its mailbox was removed, or history is too short".into(),
         };
         let line = self.line.map(|line| format!(" (line {line})")).unwrap_or_default();
-        let reason = self.reason.as_ref().map(|reason| format!("; the provider said: {reason}"));
+        let reason = self.reason.as_ref().map(|reason| format!("; the reason: {reason}"));
         Some(format!("message {}{line} {outcome}{}", sent.seq(), reason.unwrap_or_default()))
     }
 }

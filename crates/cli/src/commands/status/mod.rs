@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, group = "action")]
     pending: bool,
 
-    /// List the mail that the model's provider would not accept, with its reason and whole text
+    /// List the mail that the model's provider or a guard kept refusing, with the reason and whole text
     #[arg(long, group = "action")]
     undeliverable: bool,
 
