@@ -207,7 +207,7 @@ async fn a_failed_request_returns_its_mail() {
     assert_eq!(counts(&mailbox), (1, 0, 0));
     let model = script(&[]);
     agent(&model, &mailbox).prompt("go").await.unwrap();
-    assert_eq!(requests(&model), [[format!("user: go\n{USER}")]]);
+    assert_eq!(requests(&model), [[format!("user: go\n{USER}\n[sent before the latest prompt]")]]);
 }
 
 #[tokio::test]

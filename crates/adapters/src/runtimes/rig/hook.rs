@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use drift_guard_core::{Mailbox, Site, TakeOptions};
 use rig_agent::agent::hook::{
-    AgentHook, DispatchAction, DispatchEvent, HookContext, ModelTurnAction, ModelTurnFinished,
-    OutcomeAction, OutcomeEvent, RunSettled, RunStart, RunStartAction, SettledOutcome,
+    AgentHook, CompletionCallAction, CompletionCallEvent, DispatchAction, DispatchEvent,
+    HookContext, ModelTurnAction, ModelTurnFinished, OutcomeAction, OutcomeEvent, RunSettled,
+    RunStart, RunStartAction, SettledOutcome,
 };
 use rig_agent::core::effect::EffectKind;
 use rig_agent::core::message::{AssistantContent, CallId, Message, ToolResultContent};
@@ -24,7 +25,10 @@ use crate::{At, Delivery, Error, Failure, Result};
 /// that rig saves and returns. It is committed when the model has answered the request that holds
 /// it. If the run fails or is dropped before that, it is pending again.
 ///
-/// - Add this hook last. If a later one cuts the mail out of a result, the mail is not delivered.
+/// - Add this hook last. Mail that an earlier hook cuts out of a request is then placed again at
+///   once. Mail that a later one cuts out is not delivered, and waits for the next boundary.
+/// - A run that stops at `max_turns`, or by a hook, may hand back a history with mail that no model
+///   has read. That mail comes again, marked as a possible repeat.
 /// - Give a subagent no hook, or one for a mailbox of its own.
 /// - In rig's own history, mail that followed tools is a text part of a tool's result. The hook
 ///   moves the user's mail from there to the user's role in every request.
@@ -43,6 +47,8 @@ struct Run {
     last_call: Option<CallId>,
     /// Whether a request is under way. Before that, new mail is only in the history.
     is_sending: bool,
+    /// Whether the new blocks reached rig's history. If not, later requests would lack them.
+    history_has_the_mail: bool,
 }
 
 impl Run {
@@ -51,6 +57,16 @@ impl Run {
     fn answered(&mut self) {
         if std::mem::take(&mut self.is_sending) {
             self.delivery.answered();
+        }
+    }
+
+    /// A later hook may have changed the request. Mail that it cut out has to come again, and since
+    /// the history still has it, with the mark of a repeat.
+    fn note_what_was_sent(&mut self, history: &[Message]) {
+        let ending = json!(history[last_turn(history)..]);
+        if self.history_has_the_mail && !self.delivery.sent(&ending).is_empty() {
+            self.delivery.failed(Failure::InDoubt);
+            self.is_sending = false;
         }
     }
 }
@@ -71,6 +87,7 @@ impl MailHook {
                 calls_left: 0,
                 last_call: None,
                 is_sending: false,
+                history_has_the_mail: false,
             }))
         };
         let run =
@@ -129,22 +146,27 @@ impl MailHook {
         };
         run.answered();
         run.is_sending = true;
-        let is_unseen = |message: &&Message| !matches!(message, Message::Assistant(_));
-        let unseen: Vec<_> = request.chat_history.iter().rev().take_while(is_unseen).collect();
-        if !run.delivery.sent(&json!(unseen)).is_empty() {
-            tracing::warn!(target: "drift_guard", mailbox = self.record.mailbox.name(), "another hook removed mail from the request, so it is pending again; add MailHook last");
-        }
         // While the store is down, the record answers from its copy.
         let record = self.record.clone();
         let read = move |_: &Mailbox| Ok::<_, Error>(record.read().0);
         let mut recorded = self.record.mailbox.offload(read).await?;
         recorded.extend_from_slice(run.delivery.new_placements());
-        if recorded.is_empty() {
+        if recorded.is_empty() && run.delivery.blocks().is_empty() {
             return Ok(DispatchAction::Proceed);
         }
         let mut request = request.clone();
         for message in &mut request.chat_history {
             parked::move_to_sites(message, &recorded)?;
+        }
+        let start = last_turn(&request.chat_history);
+        let mut ending = json!(request.chat_history[start..]);
+        if run.history_has_the_mail {
+            // Another hook may have shortened this one request.
+            run.delivery.check(&Rig, &mut ending)?;
+            let ending: Vec<Message> = serde_json::from_value(ending).map_err(Error::Json)?;
+            request.chat_history.splice(start.., ending);
+        } else if !run.delivery.sent(&ending).is_empty() {
+            tracing::warn!(target: "drift_guard", mailbox = self.record.mailbox.name(), "another hook removed mail from the history, so it is pending again; add MailHook last");
         }
         Ok(DispatchAction::Patch(EffectKind::Completion { request, stream: *stream }))
     }
@@ -159,6 +181,24 @@ impl MailHook {
     }
 }
 
+/// Where the model's last turn stands, or 0.
+fn last_turn(history: &[Message]) -> usize {
+    history.iter().rposition(|message| matches!(message, Message::Assistant(_))).unwrap_or(0)
+}
+
+/// rig shows a hook a failed model call only as the text of the run's error, such as
+/// "ProviderResponseError: status 400 Bad Request: ...".
+fn failure_of(error: &str) -> Failure {
+    let with_status = || {
+        let (kind, rest) = error.split_once(": status ")?;
+        let (status, body) = rest.split_once(": ")?;
+        let status = status.split(' ').next()?.parse().ok()?;
+        matches!(kind, "ProviderResponseError" | "invalid authentication")
+            .then(|| Failure::of_status(status, body))
+    };
+    with_status().unwrap_or(Failure::InDoubt)
+}
+
 /// # Cancel safety
 ///
 /// Dropping a run at any point returns the mail that no model has answered.
@@ -168,17 +208,28 @@ impl AgentHook for MailHook {
         self.or_log(action, RunStartAction::Continue)
     }
 
+    async fn on_completion_call(
+        &self,
+        ctx: &HookContext,
+        event: CompletionCallEvent<'_>,
+    ) -> CompletionCallAction {
+        let run = &mut *self.run(ctx).await;
+        run.answered();
+        run.history_has_the_mail =
+            !run.delivery.blocks().is_empty() && run.delivery.sent(&json!(event.prompt)).is_empty();
+        CompletionCallAction::Continue
+    }
+
     async fn on_dispatch(&self, ctx: &HookContext, event: DispatchEvent<'_>) -> DispatchAction {
         self.or_log(self.send(&mut *self.run(ctx).await, event).await, DispatchAction::Proceed)
     }
 
     async fn on_outcome(&self, ctx: &HookContext, event: OutcomeEvent<'_>) -> OutcomeAction {
         let run = &mut *self.run(ctx).await;
-        if let (EffectKind::Completion { .. }, Err(error)) = (event.kind, event.outcome) {
-            let of_status = |status| Failure::of_status(status, &error.message);
-            run.delivery.failed(error.http_status.map_or(Failure::InDoubt, of_status));
-            run.is_sending = false;
-        } else if event.completion().is_some() || event.call_id.is_some() {
+        if let EffectKind::Completion { request, .. } = event.kind {
+            run.note_what_was_sent(&request.chat_history);
+        }
+        if event.completion().is_some() || event.call_id.is_some() {
             run.answered();
         }
         let Some(call) = event.call_id else { return OutcomeAction::Proceed };
@@ -207,12 +258,15 @@ impl AgentHook for MailHook {
 
     async fn on_run_settled(&self, ctx: &HookContext, event: RunSettled<'_>) {
         let run = &mut *self.run(ctx).await;
-        if matches!(event.outcome, SettledOutcome::Response(_)) {
-            run.answered();
+        match event.outcome {
+            SettledOutcome::Response(_) => run.answered(),
+            SettledOutcome::Error(error) if run.is_sending => {
+                run.delivery.failed(failure_of(error));
+            }
+            SettledOutcome::Error(_) => {}
         }
-        if !run.is_sending {
-            run.delivery.failed(Failure::Unread);
-        }
+        // Mail that was never sent is in the history that rig hands back at a limit or a stop, and
+        // the caller may go on from there. So this marks it as a possible repeat.
         run.delivery.stop();
     }
 }
