@@ -62,7 +62,7 @@ def stopped(how, output):
         reply = cut(after=output, **{moment: lambda: scene.stop(how, output)})
         if how == "kill":
             # A dead process keeps its mail until the lease ends.
-            scene.driver.case.settings["lease"] = "1s"
+            scene.driver.case.settings["lease"] = "300ms"
         at_each_boundary(scene, Lasting(reply), fails=True, killed=how == "kill")
         scene.driver.case.settings.pop("lease", None)
 
