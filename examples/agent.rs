@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use async_openai::Client;
 use async_openai::config::OpenAIConfig;
+use async_openai::error::OpenAIError;
 use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{BoundaryHook, Outcome};
+use drift_guard_adapters::{Delivery, Failure, Outcome};
 use drift_guard_core::{Kind, Mailbox, Message};
 use serde_json::{Value, json};
 
@@ -49,12 +50,13 @@ async fn run() -> Result<(), Box<dyn Error>> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = Client::with_config(OpenAIConfig::new().with_api_base(url.trim_end_matches('/')));
     let mailbox = Mailbox::default();
+    let mut delivery = Delivery::new(mailbox.clone());
     let mut request = first_request(&model, &task);
     println!("task: {task}");
     send_typed_lines(mailbox.clone());
 
     for number in 1..=MAX_REQUESTS {
-        match Format::OpenAiChat.deliver(&mailbox, &mut request)? {
+        match delivery.before(&Format::OpenAiChat, &mut request)? {
             Outcome::Placed { blocks, .. } => {
                 println!("request {number}, with mail:");
                 let lines = blocks.iter().flat_map(|block| block.text.lines());
@@ -63,8 +65,10 @@ async fn run() -> Result<(), Box<dyn Error>> {
             _ => println!("request {number}, no mail"),
         }
         let response = client.chat().create(serde_json::from_value(request.clone())?).await;
+        let response = response.inspect_err(|error| delivery.failed(failure_of(error)));
         let response = response.map_err(|error| format!("the request to {url} failed: {error}"))?;
         let reply = json!(response.choices.first().ok_or("the response has no choice")?.message);
+        delivery.answered();
 
         let messages = request["messages"].as_array_mut().expect("it is a list");
         messages.push(reply.clone());
@@ -83,6 +87,15 @@ async fn run() -> Result<(), Box<dyn Error>> {
         }
     }
     Err(format!("no answer after {MAX_REQUESTS} requests").into())
+}
+
+fn failure_of(error: &OpenAIError) -> Failure {
+    match error {
+        OpenAIError::ApiError(error) => {
+            Failure::of_status(error.status_code.as_u16(), &error.to_string())
+        }
+        _ => Failure::InDoubt,
+    }
 }
 
 /// A plain thread, since a read of stdin cannot be cancelled and must not hold up the exit.

@@ -1,18 +1,20 @@
-//! A loop of your own: one call before each model call, and one at the end.
+//! A loop of your own: one call before each model call, one after it, and one at the end.
 
 use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{BoundaryHook, Result};
+use drift_guard_adapters::{Delivery, Result};
 use drift_guard_core::{Kind, Mailbox, Message};
 use serde_json::{Value, json};
 
 fn main() -> Result<()> {
     let mailbox = Mailbox::default();
+    let mut delivery = Delivery::new(mailbox.clone());
     let mut request = json!({"messages": [{"role": "user", "content": "Count the orders."}]});
 
     for number in 1.. {
-        let outcome = Format::OpenAiChat.deliver(&mailbox, &mut request)?;
+        let outcome = delivery.before(&Format::OpenAiChat, &mut request)?;
         println!("request {number}: {outcome}");
         let reply = model(number);
+        delivery.answered(); // or `failed`, as in agent.rs
         let messages = request["messages"].as_array_mut().expect("it is a list");
         messages.push(reply.clone());
         let Some(calls) = reply["tool_calls"].as_array() else { break };
@@ -21,7 +23,7 @@ fn main() -> Result<()> {
             messages.push(json!({"role": "tool", "tool_call_id": call["id"], "content": result}));
         }
     }
-    println!("{}", Format::OpenAiChat.end_run(&mailbox, &mut request)?);
+    println!("{}", delivery.end_run(&Format::OpenAiChat, &mut request)?);
     println!("{:#}", request["messages"]);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Hermes Agent's `steer` on a mailbox: its marker for the user, and a plain block for peers.
 
 use drift_guard_adapters::hermes::{Hermes, radio_message, steer};
-use drift_guard_adapters::{BoundaryHook, Result};
+use drift_guard_adapters::{Delivery, Result};
 use drift_guard_core::Mailbox;
 use serde_json::json;
 
@@ -19,7 +19,9 @@ fn main() -> Result<()> {
         {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "query"}}]},
         {"role": "tool", "tool_call_id": "1", "content": "3 rows"},
     ]);
-    println!("{}", Hermes.deliver(&mailbox, &mut messages)?);
+    let mut delivery = Delivery::new(mailbox);
+    println!("{}", delivery.before(&Hermes, &mut messages)?);
+    delivery.answered(); // once the model has
     println!("{}", messages[2]["content"].as_str().unwrap_or_default());
     Ok(())
 }

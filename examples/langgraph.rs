@@ -25,6 +25,10 @@ fn main() -> Result<()> {
     checkpoint["messages"][2] = update.messages[0].clone();
     println!("replay: {}", node.before_model(&thread, &checkpoint)?.outcome);
 
+    // Only the model's answer delivers it.
+    let answer = json!({"type": "ai", "id": "m4", "content": "3 orders."});
+    checkpoint["messages"].as_array_mut().expect("it is a list").push(answer);
+    println!("end: {}", node.end_run(&thread, &checkpoint)?.outcome);
     println!("delivered: {}", boxes.get("thread-1")?.status()?.counters.delivered);
     println!("{}", checkpoint["messages"][2]["content"].as_str().unwrap_or_default());
     Ok(())
