@@ -26,6 +26,7 @@ pub(super) struct Index {
     prints: Vec<Prints>,
     by_content: HashMap<u64, Vec<usize>>,
     by_ids: HashMap<u64, Vec<usize>>,
+    by_history: HashMap<u64, usize>,
 }
 
 impl Index {
@@ -39,7 +40,9 @@ impl Index {
                 by_ids.entry(ids).or_default().push(spot);
             }
         }
-        Self { prints, by_content, by_ids }
+        let results = spots.iter().enumerate().filter(|(_, spot)| spot.follows_calls);
+        let by_history = results.map(|(index, spot)| (spot.prints.history, index)).collect();
+        Self { prints, by_content, by_ids, by_history }
     }
 
     fn with_content(&self, prints: Prints) -> &[usize] {
@@ -64,7 +67,7 @@ impl Index {
         let found = (same_content.iter().copied())
             .find(|spot| self.prints[*spot].history == anchor.prints.history)
             // A client may add to its last result, or shorten an old one.
-            .or_else(|| self.prints.iter().position(|it| it.history == anchor.prints.history))
+            .or(self.by_history.get(&anchor.prints.history).copied())
             .or(only(same_content).filter(|_| anchor.content_is_unique))
             // Other content at the very end is a new step that reuses the ids.
             .or(only(self.with_ids(anchor.prints)).filter(|spot| spot + 1 < self.prints.len()));

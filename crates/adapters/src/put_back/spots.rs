@@ -19,6 +19,8 @@ pub(super) struct Spot<'a> {
     /// Where a message of its own goes: after `index`, and after those that mail has already.
     pub end: usize,
     pub prints: Prints,
+    /// Whether it is results whose calls are in the request, so that its history alone names it.
+    pub follows_calls: bool,
     /// The known blocks that are here already.
     pub held: Vec<&'a str>,
 }
@@ -62,7 +64,7 @@ pub(super) fn find<'a>(
                 history = join(mix(history, b"user"), text);
                 step = Step::new(origin);
                 let prints = Prints { history, content: join(origin, text), ids: None };
-                spots.push(Spot { index, end: index + 1, prints, held });
+                spots.push(Spot { index, end: index + 1, prints, follows_calls: false, held });
             }
             (Item::Model(calls), _) => {
                 if step.results > 0 {
@@ -79,7 +81,7 @@ pub(super) fn find<'a>(
                 if after_answer {
                     let content = join(mix(origin, b"answer"), text);
                     let prints = Prints { history, content, ids: None };
-                    spots.push(Spot { index, end: index + 1, prints, held });
+                    spots.push(Spot { index, end: index + 1, prints, follows_calls: false, held });
                 }
             }
             (Item::Results(ids), earlier) => {
@@ -89,7 +91,8 @@ pub(super) fn find<'a>(
                 }
                 history = ids.iter().fold(history, |to, _| mix(to, b"result"));
                 step.add_results(&ids, text);
-                spots.push(Spot { index, end: index + 1, prints: step.prints(history), held });
+                let (prints, follows_calls) = (step.prints(history), step.has_calls);
+                spots.push(Spot { index, end: index + 1, prints, follows_calls, held });
             }
         }
     }
@@ -99,6 +102,7 @@ pub(super) fn find<'a>(
 /// One turn of the model and its results.
 struct Step {
     calls: u64,
+    has_calls: bool,
     ids: Option<u64>,
     results: u64,
     result_texts: u64,
@@ -106,7 +110,13 @@ struct Step {
 
 impl Step {
     fn new(origin: u64) -> Self {
-        Self { calls: mix(origin, b"calls"), ids: Some(origin), results: 0, result_texts: 0 }
+        Self {
+            calls: mix(origin, b"calls"),
+            has_calls: false,
+            ids: Some(origin),
+            results: 0,
+            result_texts: 0,
+        }
     }
 
     /// Returns the call's own fingerprint.
@@ -117,7 +127,7 @@ impl Step {
         // Arguments that are JSON in a string get spaced anew when a session is reloaded.
         let parsed = call.arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
         let whole = canonical(named, parsed.as_ref().unwrap_or(call.arguments));
-        self.calls = join(self.calls, whole);
+        (self.calls, self.has_calls) = (join(self.calls, whole), true);
         whole
     }
 

@@ -167,6 +167,13 @@ fn a_server_that_keeps_the_history_gets_a_block_once() {
 }
 
 #[test]
+fn results_without_their_calls_are_told_apart_by_their_ids() {
+    let output = |id| vec![json!({"type": "function_call_output", "call_id": id, "output": "1"})];
+    let put_back = begun(&[&output("a")]);
+    assert_eq!(["a", "b", "c"].map(|id| places(&put_back, &[&output(id)]).len()), [1, 0, 0]);
+}
+
+#[test]
 fn a_dropped_delivery_is_not_recorded_and_conversations_do_not_mix() {
     let (mailbox, go) = (with_hi(Policy::default()), prompt("go"));
     let (one, two) = (PutBack::new(mailbox.clone(), "one"), PutBack::new(mailbox, "two"));

@@ -14,6 +14,7 @@ use crate::{Policy, Result, StoreError};
 /// `last_read` is rewritten no more often, so that an empty boundary is usually a pure read.
 pub(super) const LAST_READ_RESOLUTION: Duration = Duration::from_secs(10);
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost the empty take a second load")]
 pub(super) enum Backend {
     Local(Local),
     Shared(Shared),
