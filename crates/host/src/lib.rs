@@ -12,7 +12,7 @@ pub mod naming;
 mod open;
 mod settings;
 
-pub use drift_guard_store::{STORE_VARIABLE, default_location};
+pub use drift_guard_store::{STORE_VARIABLE, default_location, on_upgrade};
 pub use drift_guard_system::{Config, encoding, is_live, mask_url};
 pub use error::{Error, Result};
 pub use mailboxes::Mailboxes;

@@ -70,3 +70,11 @@ pub(crate) fn log_outcome(py: Python<'_>, mailbox: &Mailbox, outcome: &Outcome) 
         _ => Ok(()),
     }
 }
+
+/// Warns that a store was upgraded. The write that did it stands, whatever a log handler raises.
+pub(crate) fn log_upgrade(notice: &str) {
+    Python::try_attach(|py| -> PyResult<()> {
+        let logger = py.import("logging")?.call_method1("getLogger", ("drift_guard",))?;
+        logger.call_method1("warning", (notice,)).map(drop)
+    });
+}

@@ -54,4 +54,10 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        drift_guard_host::on_upgrade(crate::errors::log_upgrade);
+        Ok(())
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drift_guard_core::StoreError;
 
-use crate::FORMAT;
+use crate::format::{FIRST_VERSION, VERSION};
 
 /// Says which store failed.
 pub(crate) fn at(store: impl Display, problem: impl Display) -> StoreError {
@@ -20,8 +20,8 @@ pub(crate) fn damaged(what: impl Display) -> StoreError {
 
 pub(crate) fn other_format(found: impl Display) -> StoreError {
     StoreError::new(format!(
-        "it has format version {found}, and this release reads version {FORMAT} \
-         (upgrade drift-guard; nothing was changed)"
+        "it has format version {found}, and this release reads versions {FIRST_VERSION} and \
+         {VERSION} (upgrade drift-guard; nothing was changed)"
     ))
 }
 

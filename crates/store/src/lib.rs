@@ -20,6 +20,7 @@
 #![cfg_attr(not(all(feature = "sqlite", feature = "redis")), allow(dead_code, unused_imports))]
 
 mod failure;
+mod format;
 mod ledger;
 mod location;
 #[cfg(feature = "redis")]
@@ -32,15 +33,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use drift_guard_core::store::Store;
 pub use drift_guard_system::{Config, ConfigError, redact};
+#[doc(hidden)]
+pub use format::on_upgrade;
 use location::Location;
 pub use location::{LocationError, STORE_VARIABLE, absolute, default_location};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/stores.md")]
 struct StoresPage;
-
-/// The version of the stored format that this release reads and writes.
-const FORMAT: i64 = 1;
 
 /// Opens the store at a path or URL.
 ///

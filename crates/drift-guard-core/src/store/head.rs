@@ -11,7 +11,7 @@ use crate::{Counters, Message, Policy, Presence, Timestamp};
 
 pub(crate) const TAG_DIGITS: usize = 12;
 
-/// A mailbox's policy and totals. A store keeps it whole, through serde, and need not look inside.
+/// A mailbox's policy and totals. A store keeps the rest through serde, and need not look inside.
 /// Its serialised form is stored data: a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -20,7 +20,8 @@ pub struct Head {
     pub epoch: u64,
     /// Random, and apart from the epoch, which receipts make public.
     pub tag: u64,
-    /// The policy in force.
+    /// The policy in force. Its serde form is for users, so a store keeps a form of its own.
+    #[serde(skip)]
     pub policy: Arc<Policy>,
     /// Totals. `queued` is also the last `Seq` given out.
     pub counters: Counters,

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub(crate) use head::TAG_DIGITS;
 pub use head::{Flight, Head, Load, Measure, ReturnLoan, Runs};
-pub use records::{Conversation, Parked, Placement};
+pub use records::{Conversation, Parked, Placement, word};
 pub use trial::{Accused, Next, Trial};
 
 use crate::{Entry, Fate, Seq, StoreError, Timestamp, Undeliverable};

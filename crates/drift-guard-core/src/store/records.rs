@@ -1,6 +1,8 @@
 //! What a mailbox keeps beside its head and its mail.
 
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Block, Receipt, Timestamp};
 
@@ -23,7 +25,7 @@ impl Placement {
 }
 
 /// One transcript's blocks to put back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conversation {
     /// Oldest first, and never none.
     pub placements: Vec<Placement>,
@@ -39,7 +41,7 @@ impl Conversation {
 }
 
 /// What the process that placed a batch leaves for the one that will learn whether it was read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parked {
     /// The batch.
     pub receipt: Receipt,
@@ -49,4 +51,12 @@ pub struct Parked {
     pub placements: Vec<Placement>,
     /// The adapter's own note.
     pub note: String,
+}
+
+/// Reads a stored word. One that only a later release knows is read as the default.
+pub fn word<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    let word = String::deserialize(from)?;
+    Ok(T::deserialize(StrDeserializer::<D::Error>::new(&word)).unwrap_or_default())
 }

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::records::word;
 use crate::{Seq, Site};
 
 /// How often a message is refused alone before it is given up: at its own site, then at another.
@@ -16,16 +17,18 @@ pub struct Trial {
     /// The mail of the refused request that has no fate yet.
     pub suspects: Vec<Seq>,
     /// What the next request carries.
+    #[serde(deserialize_with = "word")]
     pub next: Next,
     /// The message that was last refused alone.
     pub accused: Option<Accused>,
 }
 
 /// What the next request carries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Next {
     /// Mail as usual: one refusal may be chance.
+    #[default]
     Batch,
     /// No mail.
     Nothing,
@@ -41,6 +44,7 @@ pub struct Accused {
     /// How often.
     pub refusals: u8,
     /// Where it stood the last time; `Auto` if no other site is to be tried.
+    #[serde(deserialize_with = "word")]
     pub site: Site,
     /// What the provider said then.
     pub reason: String,

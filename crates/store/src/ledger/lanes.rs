@@ -120,7 +120,7 @@ impl Book<'_> {
             && !self.records.knows(&keys::sender(name))
         {
             // Mail is leaving in order of arrival, so the next senders are known.
-            let next = self.records.list(keys::entries_from(entry.seq, urgent), LOOK_AHEAD)?;
+            let next = self.list_entries(keys::entries_from(entry.seq, urgent), LOOK_AHEAD)?;
             self.fetch_senders(&next)?;
         }
         self.records.delete(lane_key(entry));

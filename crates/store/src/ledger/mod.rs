@@ -7,24 +7,26 @@ mod keys;
 mod lanes;
 mod record;
 mod records;
+mod root;
+mod upgrade;
 mod view;
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use drift_guard_core::store::{
-    Conclusion, Conversation, Head, Ledger, Load, Measure, Operation, Parked, Pick, Slot,
-    StoreResult,
+    Conclusion, Conversation, Ledger, Load, Measure, Operation, Parked, Pick, Slot, StoreResult,
 };
 use drift_guard_core::{Entry, Fate, Seq, Timestamp, Undeliverable};
 use keys::Key;
 pub(crate) use keys::{ROOT, Span};
 use records::Records;
 pub(crate) use records::Source;
-use serde::{Deserialize, Serialize};
+use root::{Marks, Root};
 pub(crate) use view::{End, Query, Row, View};
 
 use crate::failure::damaged;
+use crate::format::Unknown;
+use crate::format::stored::{self, each};
 
 /// What the store must do to end the transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,65 +36,27 @@ pub(crate) enum Outcome {
     Erase,
 }
 
-/// The record that every transaction reads.
-#[derive(Serialize, Deserialize)]
-struct Root {
-    head: Head,
-    marks: Marks,
-}
-
-thread_local! {
-    /// The root that this thread saved last. The next transaction usually finds the same bytes, and
-    /// parsing them would be a large part of a send.
-    static LAST_ROOT: Cell<Option<(Vec<u8>, Root)>> = const { Cell::new(None) };
-}
-
-impl Root {
-    fn decode(bytes: &[u8]) -> StoreResult<Self> {
-        // `try_with`, since a batch can be dropped while its thread ends.
-        match LAST_ROOT.try_with(Cell::take) {
-            Ok(Some((last, root))) if last == bytes => Ok(root),
-            _ => record::decode(ROOT, bytes),
-        }
-    }
-
-    fn encode(self) -> StoreResult<Vec<u8>> {
-        let bytes = record::encode(ROOT, &self)?;
-        let _ = LAST_ROOT.try_with(|last| last.set(Some((bytes.clone(), self))));
-        Ok(bytes)
-    }
-}
-
-/// The ledger's own counters.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Marks {
-    /// The last entry that was put in its lane.
-    filed: u64,
-    /// How many newer ones there are.
-    unfiled: usize,
-    /// The last turn given out. Turns at the front of a rotation are its negative.
-    turns: i64,
-    /// How many fates were ever added to the history.
-    remembered: u64,
-    /// How many of those were dropped.
-    forgotten: u64,
-}
-
 /// Runs `operation` once, leaving its writes in `view`.
 pub(crate) fn run(
     source: &mut dyn Source,
     view: &mut View,
     operation: &mut Operation<'_>,
 ) -> StoreResult<Outcome> {
-    let root = view.root.as_deref().map(Root::decode).transpose()?;
+    let mut unknown = Unknown::default();
+    let mut root = view.root.as_deref().map(|root| Root::decode(root, &mut unknown)).transpose()?;
+    view.had_first_format = root.as_ref().is_some_and(Root::has_first_format);
+    let first_root = view.root.as_ref().filter(|_| view.had_first_format).cloned();
+    let mut records = Records::new(source, view, unknown);
+    if let Some((stored, root)) = first_root.zip(root.as_mut()) {
+        upgrade::upgrade(&stored, &mut root.head, &mut records)?;
+    }
     let (head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
-    let records = Records::new(source, view);
     let mut ledger = Book { records, marks, current: None, turns_fetched: 0, removed: 0 };
     Ok(match operation(head, &mut ledger)? {
         Conclusion::Unchanged => Outcome::Unchanged,
         Conclusion::Erase => Outcome::Erase,
         Conclusion::Save(head) => {
-            view.root = Some(Root { head, marks: ledger.marks }.encode()?);
+            view.root = Some(Root::new(head, ledger.marks).encode(&ledger.records.unknown)?);
             Outcome::Save
         }
     })
@@ -124,7 +88,19 @@ fn index_keys(entry: &Entry) -> impl Iterator<Item = Key> {
 impl Book<'_> {
     fn insert(&mut self, entry: &Entry) -> StoreResult<()> {
         index_keys(entry).try_for_each(|key| self.records.add(key, &()))?;
-        self.records.add(keys::entry(keys::slot_of(entry)), entry)
+        self.records.add(keys::entry(keys::slot_of(entry)), &stored::Entry::from(entry))
+    }
+
+    fn entries_at(&mut self, key: &[u8]) -> StoreResult<Arc<[Entry]>> {
+        Ok(self.records.require::<Vec<stored::Entry>>(key)?.into_iter().map(Entry::from).collect())
+    }
+
+    fn set_entries_at(&mut self, key: Key, entries: Option<&[Entry]>) -> StoreResult<()> {
+        self.records.set(key, entries.map(each::<_, stored::Entry>))
+    }
+
+    fn list_entries(&mut self, span: Span, limit: usize) -> StoreResult<Vec<Entry>> {
+        self.records.list::<stored::Entry>(span, limit).map(each)
     }
 
     fn slot_at(&mut self, span: Span, from: End) -> StoreResult<Option<Slot>> {
@@ -134,7 +110,7 @@ impl Book<'_> {
     fn read_entry(&mut self, slot: Slot) -> StoreResult<Entry> {
         match self.current.take().filter(|entry| keys::slot_of(entry) == slot) {
             Some(entry) => Ok(entry),
-            None => self.records.require(&keys::entry(slot)),
+            None => self.records.require::<stored::Entry>(&keys::entry(slot)).map(Entry::from),
         }
     }
 
@@ -148,7 +124,7 @@ impl Book<'_> {
         self.records.fetch(&queries)?;
         let mut entries = Vec::new();
         for query in queries {
-            entries.extend(self.records.list::<Entry>(query.span, limit)?);
+            entries.extend(self.list_entries(query.span, limit)?);
         }
         entries.sort_by_key(|entry| entry.seq);
         Ok(entries)
@@ -244,11 +220,11 @@ impl Ledger for Book<'_> {
 
     fn flight(&mut self) -> StoreResult<Arc<[Entry]>> {
         // The rules ask only when the head has a batch in flight.
-        self.records.require::<Vec<Entry>>(keys::FLIGHT).map(Arc::from)
+        self.entries_at(keys::FLIGHT)
     }
 
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
-        self.records.set(keys::FLIGHT.to_vec(), entries.as_deref())
+        self.set_entries_at(keys::FLIGHT.to_vec(), entries.as_deref())
     }
 
     fn id_owner(&mut self, id: &str) -> StoreResult<Option<Seq>> {
@@ -266,7 +242,7 @@ impl Ledger for Book<'_> {
 
     fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) -> StoreResult<()> {
         self.records.add(keys::numbered(keys::HISTORY, self.marks.remembered), &(seq, id))?;
-        self.records.add(keys::fate(seq), &fate)?;
+        self.records.add(keys::fate(seq), &stored::Fate::from(fate))?;
         self.marks.remembered += 1;
         while self.marks.remembered - self.marks.forgotten > keep as u64 {
             self.forget_oldest()?;
@@ -275,19 +251,19 @@ impl Ledger for Book<'_> {
     }
 
     fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>> {
-        self.records.get(&keys::fate(seq))
+        Ok(self.records.get(&keys::fate(seq))?.and_then(stored::Fate::known))
     }
 
     fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>> {
-        self.records.require::<Vec<Entry>>(&keys::lent(number)).map(Arc::from)
+        self.entries_at(&keys::lent(number))
     }
 
     fn set_lent(&mut self, number: u64, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
-        self.records.set(keys::lent(number), entries.as_deref())
+        self.set_entries_at(keys::lent(number), entries.as_deref())
     }
 
     fn conversation(&mut self, name: &str) -> StoreResult<Option<Conversation>> {
-        self.records.get(&keys::conversation(name))
+        Ok(self.records.get::<stored::Conversation>(&keys::conversation(name))?.map(Into::into))
     }
 
     fn set_conversation(&mut self, name: &str, new: Option<Conversation>) -> StoreResult<()> {
@@ -297,7 +273,7 @@ impl Ledger for Book<'_> {
         if let Some(new) = &new {
             self.records.put(keys::last_use(name, new.used_at), &(name, new.used_at))?;
         }
-        self.records.set(keys::conversation(name), new.as_ref())
+        self.records.set(keys::conversation(name), new.map(stored::Conversation::from))
     }
 
     fn idlest_conversation(&mut self) -> StoreResult<Option<(String, Timestamp)>> {
@@ -305,18 +281,23 @@ impl Ledger for Book<'_> {
     }
 
     fn parked(&mut self) -> StoreResult<Option<Parked>> {
-        self.records.get(keys::PARKED)
+        Ok(self.records.get::<stored::Parked>(keys::PARKED)?.map(Into::into))
     }
 
     fn set_parked(&mut self, parked: Option<Parked>) -> StoreResult<()> {
-        self.records.set(keys::PARKED.to_vec(), parked.as_ref())
+        if parked.is_some() {
+            // Only a record that was read keeps its unknown fields.
+            self.parked()?;
+        }
+        self.records.set(keys::PARKED.to_vec(), parked.map(stored::Parked::from))
     }
 
     fn undeliverable(&mut self) -> StoreResult<Vec<Undeliverable>> {
-        Ok(self.records.get(keys::UNDELIVERABLE)?.unwrap_or_default())
+        let messages = self.records.get::<Vec<stored::Undeliverable>>(keys::UNDELIVERABLE)?;
+        Ok(messages.map(each).unwrap_or_default())
     }
 
     fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()> {
-        self.records.put(keys::UNDELIVERABLE.to_vec(), &messages)
+        self.records.put(keys::UNDELIVERABLE.to_vec(), &each::<_, stored::Undeliverable>(&messages))
     }
 }

@@ -8,6 +8,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::failure::damaged;
+use crate::format::Unknown;
+
+/// What a record can be read as.
+pub(super) trait Record: Serialize + DeserializeOwned {}
+
+impl<T: Serialize + DeserializeOwned> Record for T {}
 
 fn checksum(key: &[u8], json: &[u8]) -> [u8; 4] {
     let mut hasher = crc32fast::Hasher::new();
@@ -16,8 +22,12 @@ fn checksum(key: &[u8], json: &[u8]) -> [u8; 4] {
     hasher.finalize().to_be_bytes()
 }
 
-pub(super) fn encode(key: &[u8], value: &(impl Serialize + ?Sized)) -> StoreResult<Vec<u8>> {
-    let mut bytes = serde_json::to_vec(value).map_err(StoreError::new)?;
+pub(super) fn encode(
+    key: &[u8],
+    value: &(impl Serialize + ?Sized),
+    unknown: &Unknown,
+) -> StoreResult<Vec<u8>> {
+    let mut bytes = unknown.write(key, value).map_err(StoreError::new)?;
     bytes.extend(checksum(key, &bytes));
     Ok(bytes)
 }
@@ -29,9 +39,13 @@ pub(super) fn verify<'a>(key: &[u8], bytes: &'a [u8]) -> StoreResult<&'a [u8]> {
     }
 }
 
-pub(super) fn decode<T: DeserializeOwned>(key: &[u8], bytes: &[u8]) -> StoreResult<T> {
+/// Notes in `unknown` whatever `T` has no place for.
+pub(super) fn decode<T: Record>(key: &[u8], bytes: &[u8], unknown: &mut Unknown) -> StoreResult<T> {
+    let json = verify(key, bytes)?;
     // The parser's own message could quote a message's text.
-    serde_json::from_slice(verify(key, bytes)?).map_err(|_| broken(key, "cannot be read"))
+    let value = serde_json::from_slice(json).map_err(|_| broken(key, "cannot be read"))?;
+    unknown.read(key, json, &value).map_err(|_| broken(key, "cannot be read"))?;
+    Ok(value)
 }
 
 pub(super) fn broken(key: &[u8], how: &str) -> StoreError {

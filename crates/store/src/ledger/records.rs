@@ -4,11 +4,11 @@
 use drift_guard_core::Timestamp;
 use drift_guard_core::store::StoreResult;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::keys::{Key, Span, number_of};
-use super::record::{broken, decode, encode, verify};
+use super::record::{Record, broken, decode, encode, verify};
 use super::view::{End, Query, Row, View};
+use crate::format::Unknown;
 
 const LONGEST_READ_AHEAD: usize = 256;
 
@@ -34,13 +34,14 @@ pub(crate) trait Source {
 pub(super) struct Records<'a> {
     pub source: &'a mut dyn Source,
     view: &'a mut View,
+    pub unknown: Unknown,
     /// Grows with each search that misses: a transaction that has read much will read more.
     read_ahead: usize,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(source: &'a mut dyn Source, view: &'a mut View) -> Self {
-        Self { source, view, read_ahead: 1 }
+    pub fn new(source: &'a mut dyn Source, view: &'a mut View, unknown: Unknown) -> Self {
+        Self { source, view, unknown, read_ahead: 1 }
     }
 
     pub fn knows(&self, key: &[u8]) -> bool {
@@ -83,23 +84,27 @@ impl<'a> Records<'a> {
         self.fetch(&unknown.iter().map(point).collect::<Vec<_>>())
     }
 
-    pub fn get<T: DeserializeOwned>(&mut self, key: &[u8]) -> StoreResult<Option<T>> {
+    pub fn get<T: Record>(&mut self, key: &[u8]) -> StoreResult<Option<T>> {
         if !self.knows(key) {
             self.fetch_keys([key.to_vec()])?;
         }
-        self.view.get(key).map(|value| decode(key, value)).transpose()
+        self.view.get(key).map(|value| decode(key, value, &mut self.unknown)).transpose()
     }
 
     /// A record that another one points to.
-    pub fn require<T: DeserializeOwned>(&mut self, key: &[u8]) -> StoreResult<T> {
+    pub fn require<T: Record>(&mut self, key: &[u8]) -> StoreResult<T> {
         self.get(key)?.ok_or_else(|| broken(key, "is missing"))
     }
 
     /// The first `limit` values of `span`.
-    pub fn list<T: DeserializeOwned>(&mut self, span: Span, limit: usize) -> StoreResult<Vec<T>> {
+    pub fn list<T: Record>(&mut self, span: Span, limit: usize) -> StoreResult<Vec<T>> {
         let query = [Query { span, from: End::Low, limit }];
         self.fetch(&query)?;
-        self.view.rows(&query[0].span).take(limit).map(|(key, value)| decode(key, value)).collect()
+        self.view
+            .rows(&query[0].span)
+            .take(limit)
+            .map(|(key, value)| decode(key, value, &mut self.unknown))
+            .collect()
     }
 
     /// The numbers that end the first `limit` keys of `span`.
@@ -133,29 +138,32 @@ impl<'a> Records<'a> {
 
     /// Writes a record that does not exist.
     pub fn add(&mut self, key: Key, value: &(impl Serialize + ?Sized)) -> StoreResult<()> {
-        let value = encode(&key, value)?;
+        let value = encode(&key, value, &self.unknown)?;
         self.view.write(key, Some(value), false);
         Ok(())
     }
 
     /// Writes a record that may exist.
     pub fn put(&mut self, key: Key, value: &(impl Serialize + ?Sized)) -> StoreResult<()> {
-        let (value, stored) =
-            (encode(&key, value)?, !self.knows(&key) || self.view.get(&key).is_some());
+        let (value, stored) = (
+            encode(&key, value, &self.unknown)?,
+            !self.knows(&key) || self.view.get(&key).is_some(),
+        );
         self.view.write(key, Some(value), stored);
         Ok(())
     }
 
     /// Writes a record, or with `None` deletes it.
-    pub fn set(&mut self, key: Key, value: Option<&(impl Serialize + ?Sized)>) -> StoreResult<()> {
+    pub fn set(&mut self, key: Key, value: Option<impl Serialize>) -> StoreResult<()> {
         match value {
-            Some(value) => self.put(key, value)?,
+            Some(value) => self.put(key, &value)?,
             None => self.delete(key),
         }
         Ok(())
     }
 
     pub fn delete(&mut self, key: Key) {
+        self.unknown.deleted(&key);
         self.view.write(key, None, true);
     }
 }

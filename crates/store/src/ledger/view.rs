@@ -26,6 +26,8 @@ pub(crate) struct Query {
 pub(crate) struct View {
     /// The stored root; `None` if the mailbox does not exist.
     pub root: Option<Vec<u8>>,
+    /// Whether the last run found a root of the first format.
+    pub had_first_format: bool,
     records: BTreeMap<Key, Vec<u8>>,
     /// The spans in which `records` is complete, as start to end. No two touch.
     complete: BTreeMap<Key, Key>,

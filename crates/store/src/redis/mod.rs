@@ -10,6 +10,7 @@ mod session;
 mod snapshot;
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use nodes::Nodes;
@@ -17,17 +18,20 @@ use session::Session;
 use snapshot::Cache;
 
 use crate::failure::at;
+use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome};
 use crate::location::Server;
 
 pub(crate) struct Redis {
     nodes: Nodes,
     cache: Cache,
+    /// Mailboxes are upgraded one by one, and one notice is enough.
+    has_announced: AtomicBool,
 }
 
 impl Redis {
     pub fn new(server: Server) -> Self {
-        Self { nodes: Nodes::new(server), cache: Cache::default() }
+        Self { nodes: Nodes::new(server), cache: Cache::default(), has_announced: false.into() }
     }
 
     fn try_transact(
@@ -47,6 +51,12 @@ impl Redis {
             // An error of the rules stands only if what they saw was true.
             let outcome = *result.as_ref().unwrap_or(&Outcome::Unchanged);
             if session.conclude(outcome, &view)? {
+                if outcome == Outcome::Save
+                    && view.had_first_format
+                    && !self.has_announced.swap(true, Ordering::Relaxed)
+                {
+                    announce_upgrade(self.nodes.url());
+                }
                 if let Some(snapshot) = session.into_snapshot(result?, view) {
                     self.cache.put(mailbox, snapshot);
                 }

@@ -8,7 +8,8 @@
 --
 -- The answer is {status, the server's time in ms, details}.
 
-local FORMAT, ROOT, ID_BYTES, VERSIONS_KEPT = '1', 'n', 8, 64
+local FORMAT, FIRST_FORMAT = '2', '1' -- A save upgrades the first, whose own script then refuses it.
+local ROOT, ID_BYTES, VERSIONS_KEPT = 'n', 8, 64
 local CHUNK = 1000 -- Lua unpacks only so many values at once. Even, so that pairs stay together.
 
 local records, index = KEYS[1], KEYS[2]
@@ -18,7 +19,7 @@ local writes = action == 'save' or action == 'erase'
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local format, versions, turn = unpack(redis.call('HMGET', records, '#format', '#versions', '#turn'))
-if format and format ~= FORMAT then
+if format and format ~= FORMAT and format ~= FIRST_FORMAT then
   return {'format', now, {format}}
 elseif not (format and versions) and redis.call('EXISTS', records) == 1 then
   return {'damaged', now, {}}
@@ -104,6 +105,7 @@ if action == 'save' then
     if members[1] then redis.call('ZADD', index, unpack(members)) end
     redis.call('HSET', records, '#versions', history, ROOT, ARGV[at], unpack(ARGV, first, last))
   end
+  if format == FIRST_FORMAT then redis.call('HSET', records, '#format', FORMAT) end
 end
 if has_turn or (turn and writes) then redis.call('HDEL', records, '#turn') end
 return {'done', now, {}}

@@ -16,8 +16,9 @@ use rusqlite::{Connection, OpenFlags};
 use super::fault::{Fault, READ_ONLY};
 use super::table::SCHEMA;
 use crate::failure::other_format;
+use crate::format::{FIRST_VERSION, VERSION};
 use crate::location::File;
-use crate::{FORMAT, lock};
+use crate::lock;
 
 const APPLICATION_ID: i64 = i32::from_be_bytes(*b"drft") as i64;
 const MAX_LOG_BYTES: u64 = 4 << 20;
@@ -89,17 +90,19 @@ impl Database {
     }
 
     pub fn begin(&self, intent: Intent) -> Result<Transaction<'_>, Fault> {
-        let transaction = self.begin_unchecked(intent)?;
+        let mut transaction = self.begin_unchecked(intent)?;
         // A newer release may have upgraded the file since it was opened.
         match self.number("PRAGMA user_version")? {
-            FORMAT => Ok(transaction),
-            other => Err(other_format(other).into()),
+            VERSION => {}
+            FIRST_VERSION => transaction.upgrades = true,
+            other => return Err(other_format(other).into()),
         }
+        Ok(transaction)
     }
 
     fn begin_unchecked(&self, intent: Intent) -> Result<Transaction<'_>, Fault> {
         self.execute(if intent == Intent::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
-        Ok(Transaction(self))
+        Ok(Transaction { database: self, upgrades: false })
     }
 
     /// Whether the file holds nothing yet. Anything but that or a store is an error.
@@ -110,7 +113,7 @@ impl Database {
             .then(|| self.begin_unchecked(Intent::Read))
             .transpose()?;
         match (self.number("PRAGMA application_id")?, self.number("PRAGMA user_version")?) {
-            (APPLICATION_ID, FORMAT) => Ok(false),
+            (APPLICATION_ID, FIRST_VERSION | VERSION) => Ok(false),
             (APPLICATION_ID, other) => Err(other_format(other).into()),
             (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(true),
             _ => Err(Fault::other(
@@ -135,7 +138,7 @@ impl Database {
         let transaction = self.begin_unchecked(Intent::Write)?;
         if self.is_blank()? {
             self.connection.execute_batch(&format!(
-                "{SCHEMA}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
+                "{SCHEMA}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
             ))?;
         }
         transaction.commit()
@@ -168,22 +171,30 @@ impl Database {
 }
 
 /// Rolls back when dropped. Unlike rusqlite's, it does not parse its statements each time.
-pub(super) struct Transaction<'a>(&'a Database);
+pub(super) struct Transaction<'a> {
+    database: &'a Database,
+    /// Whether the file has the first format, which a commit ends.
+    pub upgrades: bool,
+}
 
 impl Transaction<'_> {
     pub fn commit(self) -> Result<(), Fault> {
-        self.0.execute("COMMIT")?;
+        if self.upgrades {
+            // Not from the cache of statements: SQLite can act on a pragma while preparing it.
+            self.database.connection.pragma_update(None, "user_version", VERSION)?;
+        }
+        self.database.execute("COMMIT")?;
         // The commit stands either way, and a later one tries again.
-        let _ = self.0.shorten_log();
+        let _ = self.database.shorten_log();
         Ok(())
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if !self.0.connection.is_autocommit() {
+        if !self.database.connection.is_autocommit() {
             // After a failure the pool closes the connection, which also rolls back.
-            let _ = self.0.execute("ROLLBACK");
+            let _ = self.database.execute("ROLLBACK");
         }
     }
 }

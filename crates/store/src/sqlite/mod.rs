@@ -14,6 +14,7 @@ use pool::Pool;
 use table::Table;
 
 use crate::failure::{at, pause};
+use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome, View};
 use crate::location::File;
 
@@ -53,13 +54,13 @@ impl Store for Sqlite {
         mut intent: Intent,
         operation: &mut Operation<'_>,
     ) -> StoreResult<()> {
-        self.patiently(|database| {
+        let upgraded = self.patiently(|database| {
             let transaction = database.begin(intent)?;
             let mut table = Table::new(database.connection(), mailbox);
             let mut view = View::new(table.root()?);
             let outcome = ledger::run(&mut table, &mut view, operation)?;
             if outcome == Outcome::Unchanged {
-                return Ok(());
+                return Ok(false);
             }
             // If a reader cannot become the writer, its next try starts as one.
             intent = Intent::Write;
@@ -68,8 +69,13 @@ impl Store for Sqlite {
             } else {
                 table.save(&view)?
             }
-            transaction.commit()
-        })
+            let upgrades = transaction.upgrades;
+            transaction.commit().map(|()| upgrades)
+        })?;
+        if upgraded {
+            announce_upgrade(self.file.path.display());
+        }
+        Ok(())
     }
 
     fn names(&self) -> StoreResult<Vec<String>> {

@@ -11,19 +11,7 @@ use drift_guard_core::{
     Waited,
 };
 
-use crate::place::{Place, eventually, note, pending_texts, roomy};
-
-macro_rules! on_every_store {
-    ($($test:ident,)+) => {
-        mod sqlite {
-            $(#[test] fn $test() { super::$test(&super::Place::sqlite()) })+
-        }
-        #[cfg(feature = "redis-tests")]
-        mod redis {
-            $(#[test] fn $test() { super::$test(&super::Place::redis()) })+
-        }
-    };
-}
+use crate::place::{Place, eventually, note, on_every_store, pending_texts, roomy};
 
 on_every_store! {
     the_property_suite_passes,

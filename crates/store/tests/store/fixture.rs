@@ -1,4 +1,4 @@
-//! Stores written in format version 1, which every later release must read.
+//! Stores in each format, which every later release must read.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,16 +6,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drift_guard_core::store::Placement;
+use drift_guard_core::report::Report;
+use drift_guard_core::store::{Parked, Placement};
 use drift_guard_core::{
-    Dedup, Eviction, Fate, Kind, Mailbox, ManualClock, Message, Policy, Presence, Result, Seq,
-    TakeOptions,
+    Dedup, Eviction, Fate, Kind, Mailbox, ManualClock, Message, Policy, Presence, Result, Sent,
+    Seq, Site, TakeOptions,
 };
+use serde_json::Value;
 
-use crate::place::Place;
+use crate::place::{Place, note, on_every_store};
+use crate::records;
 
-const SECOND: Duration = Duration::from_secs(1);
+pub const SECOND: Duration = Duration::from_secs(1);
 const CLOSED: &str = "closed{편지}";
+/// Has the records that format 1 lacks.
+pub const TROUBLED: &str = "troubled";
 
 pub fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -50,13 +55,17 @@ fn presence() -> Presence {
     presence
 }
 
-fn open(place: &Place, elapsed: Duration) -> (Mailbox, Arc<ManualClock>) {
-    let clock = Arc::new(ManualClock::default());
-    clock.advance(elapsed);
-    (place.builder().clock(clock.clone()).open("coder").unwrap(), clock)
+pub fn open(place: &Place, elapsed: Duration) -> (Mailbox, Arc<ManualClock>) {
+    open_named(place, "coder", elapsed)
 }
 
-fn write(place: &Place) {
+pub fn open_named(place: &Place, name: &str, elapsed: Duration) -> (Mailbox, Arc<ManualClock>) {
+    let clock = Arc::new(ManualClock::default());
+    clock.advance(elapsed);
+    (place.builder().clock(clock.clone()).open(name).unwrap(), clock)
+}
+
+pub fn write(place: &Place) {
     place.mailbox_with(policy()).send(messages()[0].clone()).unwrap();
     let (mailbox, clock) = open(place, Duration::ZERO);
     let send = |range: std::ops::Range<usize>| {
@@ -76,6 +85,33 @@ fn write(place: &Place) {
     send(6..11);
     mailbox.update_presence(|_| Some(presence())).unwrap();
     place.builder().open(CLOSED).unwrap().close().unwrap();
+    write_life_cycle(&open_named(place, TROUBLED, Duration::ZERO).0);
+}
+
+fn write_life_cycle(mailbox: &Mailbox) {
+    let refuse = || {
+        let receipt = mailbox.take().unwrap().unwrap().detach();
+        mailbox.report(Report::Refused(receipt, Site::PendingUser, "filtered".into()));
+    };
+    mailbox.send(note("refused")).unwrap();
+    refuse();
+    for _ in 0..2 {
+        refuse();
+        mailbox.report(Report::AnsweredWithoutMail);
+    }
+
+    mailbox.send(note("lent")).unwrap();
+    // As if its process had died.
+    std::mem::forget(mailbox.hand_back().unwrap());
+
+    mailbox.send(note("parked")).unwrap();
+    refuse();
+    let batch = mailbox.take().unwrap().unwrap();
+    let blocks = batch.blocks();
+    let receipt = batch.detach();
+    mailbox.retake(&receipt, &TakeOptions::new()).unwrap();
+    let parked = Parked { receipt, blocks, placements: Vec::new(), note: "turn 3".into() };
+    mailbox.park(&parked, false).unwrap();
 }
 
 /// Touches every record, and returns the mail.
@@ -87,12 +123,11 @@ pub fn read_everything(place: &Place) -> Result<Vec<Message>> {
     Ok(mailbox.take()?.iter().flat_map(|it| it.entries()).map(|it| it.message.clone()).collect())
 }
 
-fn check(place: &Place) {
-    let store = drift_guard_store::open(&place.url).unwrap();
-    assert_eq!(store.names().unwrap(), [CLOSED, "coder"]);
+/// Checks all that can be seen without a write.
+pub fn look(place: &Place) {
     assert!(place.builder().open(CLOSED).unwrap().status().unwrap().closed);
 
-    let (mailbox, clock) = open(place, SECOND);
+    let (mailbox, _) = open(place, SECOND);
     let status = mailbox.status().unwrap();
     assert_eq!((status.pending, status.in_flight, status.counters.queued), (4, 1, 11));
     assert_eq!(status.policy, policy());
@@ -110,8 +145,11 @@ fn check(place: &Place) {
     assert_eq!(owners, [5, 6, 7]);
     let [placement] = &mailbox.placements("chat").unwrap()[..] else { panic!("one placement") };
     assert!(placement.anchor == "call-1" && placement.block.text.contains("from ci: delivered"));
+}
 
-    // The digest, the lease, the lanes and the time to live all still act.
+/// Checks that the digest, the lease, the lanes and the time to live all still act.
+fn act(place: &Place) {
+    let (mailbox, clock) = open(place, SECOND);
     assert_eq!(mailbox.send(messages()[10].clone()).unwrap().seq(), Seq(11));
     clock.advance(policy().lease);
     let batch = mailbox.take().unwrap().unwrap();
@@ -119,44 +157,136 @@ fn check(place: &Place) {
     assert!(batch.entries().map(|entry| &entry.message).eq(&expected));
     drop(batch);
     clock.advance(3600 * SECOND);
-    assert_eq!(mailbox.fate(Seq(10)).unwrap(), Some(Expired));
+    assert_eq!(mailbox.fate(Seq(10)).unwrap(), Some(Fate::Expired));
     assert_eq!(mailbox.take().unwrap().unwrap().commit().unwrap().delivered, 4);
 }
 
-#[test]
-fn the_sqlite_file_opens_whole() {
-    let place = Place::sqlite();
-    fs::copy(path("v1.db"), place.path()).unwrap();
-    let connection = rusqlite::Connection::open(place.path()).unwrap();
-    let mut keys = connection.prepare("SELECT key FROM records").unwrap();
-    let kinds = keys.query_map([], |row| Ok(char::from(row.get::<_, Vec<u8>>(0)?[0]))).unwrap();
-    let kinds: BTreeSet<char> = kinds.map(Result::unwrap).collect();
-    assert_eq!(String::from_iter(kinds), "bdfhijklmnrswx", "it holds every kind of record");
-    check(&place);
+fn check_life_cycle(place: &Place) {
+    let (mailbox, clock) = open_named(place, TROUBLED, Duration::ZERO);
+    let [refused] = &mailbox.undeliverable().unwrap()[..] else { panic!("one is undeliverable") };
+    assert_eq!((refused.message.text(), &*refused.reason), ("refused", "filtered"));
+    assert_eq!(mailbox.fate(Seq(1)).unwrap(), Some(Fate::Undeliverable));
+    let parked = mailbox.parked().unwrap().unwrap();
+    assert!(parked.note == "turn 3" && parked.blocks[0].text.contains("parked"));
+    assert_eq!(mailbox.status().unwrap().in_flight, 2);
+
+    clock.advance(Policy::default().lease);
+    let pending = mailbox.peek(9).unwrap();
+    let pending = pending.iter().map(|entry| (entry.message.text(), entry.repeat));
+    assert_eq!(pending.collect::<Vec<_>>(), [("lent", false), ("parked", true)]);
+}
+
+fn load(place: &Place, version: &str) {
+    #[cfg(feature = "redis-tests")]
+    if let Some(server) = &place.server {
+        use ::redis::ConnectionLike;
+        let commands = fs::read(path(&format!("{version}.resp"))).unwrap();
+        let count = commands.windows(4).filter(|word| matches!(*word, b"HSET" | b"ZADD")).count();
+        server.connect().req_packed_commands(&commands, 0, count).unwrap();
+        return;
+    }
+    fs::copy(path(&format!("{version}.db")), place.path()).unwrap();
+}
+
+/// The first letters of the keys.
+fn kinds(place: &Place, mailboxes: &[&str]) -> String {
+    let keys = mailboxes.iter().flat_map(|mailbox| records::all(place, mailbox).into_keys());
+    String::from_iter(keys.map(|key| char::from(key[0])).collect::<BTreeSet<_>>())
+}
+
+fn names(place: &Place) -> Vec<String> {
+    drift_guard_store::open(&place.url).unwrap().names().unwrap()
+}
+
+on_every_store! {
+    format_1_is_read_as_it_is_and_upgraded_by_a_write,
+    format_1_opens_whole_after_its_upgrade,
+    a_receipt_of_format_1_settles_its_batch,
+    the_upgrade_is_one_warning,
+    format_2_opens_whole,
+    what_this_release_writes_reads_the_same,
+}
+
+fn format_1_is_read_as_it_is_and_upgraded_by_a_write(place: &Place) {
+    load(place, "v1");
+    assert_eq!(names(place), [CLOSED, "coder"]);
+    assert_eq!(kinds(place, &["coder"]), "bdfhijklmnrswx", "it holds every kind of record");
+    let before = records::all(place, "coder");
+    look(place);
+    assert_eq!((records::format(place), records::all(place, "coder")), (1, before));
+    act(place);
+    assert_eq!(records::format(place), 2);
+}
+
+fn format_1_opens_whole_after_its_upgrade(place: &Place) {
+    load(place, "v1");
+    let (mailbox, clock) = open(place, SECOND);
+    assert_eq!(mailbox.send(messages()[6].clone()).unwrap(), Sent::Duplicate(Seq(7)));
+    assert_eq!(kinds(place, &["coder"]), "bcdfhiklmnrsuwx");
+    let root = &records::all(place, "coder")[&b"n"[..]];
+    assert_eq!([&root["head"]["policy"], &root["head"]["journal_len"]], [&Value::Null; 2]);
+    look(place);
+
+    clock.advance(policy().lease);
+    let repeats = mailbox.peek(9).unwrap().into_iter().filter(|entry| entry.repeat);
+    assert!(repeats.map(|entry| entry.seq).eq([Seq(6)]), "its taker may have shown it to a model");
+    act(place);
+}
+
+fn a_receipt_of_format_1_settles_its_batch(place: &Place) {
+    load(place, "v1");
+    let epoch = records::all(place, "coder")[&b"n"[..]]["head"]["epoch"].as_u64().unwrap();
+    let (mailbox, _) = open(place, SECOND);
+    let receipt = format!("dg1.{epoch:x}.2.1.0.6").parse().unwrap();
+    assert_eq!(mailbox.settle(&receipt).unwrap().delivered, 1);
+    assert_eq!(mailbox.fate(Seq(6)).unwrap(), Some(Fate::Delivered));
+}
+
+fn the_upgrade_is_one_warning(place: &Place) {
+    load(place, "v1");
+    let path = place.directory.path().join("log");
+    let log = tracing_subscriber::fmt().with_writer(fs::File::create(&path).unwrap());
+    // With only one subscriber, `tracing` asks whichever thread gets there first for the interest.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
+    tracing::subscriber::with_default(log.with_max_level(tracing::Level::WARN).finish(), || {
+        let mailboxes = place.builder();
+        for name in ["coder", "coder", CLOSED] {
+            assert!(mailboxes.open(name).unwrap().take().is_ok());
+        }
+    });
+    let log = fs::read_to_string(path).unwrap();
+    assert!(log.lines().count() == 1 && log.contains("upgrade every other install"), "{log}");
+}
+
+fn format_2_opens_whole(place: &Place) {
+    load(place, "v2");
+    assert_eq!(names(place), [CLOSED, "coder", TROUBLED]);
+    let every_kind = "abcdfhiklmnpqrsuwx";
+    assert_eq!((records::format(place), &*kinds(place, &["coder", TROUBLED])), (2, every_kind));
+    look(place);
+    act(place);
+    check_life_cycle(place);
+}
+
+fn what_this_release_writes_reads_the_same(place: &Place) {
+    write(place);
+    look(place);
+    act(place);
+    check_life_cycle(place);
 }
 
 #[cfg(feature = "redis-tests")]
 #[test]
-fn the_redis_dump_opens_whole() {
-    use redis::ConnectionLike;
-    let place = Place::redis();
-    let mut connection = place.server.as_ref().unwrap().connect();
-    let commands = fs::read(path("v1.resp")).unwrap();
-    // A hash and an index for one mailbox, and only a hash for the empty one.
-    connection.req_packed_commands(&commands, 0, 3).unwrap();
-    check(&place);
-}
-
-#[cfg(feature = "redis-tests")]
-#[test]
-#[ignore = "rewrites the fixtures; once a format is released, its fixtures must not change"]
+#[ignore = "rewrites the fixtures of format 2; once a format is released, its fixtures must not change"]
 fn regenerate() {
     let (file, redis) = (Place::sqlite(), Place::redis());
     write(&file);
-    fs::copy(file.path(), path("v1.db")).unwrap();
+    let connection = rusqlite::Connection::open(file.path()).unwrap();
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    fs::copy(file.path(), path("v2.db")).unwrap();
 
     write(&redis);
-    let (server, mut commands) = (redis.server.as_ref().unwrap(), redis::pipe());
+    let (server, mut commands) = (redis.server.as_ref().unwrap(), ::redis::pipe());
     for key in server.run::<BTreeSet<String>>("KEYS *") {
         if key.ends_with("records") {
             let fields: Vec<Vec<u8>> = server.run(&format!("HGETALL {key}"));
@@ -166,12 +296,5 @@ fn regenerate() {
             commands.cmd("ZADD").arg(key).arg(members.iter().map(|it| (0, it)).collect::<Vec<_>>());
         }
     }
-    fs::write(path("v1.resp"), commands.get_packed_pipeline()).unwrap();
-}
-
-#[test]
-fn what_this_release_writes_reads_the_same() {
-    let place = Place::sqlite();
-    write(&place);
-    check(&place);
+    fs::write(path("v2.resp"), commands.get_packed_pipeline()).unwrap();
 }

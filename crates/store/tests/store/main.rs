@@ -5,8 +5,10 @@
 mod child;
 mod every_store;
 mod fixture;
+mod later_release;
 mod locations;
 mod place;
+mod records;
 #[cfg(feature = "redis-tests")]
 mod redis;
 mod soak;

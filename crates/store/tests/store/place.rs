@@ -97,3 +97,17 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep(Duration::from_millis(5));
     }
 }
+
+/// Makes a test for each store of each function that takes a [`Place`].
+macro_rules! on_every_store {
+    ($($test:ident,)+) => {
+        mod sqlite {
+            $(#[test] fn $test() { super::$test(&super::Place::sqlite()) })+
+        }
+        #[cfg(feature = "redis-tests")]
+        mod redis {
+            $(#[test] fn $test() { super::$test(&super::Place::redis()) })+
+        }
+    };
+}
+pub(crate) use on_every_store;

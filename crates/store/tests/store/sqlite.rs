@@ -125,11 +125,11 @@ fn a_file_that_is_not_ours_is_refused_and_untouched() {
     fs::write(text.path(), "shopping list\n".repeat(50)).unwrap();
     sql(&foreign, "CREATE TABLE records (title TEXT)");
     newer.mailbox().send(note("kept")).unwrap();
-    sql(&newer, "PRAGMA user_version = 2");
+    sql(&newer, "PRAGMA user_version = 3");
     for (place, words) in [
         (text, "not a drift-guard store"),
         (foreign, "another program's database"),
-        (newer, "format version 2, and this release reads version 1"),
+        (newer, "format version 3, and this release reads versions 1 and 2"),
     ] {
         let before = fs::read(place.path()).unwrap();
         assert!(assert_fails(place.mailbox().send(note("hello")), words).contains("mail.db"));
@@ -144,8 +144,8 @@ fn an_upgrade_under_an_open_handle_is_noticed() {
     let place = Place::sqlite();
     let mailbox = place.mailbox();
     mailbox.send(note("kept")).unwrap();
-    Connection::open(place.path()).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
-    assert_fails(mailbox.send(note("hello")), "format version 2");
+    Connection::open(place.path()).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
+    assert_fails(mailbox.send(note("hello")), "format version 3");
 }
 
 #[test]
@@ -169,9 +169,9 @@ fn a_truncated_file_is_called_corrupt_and_untouched() {
 
 #[test]
 fn damage_anywhere_gives_an_error_or_true_mail() {
-    let whole = fs::read(fixture::path("v1.db")).unwrap();
+    let files = ["v1.db", "v2.db"].map(|name| fs::read(fixture::path(name)).unwrap());
     let (mut random, mut errors) = (fastrand::Rng::with_seed(1), 0);
-    for _ in 0..150 {
+    for whole in files.iter().cycle().take(200) {
         let (place, mut bytes) = (Place::sqlite(), whole.clone());
         for _ in 0..3 {
             bytes[random.usize(..whole.len())] ^= 1 << random.u8(..8);

@@ -178,7 +178,7 @@ fn a_slow_transaction_is_not_starved_by_quick_ones() {
 fn a_newer_foreign_or_damaged_mailbox_is_refused_and_untouched() {
     let place = Place::redis();
     for (damage, words) in [
-        (format!("HSET {RECORDS} #format 2"), "format version 2, and this release reads version 1"),
+        (format!("HSET {RECORDS} #format 3"), "format version 3, and this release reads versions"),
         (format!("HSET {RECORDS} n {{}}"), "fails its checksum"),
         (format!("HDEL {RECORDS} n"), "is missing"),
         (format!("HDEL {RECORDS} #versions"), "is missing"),

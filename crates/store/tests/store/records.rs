@@ -1,0 +1,54 @@
+//! A store's records, read and written behind its back.
+
+use std::collections::BTreeMap;
+
+use rusqlite::Connection;
+use serde_json::Value;
+
+use crate::place::Place;
+
+/// The format of the file, or of the Redis mailbox `coder`.
+pub fn format(place: &Place) -> i64 {
+    #[cfg(feature = "redis-tests")]
+    if let Some(server) = &place.server {
+        return server.run("HGET drift-guard:{coder}:records #format");
+    }
+    let file = Connection::open(place.path()).unwrap();
+    file.query_row("PRAGMA user_version", [], |row| row.get(0)).unwrap()
+}
+
+pub fn all(place: &Place, mailbox: &str) -> BTreeMap<Vec<u8>, Value> {
+    let records = rows(place, mailbox).into_iter().filter(|(key, _)| key[0] != b'#');
+    let json = |value: &[u8]| serde_json::from_slice(&value[..value.len() - 4]).unwrap();
+    records.map(|(key, value)| (key, json(&value))).collect()
+}
+
+fn rows(place: &Place, mailbox: &str) -> Vec<(Vec<u8>, Vec<u8>)> {
+    #[cfg(feature = "redis-tests")]
+    if let Some(server) = &place.server {
+        return server.run(&format!("HGETALL drift-guard:{{{mailbox}}}:records"));
+    }
+    let file = Connection::open(place.path()).unwrap();
+    let mut select = file.prepare("SELECT key, value FROM records WHERE mailbox = ?").unwrap();
+    let rows = select.query_map([mailbox], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
+    rows.map(Result::unwrap).collect()
+}
+
+/// Handles that are open may not notice.
+pub fn put(place: &Place, mailbox: &str, key: &[u8], value: &Value) {
+    let mut bytes = value.to_string().into_bytes();
+    bytes.extend(crc32fast::hash(&[key, &bytes].concat()).to_be_bytes());
+    #[cfg(feature = "redis-tests")]
+    if let Some(server) = &place.server {
+        let [records, index] =
+            ["records", "index"].map(|part| format!("drift-guard:{{{mailbox}}}:{part}"));
+        let mut commands = redis::pipe();
+        commands.hset(records, key, bytes);
+        if key != b"n" {
+            commands.zadd(index, key, 0);
+        }
+        return commands.exec(&mut server.connect()).unwrap();
+    }
+    let file = Connection::open(place.path()).unwrap();
+    file.execute("REPLACE INTO records VALUES (?, ?, ?)", (mailbox, key, bytes)).unwrap();
+}
