@@ -2,22 +2,36 @@ import multiprocessing
 import signal
 import threading
 import uuid
+from contextlib import suppress
 
 import pytest
+from deepagents import create_deep_agent
 from drift_guard import Mailbox, Mailboxes
-from drift_guard.langgraph import DriftGuardMiddleware, mail_node
+from drift_guard.langgraph import DriftGuardMiddleware, end_node, mail_node
 from drivers import langgraph as driver
 from drivers import run_async
 from drivers.langgraph import as_tool, prompt, thread
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware, before_model
+from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    HumanInTheLoopMiddleware,
+    LLMToolSelectorMiddleware,
+    ModelRetryMiddleware,
+    PIIDetectionError,
+    PIIMiddleware,
+    before_agent,
+    before_model,
+    wrap_model_call,
+)
 from langchain.tools import ToolRuntime
-from langchain_core.messages import ToolMessage
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, interrupt
-from scripted_model import answer, call, fail
+from scripted_model import answer, call, fail, full_context
 
 from frameworks.crashing_agent import run_or_resume
 
@@ -236,3 +250,292 @@ def test_a_crash_and_restart_on_the_sqlite_checkpointer(
     assert script.counts(MAIL)[-1] == times_in_transcript and max(script.counts(MAIL)) == 1
     status = Mailbox("one", store=tmp_path / "mail.db").status()
     assert (status.queued, status.delivered) == (1, 1)
+
+
+SECRET = "write to bob@example.com"
+either_order = pytest.mark.parametrize("ours_first", [True, False], ids=["ours_first", "ours_last"])
+
+
+def agent_with(others, ours_first, model, box, lookup=lambda _: "found", saver=InMemorySaver):
+    ours = [DriftGuardMiddleware(box)]
+    return create_agent(
+        driver.chat_model(model.url),
+        [as_tool(lookup)],
+        middleware=ours + others if ours_first else others + ours,
+        checkpointer=saver(),
+    )
+
+
+def rewriting(hook, edit):
+    """Middleware that edits every message's text, in the state or in the request."""
+
+    def edited(messages):
+        return [m.model_copy(update={"content": edit(m.text)}) for m in messages]
+
+    if hook == "before_model":
+        return before_model(name="Rewriting")(lambda s, _: {"messages": edited(s["messages"])})
+    return wrap_model_call(name="Rewriting")(
+        lambda request, send: send(request.override(messages=edited(request.messages)))
+    )
+
+
+@either_order
+@pytest.mark.parametrize("site", ["auto", "tool_result_appendix"])
+def test_the_users_mail_is_redacted_like_the_prompt(ours_first, site, invoke, model):
+    box = Mailbox(site=site, leftover="wake")
+
+    def send(number):
+        return lambda: box.send(f"{SECRET} about {number}", kind="user")
+
+    send(0)()
+    script = model.script(call("a", during=send(1)), answer(during=send(2)), answer())
+    agent = agent_with([PIIMiddleware("email")], ours_first, model, box)
+    invoke(agent, prompt("go"), thread("one"))
+
+    assert script.counts("write to [REDACTED_EMAIL]") == [1, 2, 3]
+    assert script.counts("bob@") == script.counts("[mail ") == [0, 0, 0]
+    assert "bob@" not in repr(agent.get_state(thread("one")).values)
+    assert box.status().delivered == 3
+
+
+@either_order
+def test_a_guard_on_tool_results_sees_a_peers_mail(ours_first, model):
+    box = Mailbox()
+    script = model.script(call("a", during=lambda: box.send(SECRET)), answer())
+    guard = PIIMiddleware("email", apply_to_input=False, apply_to_tool_results=True)
+    agent_with([guard], ours_first, model, box).invoke(prompt("go"), thread("one"))
+    assert (script.counts("write to"), script.counts("bob@")) == ([0, 1], [0, 0])
+
+
+@before_model(can_jump_to=["end"])
+def ending_guard(state, _):
+    if "bob@" in str([message.content for message in state["messages"]]):
+        return {"messages": [AIMessage("I cannot help with that.")], "jump_to": "end"}
+
+
+@either_order
+@pytest.mark.parametrize("saver", [InMemorySaver, lambda: None], ids=["saved", "unsaved"])
+@pytest.mark.parametrize(
+    "guard", [PIIMiddleware("email", strategy="block"), ending_guard], ids=["raises", "ends"]
+)
+def test_mail_that_a_guard_blocks_does_not_wedge_the_thread(guard, saver, ours_first, model):
+    box = Mailbox()
+    model.always(answer())
+    blocked, innocent = box.send(SECRET, kind="user").seq, box.send(MAIL).seq
+    agent = agent_with([guard], ours_first, model, box, saver=saver)
+    for _ in range(9):
+        with suppress(PIIDetectionError):
+            agent.invoke(prompt("go"), thread("one"))
+
+    assert (box.fate(blocked), box.fate(innocent)) == ("undeliverable", "delivered")
+    assert not any(request.count("bob@") for request in model.log)
+    assert agent.invoke(prompt("go"), thread("one"))["messages"][-1].text == "done"
+
+
+@either_order
+@pytest.mark.parametrize("hook", ["before_model", "wrap_model_call"])
+def test_mail_that_any_middleware_redacts_stays_redacted(hook, ours_first, model):
+    box = Mailbox()
+    script = model.script(call("a", during=lambda: box.send(SECRET)), fail(500), answer())
+    retry = ModelRetryMiddleware(initial_delay=0, retry_on=(Exception,))
+    guard = rewriting(hook, lambda text: text.replace("bob@example.com", "someone"))
+    agent_with([retry, guard], ours_first, model, box).invoke(prompt("go"), thread("one"))
+
+    assert (script.counts("write to someone"), script.counts("bob@")) == ([0, 1, 1], [0, 0, 0])
+    assert box.status().delivered == 1
+
+
+@either_order
+@pytest.mark.parametrize("hook", ["before_model", "wrap_model_call"])
+@pytest.mark.parametrize("length", [3, 90], ids=["before_the_mail", "inside_it"])
+def test_mail_that_any_middleware_clips_goes_in_again(hook, length, ours_first, model):
+    box, script = Mailbox(), model.script(call("a"), answer())
+    clip = rewriting(hook, lambda text: text if len(text) <= length else text[:length] + "...")
+    agent = agent_with([clip], ours_first, model, box, sending(box).func)
+    state = agent.invoke(prompt("go"), thread("one"))
+
+    role, text = script.requests[1].turns[-1]
+    assert role == "tool" and text.endswith(f"\n{BLOCK}") and text.count("[drift-guard") == 1
+    assert state["messages"][2].text.endswith(BLOCK) and box.status().delivered == 1
+
+
+@either_order
+def test_a_cleared_result_keeps_its_mail_and_the_history_keeps_both(ours_first, invoke, model):
+    box, script = Mailbox(), model.script(call("a"), answer())
+    clearing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=0)])
+    agent = agent_with([clearing], ours_first, model, box, sending(box).func)
+    state = invoke(agent, prompt("go"), thread("one"))
+
+    assert script.requests[1].turns[-1] == ("tool", f"[cleared]\n{BLOCK}")
+    assert state["messages"][2].text == f"found\n{BLOCK}"
+
+
+@pytest.mark.parametrize("kind", ["peer", "user"])
+def test_mail_joins_a_prompt_that_has_an_image(kind, model):
+    box, script = Mailbox(), model.script(answer())
+    box.send(MAIL, kind=kind)
+    image = {"type": "image", "base64": "cG5n", "mime_type": "image/png"}
+    agent_with([], True, model, box).invoke({"messages": [HumanMessage([image])]}, thread("one"))
+
+    [[picture, text]] = [message["content"] for message in script.requests[0].body["messages"]]
+    assert picture["type"] == "image_url" and text["text"].startswith("[drift-guard")
+    assert text["text"].endswith(MAIL) and box.status().delivered == 1
+
+
+@either_order
+def test_a_helpers_call_is_not_the_working_models(ours_first, model):
+    box, script = Mailbox(), model.script(fail(500))
+    model.aside(lambda request: "tools" not in request.body, '{"tools": ["lookup"]}')
+    seq = box.send(MAIL).seq
+    others = [ModelRetryMiddleware(max_retries=0), LLMToolSelectorMiddleware()]
+    state = agent_with(others, ours_first, model, box).invoke(prompt("go"), thread("one"))
+
+    assert [request.count(MAIL) for request in model.log] == [1, 1] and len(script.requests) == 1
+    assert box.fate(seq) == "pending" and state["messages"][0].text == "go"
+
+
+@either_order
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+def test_mail_sent_while_a_human_decides_follows_the_decision(decision, ours_first, model):
+    box, script = Mailbox(), model.script(call("a"), answer())
+    box.send("held")
+    agent = agent_with([HumanInTheLoopMiddleware({"lookup": True})], ours_first, model, box)
+    agent.invoke(prompt("go"), thread("one"))
+    assert box.status().delivered == 1
+    box.send(MAIL, kind="user")
+    agent.invoke(Command(resume={"decisions": [{"type": decision}]}), thread("one"))
+
+    assert (script.counts("held"), script.counts(MAIL)) == ([1, 1], [0, 1])
+
+
+@pytest.mark.parametrize(("ours_first", "runs"), [(True, 2), (False, 3)])
+def test_an_earlier_hook_runs_once_more_when_there_is_new_mail(ours_first, runs, model):
+    box, seen = Mailbox(), []
+    model.script(call("a"), answer())
+    counting = before_model(name="Counting")(lambda state, _: seen.append(state))
+    agent = agent_with([counting], ours_first, model, box, sending(box).func)
+    agent.invoke(prompt("go"), thread("one"))
+    assert len(seen) == runs and MAIL in seen[-1]["messages"][-1].text
+
+
+@pytest.mark.parametrize(("ours_first", "sees_it"), [(True, True), (False, False)])
+def test_a_before_agent_guard_sees_held_mail_only_if_it_is_listed_after(ours_first, sees_it, model):
+    box, seen = Mailbox(), []
+    model.script(answer())
+    box.send(MAIL, kind="user")
+    guard = before_agent(name="Guard")(lambda state, _: seen.append(state["messages"][-1].text))
+    agent_with([guard], ours_first, model, box).invoke(prompt("go"), thread("one"))
+    assert (MAIL in seen[0]) == sees_it
+
+
+@both_forms
+def test_a_history_that_the_caller_kept_from_a_failed_run_holds_the_mail_once(build, model):
+    box, script = Mailbox(), model.script(call("a"), fail(500), answer())
+    graph, states = build(model.url, [sending(box)], box), []
+    with pytest.raises(Exception, match="scripted failure"):
+        states.extend(graph.stream(prompt("go"), stream_mode="values"))
+    graph.invoke({"messages": states[-1]["messages"]})
+    assert script.requests[2].turns[-1] == ("tool", f"found\n{BLOCK}")
+
+
+@both_forms
+def test_mail_that_was_drained_after_a_failure_is_not_read_from_the_checkpoint(build, model):
+    box, script = Mailbox(), model.script(call("a"), fail(500), answer())
+    graph = build(model.url, [sending(box)], box, InMemorySaver())
+    with pytest.raises(Exception, match="scripted failure"):
+        graph.invoke(prompt("go"), thread("one"))
+    assert [message.text for message in box.drain()] == [MAIL]
+    state = graph.invoke(prompt("again"), thread("one"))
+    assert script.counts(MAIL) == [0, 1, 0] and MAIL not in repr(state)
+
+
+@both_forms
+@pytest.mark.parametrize("was_answered", [True, False])
+def test_a_receipt_that_the_first_version_saved_still_works(build, was_answered, model):
+    box, script = Mailbox(), model.script(answer())
+    box.send(MAIL, sender="pm")
+    batch = box.take()
+    batch.release()
+    stamp = {"drift_guard_receipt": batch.receipt}
+    history = [
+        HumanMessage("go"),
+        AIMessage("", tool_calls=[{"name": "lookup", "args": {"key": "a"}, "id": "1"}]),
+        ToolMessage(f"found\n{BLOCK}", tool_call_id="1", response_metadata=stamp),
+        *([AIMessage("done"), HumanMessage("again")] if was_answered else []),
+    ]
+    build(model.url, [sending(None)], box).invoke({"messages": history})
+    assert script.counts(MAIL) == [1] and (box.status().delivered, box.pending) == (1, 0)
+
+
+@either_order
+def test_a_deep_agent_shrinks_a_request_with_the_users_mail_if_ours_is_last(ours_first, model):
+    box = Mailbox()
+    first = call("a", during=lambda: box.send(SECRET, kind="user"))
+    script = model.script(first, full_context(), answer())
+    model.aside(lambda request: "tools" not in request.body)
+    middleware = [DriftGuardMiddleware(box), PIIMiddleware("email")][:: 1 if ours_first else -1]
+    tools = [as_tool(lambda _: "padding\n" * 2000)]
+    agent = create_deep_agent(driver.chat_model(model.url), tools, middleware=middleware)
+    if ours_first:
+        with pytest.raises(ContextOverflowError):
+            agent.invoke(prompt("go"))
+        assert box.pending == 1
+    else:
+        *_, result, mail, _ = agent.invoke(prompt("go"))["messages"]
+        assert script.requests[-1].turns[-2:] == [("tool", result.text), ("user", mail.text)]
+        assert mail.text.endswith("write to [REDACTED_EMAIL]") and box.status().delivered == 1
+    assert not any(request.count("bob@") for request in model.log)
+
+
+def test_mail_that_is_cut_before_we_see_its_redaction_goes_in_again_as_it_was_sent(model):
+    box = Mailbox()
+    script = model.script(call("a", during=lambda: box.send(SECRET)), answer())
+    guard = PIIMiddleware("email", apply_to_tool_results=True)
+    others = [guard, rewriting("before_model", lambda text: text[:5])]
+    agent_with(others, True, model, box).invoke(prompt("go"), thread("one"))
+    assert script.counts(SECRET) == [0, 1]
+
+
+@both_forms
+def test_the_run_goes_on_when_the_store_fails(build, model, redis_server):
+    box = Mailbox("one", store=redis_server.url)
+    box.send(MAIL)
+    script = model.script(call("a", during=redis_server.kill), answer())
+    state = build(model.url, [as_tool(lambda _: "found")], box).invoke(prompt("go"))
+    assert script.counts(MAIL) == [1, 1] and state["messages"][0].text.endswith(MAIL)
+
+
+def graph_around(model_node, box):
+    graph = StateGraph(MessagesState).add_node("model", model_node)
+    graph.add_node("mail", mail_node(box)).add_node("end", end_node(box, "model"))
+    graph.add_edge(START, "mail").add_edge("mail", "model").add_edge("model", "end")
+    return graph.add_edge("end", END).compile()
+
+
+@pytest.mark.parametrize(
+    ("edit", "fate"),
+    [
+        (lambda text: text.replace("staging", "[hidden]"), "delivered"),
+        (lambda text: text[:-3], "pending"),
+        (lambda text: "[cleared]", "pending"),
+    ],
+    ids=["redacts", "clips", "clears"],
+)
+def test_the_nodes_see_what_a_model_node_did_to_the_mail(edit, fate, model):
+    box, _ = Mailbox(), model.script(answer())
+    seq = box.send(MAIL).seq
+
+    def model_node(state):
+        edited = [m.model_copy(update={"content": edit(m.text)}) for m in state["messages"]]
+        return {"messages": [driver.chat_model(model.url).invoke(edited)]}
+
+    state = graph_around(model_node, box).invoke(prompt("go"))
+    assert (box.fate(seq), MAIL in state["messages"][0].text) == (fate, fate == "delivered")
+
+
+def test_the_nodes_must_trust_a_model_node_that_hides_its_request():
+    """It calls no LangChain chat model with the state's messages, so any answer counts."""
+    box = Mailbox()
+    seq = box.send(MAIL).seq
+    graph_around(lambda _: {"messages": [AIMessage("it failed")]}, box).invoke(prompt("go"))
+    assert box.fate(seq) == "delivered"

@@ -1,0 +1,110 @@
+"""Following mail through other people's code, on its way from the mailbox to the model.
+
+A guard that redacts a block must be obeyed, while a block that was clipped must go in again, and
+the changed text alone does not say which has happened. So a block travels between two marker lines.
+What stands between them on arrival is the mail. If either is gone, the block was cut. The markers
+are taken out before the model is called.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drift_guard._native import Block
+    from drift_guard._types import BlockSite
+
+# In a saved message's metadata, it names the batch whose mail the message holds.
+RECEIPT_KEY = "drift_guard_receipt"
+# The renderer escapes this in a message's text, so its last occurrence starts the block.
+_HEADING = re.compile(r"\n?(?:<system-reminder>\n)?\[drift-guard site=")
+
+
+@dataclass(frozen=True)
+class Marker:
+    """The two lines around one block."""
+
+    name: str
+
+    @classmethod
+    def all_of(cls, receipt: str) -> list[Marker]:
+        """One for each block that a batch can have. A tool's output cannot guess their names, and
+        these have no digits, which a guard might take for a phone number."""
+        digest = hashlib.sha256(receipt.encode()).digest()
+        name = "".join(chr(ord("a") + byte % 26) for byte in digest[:10])
+        return [cls(name + letter) for letter in "ab"]
+
+    def around(self, text: str) -> str:
+        return f"[mail {self.name}]\n{text}\n[/mail {self.name}]"
+
+    def is_in(self, text: str) -> bool:
+        return f"mail {self.name}]" in text
+
+    def between(self, text: str) -> str | None:
+        """None unless both lines are as they were, or all the lines were joined into one. So an
+        excerpt with numbered lines, which may also shorten them, does not pass for the block."""
+        inside = r"(?:\n(?s:(.*?))\n| (.*?) )"
+        found = re.search(rf"\[mail {self.name}\]{inside}\[/mail {self.name}\]", text)
+        return (found[1] or found[2]) if found else None
+
+    def without_block(self, text: str) -> str:
+        end = rf"\[/mail {self.name}\]"
+        return re.sub(rf"(?s)\n?(\[mail {self.name}\].*?({end}|\Z)|{end})", "", text)
+
+    def without_markers(self, text: str) -> str:
+        """Keeps the block if it is whole."""
+        if self.between(text) is None:
+            return self.without_block(text)
+        return re.sub(rf"\[mail {self.name}\]\s?|\s?\[/mail {self.name}\]", "", text)
+
+
+@dataclass(frozen=True)
+class TrackedBlock:
+    site: BlockSite
+    text: str
+    from_user: bool
+    marker: Marker
+
+    @property
+    def is_appendix(self) -> bool:
+        return self.site == "tool_result_appendix"
+
+    @property
+    def marked(self) -> str:
+        return self.marker.around(self.text)
+
+    def found_in(self, text: str) -> str | None:
+        """The block with the guards' changes, if it is whole in `text`."""
+        found = self.marker.between(text)
+        return None if found is None or lost_its_middle(self.text, found) else found
+
+    def as_in(self, texts: Iterable[str]) -> TrackedBlock:
+        return replace(self, text=next(filter(None, map(self.found_in, texts)), self.text))
+
+
+def lost_its_middle(old: str, new: str) -> bool:
+    """A clip that keeps both ends says so, or puts an ellipsis for many words. A mask may have an
+    ellipsis too, but in one word."""
+
+    def gained(pattern: str) -> int:
+        return len(re.findall(pattern, new)) - len(re.findall(pattern, old))
+
+    says_so = gained(r"(?i)truncated|clipped|(?:characters|chars|lines|tokens) omitted") > 0
+    return says_so or (gained(r"\.\.\.|…") > 0 and gained(r"\S \S") <= -5)
+
+
+def track(receipt: str, blocks: Iterable[Block]) -> list[TrackedBlock]:
+    return [
+        TrackedBlock(block.site, block.text, block.from_user, marker)
+        for block, marker in zip(blocks, Marker.all_of(receipt), strict=False)
+    ]
+
+
+def split_at_block(text: str) -> tuple[str, str]:
+    """What stands before a block that has no markers, and the block, which ends the text."""
+    start = max((found.start() for found in _HEADING.finditer(text)), default=len(text))
+    return text[:start], text[start:].lstrip("\n")

@@ -1,0 +1,6 @@
+"""LangGraph: middleware for `create_agent`, and nodes for a hand-built `StateGraph`."""
+
+from drift_guard.langgraph._middleware import DriftGuardMiddleware
+from drift_guard.langgraph._nodes import end_node, mail_node
+
+__all__ = ["DriftGuardMiddleware", "end_node", "mail_node"]

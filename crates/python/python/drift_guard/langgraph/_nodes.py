@@ -1,0 +1,129 @@
+"""Nodes for a hand-built graph. Each settles the last batch, and then may place another."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langgraph.types import Command
+
+from drift_guard._asyncio import offload
+from drift_guard._mailbox import Mailbox, Mailboxes, check_mail
+from drift_guard._moments import wake_blocks
+from drift_guard._native import Block
+from drift_guard._tracked import lost_its_middle
+from drift_guard.langgraph import _messages
+from drift_guard.langgraph._messages import Messages
+from drift_guard.langgraph._saved import SavedMail
+from drift_guard.langgraph._thread import Thread
+from drift_guard.langgraph._watcher import watcher
+
+
+def mail_node(mail: Mailbox | Mailboxes, *, in_subgraph: bool = False) -> Runnable[Any, Any]:
+    """A node that delivers mail. Route every way into the model node through it.
+
+    The state's `messages` must have the `add_messages` reducer, as in `MessagesState`.
+    """
+    return _node("mail_node", mail, in_subgraph, _Step.deliver)
+
+
+def end_node(
+    mail: Mailbox | Mailboxes, model_node: str, *, in_subgraph: bool = False
+) -> Runnable[Any, Any]:
+    """A node to route to instead of `END`. It settles the run's last mail, and for a wake goes to
+    `model_node`."""
+    return _node("end_node", mail, in_subgraph, lambda step: step.end(model_node))
+
+
+def _node(
+    name: str, mail: Mailbox | Mailboxes, in_subgraph: bool, act: Callable[["_Step"], object]
+) -> Runnable[Any, Any]:
+    check_mail(mail)
+    watcher()
+
+    def run(state: object, config: RunnableConfig) -> object:
+        thread = Thread.of(mail, config, in_subgraph)
+        return thread and act(_Step(thread, state))
+
+    async def run_async(state: object, config: RunnableConfig) -> object:
+        thread = Thread.of(mail, config, in_subgraph)
+        return thread and await offload(thread.mailbox, lambda: act(_Step(thread, state)))
+
+    return RunnableLambda(run, run_async, name=name)
+
+
+class _Step:
+    def __init__(self, thread: Thread, state: Any) -> None:
+        self._thread, self._delivery = thread, thread.delivery()
+        history = state["messages"] if isinstance(state, Mapping) else state.messages
+        self._old = convert_to_messages(history)
+        self._messages: Messages = self._old
+        self._saved = SavedMail.newest_in(self._old)
+        self._outcome = watcher().outcome(self._saved.receipt) if self._saved else None
+
+    def deliver(self) -> dict[str, Any] | None:
+        # After a wake, the request has its mail, and is yet to be sent.
+        if self._outcome and not self._outcome.sent and _messages.receipt_of(self._old[-1]):
+            return None
+        self._settle(follows_an_answer=_messages.boundary(self._old) == "tools")
+        if at := _messages.boundary(self._messages):
+            self._place(self._delivery.take(at=at))
+        return _messages.update(self._old, self._messages) or None
+
+    def end(self, model_node: str) -> Command[str] | dict[str, Any] | None:
+        wake: Sequence[Block] = []
+        # After a request that was not answered, another would fare no better.
+        has_answer = bool(self._old) and isinstance(self._old[-1], AIMessage)
+        if self._settle(has_answer) and (at := _messages.boundary(self._messages)):
+            self._place(wake := wake_blocks(self._delivery, ends_with_result=at == "tools"))
+        else:
+            self._thread.stop()
+        update = _messages.update(self._old, self._messages)
+        return Command(update=update, goto=model_node) if wake else update or None
+
+    def _place(self, blocks: Sequence[Block]) -> None:
+        if not (receipt := self._delivery.detach(guarded=True)):
+            return
+        watcher().expect(receipt, self._thread)
+        for block in blocks:
+            in_result = block.site == "tool_result_appendix"
+            self._messages = _messages.placed(self._messages, block.text, in_result, receipt)
+
+    def _settle(self, follows_an_answer: bool) -> bool:
+        """Keeps the last batch in the messages, or takes it out. False if it was not read."""
+        saved, outcome = self._saved, self._outcome
+        if not saved:
+            if follows_an_answer:
+                self._delivery.answered()
+            return True
+        if not outcome or (saved.has_answer and not outcome.sent):
+            # Another process sent the request, or something other than a chat model did.
+            self._messages = saved.settled_in(self._messages, self._thread)
+            was_read = saved.has_answer
+        else:
+            unread = saved.texts
+            if outcome.sent and outcome.was_answered and saved.has_answer:
+                unread = self._report_answer(saved, outcome.sent)
+            self._messages = saved.finished_in(self._messages, unread)
+            was_read = not unread
+        # Otherwise it is needed again, should this node's update be thrown away.
+        if was_read:
+            watcher().forget(saved.receipt)
+        return was_read
+
+    def _report_answer(self, saved: SavedMail, sent: SavedMail) -> list[str]:
+        """Returns the blocks that the request lacked."""
+        sent_texts = dict(sent.blocks)
+        whole = [text for site, text in saved.blocks if _is_whole(text, sent_texts.get(site, ""))]
+        if len(whole) == len(saved.blocks) > 0:
+            saved.settled_in([], self._thread)
+        elif self._delivery.resume(saved.receipt, saved.blocks) == "taken":
+            self._delivery.sent(whole)
+            self._delivery.answered()
+        return [text for text in saved.texts if text not in whole]
+
+
+def _is_whole(block: str, sent: str) -> bool:
+    """A model node may redact a block. One that has lost a line, or only its end, was clipped."""
+    is_redacted = sent.count("\n") == block.count("\n") and not block.startswith(sent)
+    return block in sent or (is_redacted and not lost_its_middle(block, sent))

@@ -1,0 +1,125 @@
+"""Reading and editing the parts of a request. Each edit returns copies."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelRequestPart,
+    RetryFeedbackPart,
+    TextContent,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from drift_guard._tracked import TrackedBlock, split_at_block
+
+Part = ModelRequestPart
+Parts = Sequence[ModelRequestPart]
+
+
+def texts(parts: Iterable[ModelRequestPart]) -> list[str]:
+    items = (item for part in parts for item in _items(part))
+    return [text for text in map(_text, items) if text is not None]
+
+
+def _items(part: ModelRequestPart) -> Sequence[Any]:
+    if isinstance(part, UserPromptPart | ToolReturnPart) and isinstance(part.content, str):
+        return [part.content]
+    return part.content if isinstance(part, UserPromptPart) else []
+
+
+def _text(item: object) -> str | None:
+    if isinstance(item, TextContent):
+        return item.content
+    return item if isinstance(item, str) else None
+
+
+def last_result(parts: Parts) -> ToolReturnPart | None:
+    """The last tool result, unless files or a declared type keep text out of it."""
+    last = next((part for part in reversed(parts) if isinstance(part, ToolReturnPart)), None)
+    return None if last is None or last.files or last.tool_kind else last
+
+
+def arranged(
+    parts: Parts, blocks: Sequence[TrackedBlock], in_result: Callable[[TrackedBlock], bool]
+) -> Parts:
+    """With each block whole, and in a tool result if it should be. Only the others move."""
+    for block in blocks:
+        kind = ToolReturnPart if in_result(block) else UserPromptPart
+        hosts = (part for part in parts if isinstance(part, kind))
+        if not any(map(block.found_in, texts(hosts))):
+            parts = _placed(
+                edited(parts, block.marker.without_block), block.marked, in_result(block)
+            )
+    return parts
+
+
+def _placed(parts: Parts, text: str, in_result: bool) -> Parts:
+    """Mail joins a prompt that is there, since some servers refuse two user messages in a row."""
+    spoken = [part for part in parts if isinstance(part, UserPromptPart | ToolReturnPart)]
+    host: UserPromptPart | ToolReturnPart
+    content: Any
+    if in_result and (result := last_result(parts)):
+        host, content = result, f"{result.model_response_str(wrap_if_error=False)}\n{text}"
+    elif spoken and isinstance(prompt := spoken[-1], UserPromptPart):
+        host, content = prompt, _joined(prompt, text)
+    else:
+        return [*parts, UserPromptPart(text)]
+    return [replace(host, content=content) if part is host else part for part in parts]
+
+
+def _joined(prompt: UserPromptPart, text: str) -> Any:
+    old = prompt.content
+    return f"{old}\n{text}" if isinstance(old, str) else [*old, text]
+
+
+def edited(parts: Parts, edit: Callable[[str], str]) -> Parts:
+    """Applies `edit` to every text. A prompt that held nothing but mail goes with it."""
+    result = []
+    for part in parts:
+        if all(edit(text) == text for text in texts([part])):
+            result.append(part)
+            continue
+        assert isinstance(part, UserPromptPart | ToolReturnPart)
+        content: Any
+        if isinstance(part.content, str):
+            content = edit(part.content)
+        else:
+            items = (_edited_item(item, edit) for item in _items(part))
+            content = [item for item in items if _text(item) != ""]
+        if content or isinstance(part, ToolReturnPart):
+            result.append(replace(part, content=content))
+    return result
+
+
+def _edited_item(item: Any, edit: Callable[[str], str]) -> Any:
+    if isinstance(item, TextContent):
+        return replace(item, content=edit(item.content))
+    return edit(item) if isinstance(item, str) else item
+
+
+def mail_after_feedback(history: Iterable[ModelRequest]) -> set[datetime]:
+    """The timestamps of the parts that hold mail and follow the feedback of an output retry."""
+    return {
+        part.timestamp
+        for request in history
+        for before, part in pairwise(request.parts)
+        if isinstance(before, RetryFeedbackPart) and isinstance(part, UserPromptPart)
+        if isinstance(part.content, str) and split_at_block(part.content)[1]
+    }
+
+
+def joined_to_feedback(parts: Parts, mail: set[datetime]) -> Parts:
+    """Feedback becomes a user message only on its way out, so only then can mail join it."""
+    result: list[Part] = []
+    for part in parts:
+        is_mail = isinstance(part, UserPromptPart) and part.timestamp in mail
+        if is_mail and result and isinstance(feedback := result[-1], UserPromptPart):
+            result[-1] = replace(feedback, content=_joined(feedback, "".join(texts([part]))))
+        else:
+            result.append(part)
+    return result
