@@ -8,7 +8,7 @@ use drift_guard_core::{Entry, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::keys::{self, Span};
-use super::{Book, End, Query};
+use super::{End, Query, RecordLedger};
 use crate::failure::damaged;
 
 const MAX_UNFILED: usize = 64;
@@ -58,7 +58,7 @@ fn lane_key(entry: &Entry) -> keys::Key {
     keys::numbered(&lane, keys::slot_of(entry).0)
 }
 
-impl Book<'_> {
+impl RecordLedger<'_> {
     /// Notes that an entry was pushed.
     pub(super) fn file_later(&mut self) -> StoreResult<()> {
         self.marks.unfiled += 1;

@@ -51,7 +51,7 @@ pub(crate) fn run(
         upgrade::upgrade(&stored, &mut root.head, &mut records)?;
     }
     let (head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
-    let mut ledger = Book { records, marks, current: None, turns_fetched: 0, removed: 0 };
+    let mut ledger = RecordLedger { records, marks, current: None, turns_fetched: 0, removed: 0 };
     Ok(match operation(head, &mut ledger)? {
         Conclusion::Unchanged => Outcome::Unchanged,
         Conclusion::Erase => Outcome::Erase,
@@ -63,7 +63,7 @@ pub(crate) fn run(
 }
 
 /// One mailbox's ledger during one transaction.
-struct Book<'a> {
+struct RecordLedger<'a> {
     records: Records<'a>,
     marks: Marks,
     /// The entry that was read last.
@@ -85,7 +85,7 @@ fn index_keys(entry: &Entry) -> impl Iterator<Item = Key> {
     prefixes.into_iter().flatten().map(|prefix| keys::numbered(&prefix, keys::slot_of(entry).0))
 }
 
-impl Book<'_> {
+impl RecordLedger<'_> {
     fn insert(&mut self, entry: &Entry) -> StoreResult<()> {
         index_keys(entry).try_for_each(|key| self.records.add(key, &()))?;
         self.records.add(keys::entry(keys::slot_of(entry)), &stored::Entry::from(entry))
@@ -142,7 +142,7 @@ impl Book<'_> {
     }
 }
 
-impl Ledger for Book<'_> {
+impl Ledger for RecordLedger<'_> {
     fn now(&mut self) -> StoreResult<Timestamp> {
         Ok(self.records.source.now())
     }

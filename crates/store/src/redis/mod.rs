@@ -9,8 +9,9 @@ mod nodes;
 mod session;
 mod snapshot;
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use nodes::Nodes;
@@ -21,17 +22,16 @@ use crate::failure::at;
 use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome};
 use crate::location::Server;
+use crate::lock;
 
 pub(crate) struct Redis {
     nodes: Nodes,
     cache: Cache,
-    /// Mailboxes are upgraded one by one, and one notice is enough.
-    has_announced: AtomicBool,
 }
 
 impl Redis {
     pub fn new(server: Server) -> Self {
-        Self { nodes: Nodes::new(server), cache: Cache::default(), has_announced: false.into() }
+        Self { nodes: Nodes::new(server), cache: Cache::default() }
     }
 
     fn try_transact(
@@ -51,11 +51,8 @@ impl Redis {
             // An error of the rules stands only if what they saw was true.
             let outcome = *result.as_ref().unwrap_or(&Outcome::Unchanged);
             if session.conclude(outcome, &view)? {
-                if outcome == Outcome::Save
-                    && view.had_first_format
-                    && !self.has_announced.swap(true, Ordering::Relaxed)
-                {
-                    announce_upgrade(self.nodes.url());
+                if outcome == Outcome::Save && view.had_first_format {
+                    self.announce_upgrade_once();
                 }
                 if let Some(snapshot) = session.into_snapshot(result?, view) {
                     self.cache.put(mailbox, snapshot);
@@ -63,6 +60,15 @@ impl Redis {
                 return Ok(());
             }
             view = session.start_again()?;
+        }
+    }
+
+    /// Mailboxes are upgraded one by one, and a process may open the store anew for each.
+    fn announce_upgrade_once(&self) {
+        static ANNOUNCED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let is_first = lock(&ANNOUNCED).insert(self.nodes.url().to_owned());
+        if is_first {
+            announce_upgrade(self.nodes.url());
         }
     }
 

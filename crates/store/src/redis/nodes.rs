@@ -22,7 +22,7 @@ const MAX_ROUTES: usize = 16_384;
 const PROMPT_TRIES: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Trouble {
+pub(super) enum CallError {
     /// The command did not run.
     #[error("{0}")]
     Refused(String),
@@ -34,9 +34,9 @@ pub(super) enum Trouble {
     Silent(Duration),
 }
 
-impl From<Trouble> for StoreError {
-    fn from(trouble: Trouble) -> Self {
-        Self::new(trouble)
+impl From<CallError> for StoreError {
+    fn from(error: CallError) -> Self {
+        Self::new(error)
     }
 }
 
@@ -73,7 +73,7 @@ impl Nodes {
         key: &str,
         command: &Cmd,
         source: &str,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, CallError> {
         let began = Instant::now();
         let (mut asked_to_try, mut must_load, mut tries) = (None, false, 0);
         loop {
@@ -120,14 +120,14 @@ impl Nodes {
     }
 
     /// The keys that match `pattern`, on every primary.
-    pub fn scan(&self, pattern: &str) -> Result<Vec<Vec<u8>>, Trouble> {
+    pub fn scan(&self, pattern: &str) -> Result<Vec<Vec<u8>>, CallError> {
         match self.try_scan(pattern) {
-            Err(Trouble::Dropped(_)) => self.try_scan(pattern),
+            Err(CallError::Dropped(_)) => self.try_scan(pattern),
             other => other,
         }
     }
 
-    fn try_scan(&self, pattern: &str) -> Result<Vec<Vec<u8>>, Trouble> {
+    fn try_scan(&self, pattern: &str) -> Result<Vec<Vec<u8>>, CallError> {
         let mut keys = Vec::new();
         for node in self.primaries()? {
             let mut cursor = 0;
@@ -148,7 +148,7 @@ impl Nodes {
         Ok(keys)
     }
 
-    fn primaries(&self) -> Result<BTreeSet<Address>, Trouble> {
+    fn primaries(&self) -> Result<BTreeSet<Address>, CallError> {
         let (node, mut connection) = self.borrow_for("")?;
         let result = cmd("CLUSTER").arg("SLOTS").query::<Vec<Vec<Value>>>(&mut connection);
         let ranges = match self.give_back(&node, connection, result)? {
@@ -163,7 +163,8 @@ impl Nodes {
             redirected(&node, &format!("{host}:{}", u16::from_redis_value_ref(port).ok()?))
         };
         let primaries: Option<_> = ranges.iter().map(primary).collect();
-        primaries.ok_or_else(|| Trouble::Refused("the cluster's list of nodes is malformed".into()))
+        primaries
+            .ok_or_else(|| CallError::Refused("the cluster's list of nodes is malformed".into()))
     }
 
     fn links(&self) -> MutexGuard<'_, Links> {
@@ -177,7 +178,7 @@ impl Nodes {
     }
 
     /// A connection to the node that held `key`, or else to any that can say where it is now.
-    fn borrow_for(&self, key: &str) -> Result<(Address, Connection), Trouble> {
+    fn borrow_for(&self, key: &str) -> Result<(Address, Connection), CallError> {
         let mut failures = 0;
         loop {
             let (node, choices, idle) = {
@@ -188,17 +189,17 @@ impl Nodes {
             };
             match idle.map_or_else(|| self.borrow(&node), Ok) {
                 Ok(connection) => return Ok((node, connection)),
-                Err(trouble) if failures + 1 >= choices => return Err(trouble),
+                Err(error) if failures + 1 >= choices => return Err(error),
                 Err(_) => failures += 1,
             }
         }
     }
 
-    fn borrow(&self, node: &Address) -> Result<Connection, Trouble> {
+    fn borrow(&self, node: &Address) -> Result<Connection, CallError> {
         let idle = self.links().idle.get_mut(node).and_then(Vec::pop);
         idle.map_or_else(|| connect(&self.server, node), Ok).map_err(|problem| {
             self.links().distrust(node);
-            Trouble::Refused(problem)
+            CallError::Refused(problem)
         })
     }
 
@@ -208,15 +209,15 @@ impl Nodes {
         node: &Address,
         connection: Connection,
         result: RedisResult<T>,
-    ) -> Result<RedisResult<T>, Trouble> {
+    ) -> Result<RedisResult<T>, CallError> {
         let mut links = self.links();
         match result {
             Err(error) if error.code().is_none() => {
                 links.distrust(node);
                 Err(if error.is_timeout() {
-                    Trouble::Silent(self.server.timeout)
+                    CallError::Silent(self.server.timeout)
                 } else {
-                    Trouble::Dropped(error)
+                    CallError::Dropped(error)
                 })
             }
             answered => {
@@ -255,10 +256,10 @@ fn redirected(from: &Address, to: &str) -> Option<Address> {
     Some(Address { host: host.to_owned(), port: port.parse().ok()? })
 }
 
-fn refusal(error: &RedisError) -> Trouble {
+fn refusal(error: &RedisError) -> CallError {
     let said =
         format!("{} {}", error.code().unwrap_or_default(), error.detail().unwrap_or_default());
-    Trouble::Refused(
+    CallError::Refused(
         if said.contains("NOAUTH") || error.kind() == ErrorKind::AuthenticationFailed {
             "the server wants a password (put :PASSWORD@ before the host in its URL)".into()
         } else if said.contains("OOM ") {

@@ -8,7 +8,7 @@ use drift_guard_core::{StoreError, Timestamp};
 use redis::{Cmd, Script};
 
 use super::key_names;
-use super::nodes::{Nodes, Trouble};
+use super::nodes::{CallError, Nodes};
 use super::snapshot::{ServerClock, Snapshot};
 use crate::failure::{damaged, other_format, pause};
 use crate::ledger::{End, Outcome, Query, Row, Source, Span, View};
@@ -40,7 +40,7 @@ pub(super) struct Session<'a> {
     /// Set once it has lost a run. From then on, each refusal also asks for the turn.
     claim: Option<Claim>,
     /// Why the current run is void, if it is.
-    setback: Option<Setback>,
+    void: Option<Void>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ struct Claim {
     run_began: Instant,
 }
 
-enum Setback {
+enum Void {
     Refused(State),
     Failed(StoreError),
 }
@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
             assumed: false,
             may_guess: true,
             claim: None,
-            setback: None,
+            void: None,
         })
     }
 
@@ -97,10 +97,10 @@ impl<'a> Session<'a> {
 
     /// Ends a run. False if the mailbox has changed under it.
     pub fn conclude(&mut self, outcome: Outcome, view: &View) -> StoreResult<bool> {
-        match self.setback.take() {
-            Some(Setback::Failed(error)) => return Err(error),
+        match self.void.take() {
+            Some(Void::Failed(error)) => return Err(error),
             Some(refused) => {
-                self.setback = Some(refused);
+                self.void = Some(refused);
                 return Ok(false);
             }
             None => {}
@@ -111,8 +111,8 @@ impl<'a> Session<'a> {
             Outcome::Unchanged => self.ask(&self.ending(outcome, &self.seen, view))?,
             Outcome::Save | Outcome::Erase => self.write(outcome, view)?,
         };
-        self.setback = answer.err().map(Setback::Refused);
-        Ok(self.setback.is_none())
+        self.void = answer.err().map(Void::Refused);
+        Ok(self.void.is_none())
     }
 
     /// Begins another run, once no older transaction has the turn.
@@ -121,8 +121,8 @@ impl<'a> Session<'a> {
         let claim = self.claim.get_or_insert(first);
         // A run that outlasted its turn needs a longer one.
         claim.hold = claim.hold.max(2 * claim.run_began.elapsed());
-        let mut state = match self.setback.take() {
-            Some(Setback::Refused(state)) => state,
+        let mut state = match self.void.take() {
+            Some(Void::Refused(state)) => state,
             _ => self.state()?,
         };
         while self.began.elapsed() < LONGEST_CONTENTION {
@@ -174,17 +174,14 @@ impl<'a> Session<'a> {
         };
         let lost = match self.call(&self.ending(outcome, &self.seen, view)) {
             Ok(answer) => return answer,
-            Err(trouble @ Trouble::Dropped(_)) => trouble,
-            Err(trouble @ Trouble::Silent(_)) => return Err(unknown(&trouble)),
-            Err(trouble @ Trouble::Refused(_)) => return Err(trouble.into()),
+            Err(error @ CallError::Dropped(_)) => error,
+            Err(error @ CallError::Silent(_)) => return Err(unknown(&error)),
+            Err(error @ CallError::Refused(_)) => return Err(error.into()),
         };
         // The script knows a repeat by its id. But a mailbox that does not exist keeps no ids, and
         // may have been made and erased meanwhile, so then the repeat only asks.
         let seen = if self.seen.is_empty() { NO_VERSION } else { &self.seen };
-        match self
-            .call(&self.ending(outcome, seen, view))
-            .map_err(|trouble| unknown(&trouble))??
-        {
+        match self.call(&self.ending(outcome, seen, view)).map_err(|error| unknown(&error))?? {
             // Unless the list reaches back to what this run saw, its id may have dropped off.
             Err(state) if !state.versions.chunks(ID_BYTES).any(|id| id == self.seen) => {
                 Err(unknown(&lost))
@@ -196,12 +193,12 @@ impl<'a> Session<'a> {
     /// For a call that is harmless to repeat.
     fn ask(&mut self, command: &Cmd) -> StoreResult<Answer> {
         match self.call(command) {
-            Err(Trouble::Dropped(_)) => self.call(command)?,
+            Err(CallError::Dropped(_)) => self.call(command)?,
             other => other?,
         }
     }
 
-    fn call(&mut self, command: &Cmd) -> Result<StoreResult<Answer>, Trouble> {
+    fn call(&mut self, command: &Cmd) -> Result<StoreResult<Answer>, CallError> {
         let (status, now, mut details): (String, u64, Vec<Vec<u8>>) =
             self.nodes.run_script(&self.keys[0], command, SOURCE)?;
         self.clock = ServerClock::at(now);
@@ -274,7 +271,7 @@ impl Source for Session<'_> {
             };
             command.arg(limit.min(&(i32::MAX as usize)));
         }
-        self.setback = Some(match self.ask(&command) {
+        self.void = Some(match self.ask(&command) {
             Ok(Ok(parts)) => {
                 let mut parts = parts.into_iter();
                 let mut row = || Some((parts.next().filter(|key| !key.is_empty())?, parts.next()?));
@@ -283,8 +280,8 @@ impl Source for Session<'_> {
                     .map(|_| std::iter::from_fn(&mut row).collect())
                     .collect());
             }
-            Ok(Err(state)) => Setback::Refused(state),
-            Err(error) => Setback::Failed(error),
+            Ok(Err(state)) => Void::Refused(state),
+            Err(error) => Void::Failed(error),
         });
         Err(StoreError::new("the run was abandoned"))
     }

@@ -14,7 +14,7 @@ use drift_guard_core::{
 };
 use serde_json::Value;
 
-use crate::place::{Place, note, on_every_store};
+use crate::place::{Place, builder, note, on_every_store};
 use crate::records;
 
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -249,9 +249,10 @@ fn the_upgrade_is_one_warning(place: &Place) {
     // With only one subscriber, `tracing` asks whichever thread gets there first for the interest.
     let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     tracing::subscriber::with_default(log.with_max_level(tracing::Level::WARN).finish(), || {
-        let mailboxes = place.builder();
+        // No other test has this URL, even if one had the same port.
+        let url = place.url.replace("60s", "61s");
         for name in ["coder", "coder", CLOSED] {
-            assert!(mailboxes.open(name).unwrap().take().is_ok());
+            assert!(builder(&url).open(name).unwrap().take().is_ok());
         }
     });
     let log = fs::read_to_string(path).unwrap();
