@@ -27,12 +27,10 @@ pub enum Edit {
         /// The element.
         value: Value,
     },
-    /// Takes an element out of an array.
+    /// Takes an element out of an array, or a key out of an object.
     Remove {
-        /// The array.
+        /// The element, or the key.
         pointer: String,
-        /// Where the element is.
-        index: usize,
     },
     /// Replaces a value, or adds a key to the end of an object.
     Set {
@@ -48,6 +46,7 @@ enum Undo<'a> {
     RemoveElement(&'a str, usize),
     InsertElement(&'a str, usize, Value),
     RemoveKey(&'a str, String),
+    InsertKey(&'a str, usize, String, Value),
     Restore(&'a str, Value),
 }
 
@@ -92,10 +91,20 @@ impl Edit {
                 (*index <= array.len()).then(|| array.insert(*index, value.clone()))?;
                 Some(Undo::RemoveElement(pointer, *index))
             }
-            Self::Remove { pointer, index } => {
-                let array = root.pointer_mut(pointer)?.as_array_mut()?;
-                let old = (*index < array.len()).then(|| array.remove(*index))?;
-                Some(Undo::InsertElement(pointer, *index, old))
+            Self::Remove { pointer } => {
+                let (parent, key) = split_key(pointer)?;
+                match root.pointer_mut(parent)? {
+                    Value::Array(array) => {
+                        let index = key.parse().ok().filter(|index| *index < array.len())?;
+                        Some(Undo::InsertElement(parent, index, array.remove(index)))
+                    }
+                    Value::Object(members) => {
+                        let index = members.keys().position(|it| *it == key)?;
+                        let old = members.shift_remove(&key)?;
+                        Some(Undo::InsertKey(parent, index, key, old))
+                    }
+                    _ => None,
+                }
             }
             Self::Set { pointer, value } => {
                 if let Some(old) = root.pointer_mut(pointer) {
@@ -115,9 +124,7 @@ impl Edit {
             Self::Insert { pointer, index, .. } => {
                 Error::malformed(pointer, format!("expected an array of {index} or more"))
             }
-            Self::Remove { pointer, index } => {
-                Error::malformed(pointer, format!("expected an array of more than {index}"))
-            }
+            Self::Remove { pointer } => Error::malformed(pointer, "expected an element or a key"),
             Self::Set { pointer, .. } => Error::malformed(pointer, "expected an object's key"),
         }
     }
@@ -138,6 +145,9 @@ impl Undo<'_> {
             }
             Self::RemoveKey(pointer, key) => {
                 root.pointer_mut(pointer)?.as_object_mut()?.shift_remove(&key);
+            }
+            Self::InsertKey(pointer, index, key, old) => {
+                root.pointer_mut(pointer)?.as_object_mut()?.shift_insert(index, key, old);
             }
             Self::Restore(pointer, old) => *root.pointer_mut(pointer)? = old,
         }

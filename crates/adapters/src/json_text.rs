@@ -71,14 +71,18 @@ fn replacement(text: &str, edit: &Edit) -> Option<(Range<usize>, String)> {
                 None => at(span(array).start + 1, format!("{value},")),
             }
         }
-        Edit::Remove { pointer, index } => {
-            let elements = elements(find(text, pointer)?)?;
-            let span_of = |index: usize| elements.get(index).map(|element| span(element.get()));
-            let own = span_of(*index)?;
-            // With the comma before it, or else the one after.
-            let range = match (index.checked_sub(1).and_then(span_of), span_of(index + 1)) {
-                (Some(before), _) => before.end..own.end,
-                (None, after) => own.start..after.map_or(own.end, |after| after.start),
+        Edit::Remove { pointer } => {
+            let (own, parent) = (span(find(text, pointer)?), find(text, split_key(pointer)?.0)?);
+            let siblings =
+                elements(parent).or_else(|| Some(members(parent)?.into_values().collect()))?;
+            let ends = siblings.iter().map(|sibling| span(sibling.get()).end);
+            // With its key, and with the comma before it or else the one after.
+            let range = match ends.filter(|end| *end < own.end).max() {
+                Some(before) => before..own.end,
+                None => {
+                    let after = text[own.end..].trim_start().strip_prefix(',');
+                    span(parent).start + 1..after.map_or(own.end, |rest| span(rest).start)
+                }
             };
             Some((range, String::new()))
         }
@@ -87,10 +91,10 @@ fn replacement(text: &str, edit: &Edit) -> Option<(Range<usize>, String)> {
                 return Some((span(old), value.to_string()));
             }
             let (parent, key) = split_key(pointer)?;
-            let members = find(text, parent).filter(|raw| raw.starts_with('{'))?;
-            let members = members.strip_suffix('}')?.trim_end();
-            let comma = if members == "{" { "" } else { "," };
-            at(span(members).end, format!("{comma}{}:{value}", Value::from(key)))
+            let object = find(text, parent).filter(|raw| raw.starts_with('{'))?;
+            let open = object.strip_suffix('}')?.trim_end();
+            let comma = if open == "{" { "" } else { "," };
+            at(span(open).end, format!("{comma}{}:{value}", Value::from(key)))
         }
     }
 }
@@ -102,12 +106,14 @@ fn find<'a>(text: &'a str, pointer: &str) -> Option<&'a str> {
         let child = if parent.starts_with('[') {
             *elements(parent)?.get(token.parse::<usize>().ok()?)?
         } else {
-            *serde_json::from_str::<HashMap<String, &RawValue>>(parent)
-                .ok()?
-                .get(&unescape(token))?
+            *members(parent)?.get(&unescape(token))?
         };
         Some(child.get())
     })
+}
+
+fn members(object: &str) -> Option<HashMap<String, &RawValue>> {
+    serde_json::from_str(object).ok()
 }
 
 fn elements(array: &str) -> Option<Vec<&RawValue>> {

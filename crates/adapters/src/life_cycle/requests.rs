@@ -9,6 +9,7 @@ use super::take_out::take_out;
 use crate::boundary_hook::{options_at, place};
 use crate::put_back::{self, Layout, WireHook};
 use crate::staged::Occasion;
+use crate::wire::Transcript;
 use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Skip, Staged, edit};
 
 impl Delivery {
@@ -141,9 +142,9 @@ impl Delivery {
         placements: &[Placement],
     ) -> Result<()> {
         let (record, blocks) = (self.record.clone(), self.blocks().to_vec());
-        let (boundary, mut missing) = (hook.boundary(request)?, self.sent(request));
+        let (boundary, mut missing) = (put_back_boundary(hook, request)?, self.sent(request));
         let mut layout = Layout::new(hook.format(), request, placements, &blocks)?;
-        let has_place = !matches!(boundary, Boundary::Skip(skip) if skip != Skip::Empty);
+        let has_place = !matches!(boundary, Boundary::Skip(_));
         if let Some(loan) = self.loan_mut().filter(|_| has_place) {
             if loan.record.is_none() {
                 hook.move_blocks(boundary, &mut loan.blocks);
@@ -189,11 +190,7 @@ impl Delivery {
         hook: &dyn WireHook,
         request: &Value,
     ) -> Result<(Boundary, Result<TakeOptions, Skip>)> {
-        let boundary = match hook.boundary(request)? {
-            // The server keeps the history, and this run was started only for mail.
-            Boundary::Skip(Skip::Empty) => Boundary::End,
-            boundary => boundary,
-        };
+        let boundary = put_back_boundary(hook, request)?;
         Ok((boundary, self.options_for(hook, boundary)))
     }
 
@@ -224,4 +221,11 @@ impl Delivery {
             loan.edits.extend_from_slice(&self.edits);
         }
     }
+}
+
+/// A request with no messages at all is a run that was started only for mail, on a server that
+/// keeps the history.
+fn put_back_boundary(hook: &dyn WireHook, request: &Value) -> Result<Boundary> {
+    let is_bare = Transcript::new(hook.format().dialect(), request)?.items.is_empty();
+    if is_bare { Ok(Boundary::End) } else { hook.boundary(request) }
 }

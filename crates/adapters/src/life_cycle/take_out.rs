@@ -23,13 +23,17 @@ pub(super) fn take_out(placed: &[Edit], transcript: &mut Value) -> Result<Vec<Ed
 fn undo_in(added: &Edit, value: &Value, pointer: &str) -> Option<Edit> {
     let set = |value| Edit::Set { pointer: pointer.to_owned(), value };
     match added {
+        // A key that was added for the mail alone.
+        Edit::Set { value: text @ Value::String(_), .. } if value == text => {
+            Some(Edit::Remove { pointer: pointer.to_owned() })
+        }
         Edit::Append { text, .. } | Edit::Set { value: Value::String(text), .. } => {
             let (before, after) = value.as_str()?.rsplit_once(text.as_str())?;
             Some(set([before, after].concat().into()))
         }
         Edit::Insert { value: element, .. } => {
             let index = value.as_array()?.iter().rposition(|it| it == element)?;
-            Some(Edit::Remove { pointer: pointer.to_owned(), index })
+            Some(Edit::Remove { pointer: format!("{pointer}/{index}") })
         }
         // The parts of a content that was null.
         Edit::Set { value: parts @ Value::Array(_), .. } => {

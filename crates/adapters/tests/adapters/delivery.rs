@@ -41,11 +41,14 @@ fn a_placement_that_fails_halfway_is_undone() {
         Edit::Insert { pointer: "/list".into(), index: 0, value: json!(0) },
         Edit::Set { pointer: "/a~1b".into(), value: json!(1) },
         Edit::Set { pointer: "/list/1".into(), value: json!(2) },
+        Edit::Remove { pointer: "/list/1".into() },
+        Edit::Remove { pointer: "/text".into() },
     ];
     let original = r#"{"text":"t","list":[1]}"#;
     for (bad, error) in [
         (Edit::Append { pointer: "/list".into(), text: "x".into() }, "at /list: expected a string"),
         (Edit::Insert { pointer: "/list".into(), index: 3, value: json!(0) }, "array of 3 or more"),
+        (Edit::Remove { pointer: "/list/1".into() }, "expected an element or a key"),
         (Edit::Set { pointer: "/no/such".into(), value: json!(0) }, "at /no/such"),
     ] {
         let (mailbox, mut transcript) = (with_hi(Policy::default()), original.parse().unwrap());

@@ -25,14 +25,17 @@ def _with_edit(node: Any, path: list[str], edit: dict[str, Any]) -> Any:
             return node + edit["text"]
         if edit["op"] == "insert":
             return [*node[: edit["index"]], edit["value"], *node[edit["index"] :]]
-        if edit["op"] == "remove":
-            return [*node[: edit["index"]], *node[edit["index"] + 1 :]]
         return edit["value"]
+    removes = edit["op"] == "remove" and len(path) == 1
     if isinstance(node, list | tuple):
         items, index = list(node), int(path[0])
+        if removes:
+            return items[:index] + items[index + 1 :]
         items[index] = _with_edit(items[index], path[1:], edit)
         return items
     fields = _as_data(node)
+    if removes:
+        return {key: value for key, value in fields.items() if key != path[0]}
     return {**fields, path[0]: _with_edit(fields.get(path[0]), path[1:], edit)}
 
 

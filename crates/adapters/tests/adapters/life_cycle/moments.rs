@@ -43,13 +43,15 @@ fn an_answer_after_a_failure_counts_only_if_the_request_was_sent_again() {
 
 #[test]
 fn a_failed_requests_mail_is_taken_out_in_every_format_and_at_every_site() {
-    let structured = json!({"functionResponse": {"name": "f", "response": {"output": "3"}}});
+    let response = |response| json!({"functionResponse": {"name": "f", "response": response}});
     let requests = [
         after_tools(),
         json!({"input": "go"}),
         json!({"input": [{"type": "function_call_output", "call_id": "a", "output": []}]}),
         json!([{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": null}]}]),
-        json!([{"role": "user", "parts": [structured]}]),
+        json!([{"role": "user", "parts": [response(json!({"output": "3"}))]}]),
+        json!([{"role": "user", "parts": [response(json!({"rows": 3}))]}]),
+        json!([{"role": "user", "parts": [response(json!({}))]}]),
         json!([{"role": "user", "parts": [{"text": "go"}]}]),
         json!([say("user", "go"), say("assistant", "done")]),
     ];
@@ -148,6 +150,16 @@ fn a_run_started_only_for_mail_gets_a_new_turn_and_keeps_it() {
     let twice = later.clone();
     delivery.restore(&OpenAiChat, &mut later).unwrap();
     assert_eq!(later, twice);
+}
+
+#[test]
+fn a_request_whose_history_is_on_the_server_gets_a_turn_and_a_bare_instruction_does_not() {
+    for (input, turns) in [(json!([]), 1), (json!([say("system", "Be brief.")]), 0)] {
+        let (mut delivery, mut request) =
+            (Delivery::new(with_hi(Policy::default())), json!({"input": input}));
+        delivery.before_with_put_back(&Format::OpenAiResponses, &mut request).unwrap();
+        assert_eq!(request.to_string().matches("from pm: hi").count(), turns);
+    }
 }
 
 #[test]
