@@ -55,6 +55,12 @@ impl From<drift_guard_core::Error> for Error {
     }
 }
 
+impl From<drift_guard_adapters::Error> for Error {
+    fn from(error: drift_guard_adapters::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 impl From<drift_guard_host::Error> for Error {
     fn from(error: drift_guard_host::Error) -> Self {
         use drift_guard_host::Error::{Invalid, Io, Mailbox};

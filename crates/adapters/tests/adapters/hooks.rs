@@ -1,9 +1,15 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use drift_guard_adapters::conformance::{Samples, check};
 use drift_guard_adapters::hooks::naming::name_of_directory;
-use drift_guard_adapters::hooks::{CLAUDE_CODE, CODEX, CodingAgent, GEMINI};
+use drift_guard_adapters::hooks::{CLAUDE_CODE, CODEX, CodingAgent, Event, GEMINI};
 use drift_guard_adapters::{Boundary, BoundaryHook, Skip};
-use drift_guard_core::{Mailbox, Message, Policy};
+use drift_guard_core::store::{Conclusion, Intent, Operation, Store, StoreResult};
+use drift_guard_core::{Mailbox, ManualClock, Message, Policy, TakeOptions};
 use serde_json::{Value, json};
+
+use crate::support::Shared;
 
 /// Each agent, with its events for after tools, a prompt and a stop.
 static PROTOCOLS: [(&CodingAgent, [&str; 3]); 3] = [
@@ -60,6 +66,56 @@ fn a_block_stays_under_the_cap_whatever_the_policy() {
     for _ in 0..3 {
         let block = block(&CODEX, &mailbox, event("PostToolUse")).unwrap();
         assert!((6000..10_000).contains(&block.len()));
+    }
+}
+
+#[test]
+fn a_callers_lower_budget_holds() {
+    let mailbox = Mailbox::default();
+    for number in 0..10 {
+        mailbox.send(Message::new("ci", format!("{number:100}"))).unwrap();
+    }
+    let options = TakeOptions::new().budget(500);
+    let staged = CODEX.stage(&mailbox, &mut event("PostToolUse"), options).unwrap();
+    assert!((300..=500).contains(&staged.outcome().blocks()[0].text.len()));
+}
+
+/// Counts the transactions that change something.
+#[derive(Debug)]
+struct Writes(Arc<Shared>, AtomicUsize);
+
+impl Store for Writes {
+    fn transact(&self, name: &str, intent: Intent, run: &mut Operation<'_>) -> StoreResult<()> {
+        self.0.transact(name, intent, &mut |head, ledger| {
+            let conclusion = run(head, ledger)?;
+            self.1.fetch_add(usize::from(!matches!(conclusion, Conclusion::Unchanged)), SeqCst);
+            Ok(conclusion)
+        })
+    }
+
+    fn names(&self) -> StoreResult<Vec<String>> {
+        self.0.names()
+    }
+}
+
+#[test]
+fn with_no_mail_a_hook_only_reads() {
+    for (agent, [after_tools, prompt, stop]) in PROTOCOLS {
+        let store = Arc::new(Writes(Shared::new(), 0.into()));
+        let clock = Arc::new(ManualClock::default());
+        let open = || Mailbox::builder().store(store.clone()).clock(clock.clone()).open("api");
+        let writes_in_a_run = || {
+            for name in ["SessionStart", prompt, after_tools, stop, "SessionEnd"] {
+                let event = Event::parse(agent, event(name).to_string().as_bytes()).unwrap();
+                if let Some(answer) = event.answer(&open().unwrap()).unwrap() {
+                    answer.written().unwrap();
+                }
+            }
+            store.1.swap(0, SeqCst)
+        };
+        open().unwrap().send(Message::new("ci", "hi")).unwrap();
+        assert_ne!(writes_in_a_run(), 0);
+        assert_eq!(writes_in_a_run(), 0);
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use drift_guard_adapters::hooks::{CodingAgent, Event};
+use drift_guard_core::Mailbox;
 use drift_guard_host::naming::Caller;
 
 use crate::coding_agent::{self, NameFlag};
@@ -50,7 +51,7 @@ impl Args {
     }
 
     fn answer(&self, globals: &Globals) -> Result {
-        let event = Event::parse(self.program, &Source::Stdin.read()?).map_err(failed)?;
+        let event = Event::parse(self.program, &Source::Stdin.read()?)?;
         let _deadline = exit_if_stuck();
         let Some(caller) = Caller::of_hook(&event, self.name.given()) else { return Ok(()) };
         if let Some(project) = self.program.project_from_environment() {
@@ -61,19 +62,22 @@ impl Args {
         let Some(held) = caller.check_in(&mailboxes)?.filter(|held| !held.in_subagent) else {
             return Ok(());
         };
-        let mailbox = mailboxes.open(&held.name, &self.policy.0)?;
-        if let Some((staged, answer)) = event.answer(&mailbox).map_err(failed)? {
-            output::print(output::json_line(&answer)?)?;
-            staged.commit().map_err(|error| {
-                Error::Failed(format!("the mail was handed over, but may come again: {error}"))
-            })?;
-        }
-        Ok(())
+        let mailbox = mailboxes.open(&held.name, &self.policy.0);
+        let answered = mailbox.map_err(Error::from).and_then(|mailbox| deliver(&event, &mailbox));
+        caller.check_out(&mailboxes, &held)?;
+        answered
     }
 }
 
-fn failed(error: drift_guard_adapters::Error) -> Error {
-    Error::Failed(error.to_string())
+fn deliver(event: &Event, mailbox: &Mailbox) -> Result {
+    let Some(answer) = event.answer(mailbox)? else { return Ok(()) };
+    if let Err(error) = output::json_line(&answer.output).and_then(output::print) {
+        answer.not_written()?;
+        return Err(error);
+    }
+    answer.written().map_err(|error| {
+        Error::Failed(format!("the mail was handed over, but may come again: {error}"))
+    })
 }
 
 /// Ends the process after [`TIME_LIMIT`], unless the value is dropped before.

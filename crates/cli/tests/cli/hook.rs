@@ -1,70 +1,14 @@
 //! `hook`, under stand-ins for the agents. The real ones are in tests/coding-agents.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
-use std::process::{ChildStdout, Stdio};
 
-use drift_guard_core::Message;
 use drift_guard_core::store::{Conclusion, Intent, Ledger};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::sandbox::{Ran, Running, Sandbox, eventually};
+use crate::sandbox::{Ran, Sandbox, eventually};
+use crate::stand_in::{Agent, PROTOCOLS, send};
 
-/// Each agent, with its events for after tools, a prompt and a stop.
-const PROTOCOLS: [(&str, [&str; 3]); 3] = [
-    ("claude-code", ["PostToolBatch", "UserPromptSubmit", "Stop"]),
-    ("codex", ["PostToolUse", "UserPromptSubmit", "Stop"]),
-    ("gemini", ["AfterTool", "BeforeAgent", "AfterAgent"]),
-];
 const AFTER_TOOLS: &str = r#"{"hook_event_name": "PostToolBatch", "cwd": "/work/api"}"#;
-
-/// A process of its own that runs the hook through `sh -c`, as an agent does.
-struct Agent {
-    process: Running,
-    answers: BufReader<ChildStdout>,
-    command: String,
-    session: &'static str,
-    cwd: &'static str,
-}
-
-impl Agent {
-    fn start(sandbox: &Sandbox, command: &str, session: &'static str) -> Self {
-        let mut process = Running::of(sandbox.program("sh").stdin(Stdio::piped()));
-        let answers = BufReader::new(process.child().stdout.take().unwrap());
-        Self { process, answers, command: command.into(), session, cwd: "/work/api" }
-    }
-
-    fn claude(sandbox: &Sandbox, session: &'static str) -> Self {
-        let mut agent = Self::start(sandbox, "drift-guard hook claude-code", session);
-        agent.event("SessionStart", json!({"source": "startup"}));
-        agent
-    }
-
-    /// The entries of the block that the hook answers with, if any.
-    fn event(&mut self, name: &str, mut event: Value) -> String {
-        event["hook_event_name"] = name.into();
-        (event["session_id"], event["cwd"]) = (self.session.into(), self.cwd.into());
-        let stdin = self.process.child().stdin.as_mut().unwrap();
-        writeln!(stdin, "echo '{event}' | sh -c '{}; exit' 2>&1; echo end", self.command).unwrap();
-        let lines = (&mut self.answers).lines().map(Result::unwrap);
-        let output: String = lines.take_while(|line| line != "end").collect();
-        if output.is_empty() {
-            return output;
-        }
-        let answer: Value = serde_json::from_str(&output).expect(&output);
-        let block =
-            answer.get("reason").unwrap_or(&answer["hookSpecificOutput"]["additionalContext"]);
-        block.as_str().unwrap().split_once('\n').unwrap().1.to_owned()
-    }
-
-    fn after_tools(&mut self) -> String {
-        self.event("PostToolBatch", json!({}))
-    }
-}
-
-fn send(sandbox: &Sandbox, to: &str, text: &str) {
-    sandbox.mailbox(to).send(Message::new("ci", text)).unwrap();
-}
 
 fn live(sandbox: &Sandbox) -> Vec<String> {
     let status = sandbox.run(&["status", "--json"]).json();
@@ -85,7 +29,9 @@ fn mail_comes_after_tools_or_with_the_next_prompt_and_once() {
         assert_eq!(agent.event(after_tools, json!({})), "");
         send(&sandbox, "api", "two");
         assert_eq!(agent.event(stop, json!({})), "");
-        assert_eq!(agent.event(prompt, json!({})), "- from ci: two");
+        let held = "- from ci: two\n[sent before the latest prompt]";
+        assert_eq!(agent.event(prompt, json!({})), held);
+        assert_eq!(agent.event(stop, json!({})), "");
         assert_eq!(sandbox.status("api").counters.delivered, 2);
     }
 }
@@ -116,6 +62,7 @@ fn two_agents_in_one_directory_keep_their_own_names() {
     assert_eq!(second.after_tools(), "");
     assert_eq!(first.after_tools(), "- from ci: for the first");
 
+    first.event("Stop", json!({}));
     first.event("SessionEnd", json!({}));
     send(&sandbox, "api", "held");
     send(&sandbox, "api/2", "for the second");
@@ -123,7 +70,8 @@ fn two_agents_in_one_directory_keep_their_own_names() {
     second.session = "cleared";
     second.event("SessionStart", json!({"source": "clear"}));
     second.cwd = "/work/elsewhere";
-    assert_eq!(second.after_tools(), "- from ci: for the second");
+    let from_before = "- from ci: for the second\n[sent before this conversation began]";
+    assert_eq!(second.after_tools(), from_before);
     assert_eq!(live(&sandbox), ["api/2"]);
     assert_eq!(Agent::claude(&sandbox, "c").after_tools(), "- from ci: held");
 }

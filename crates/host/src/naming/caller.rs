@@ -93,7 +93,7 @@ impl Caller {
     }
 
     /// Finds the agent's name, or claims one, and records that it was seen. An agent that is
-    /// leaving frees its name instead, and gets none.
+    /// leaving claims none.
     pub fn check_in(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
         if self.me.program != MCP && self.me.session.is_none() {
             // A person trying the hook by hand, whose shell must not keep the name from an agent.
@@ -101,7 +101,7 @@ impl Caller {
             return Ok(self.wanted_names().next().map(held));
         }
         if self.moment == Moment::End {
-            return self.find(mailboxes).map(|_| None);
+            return self.find(mailboxes);
         }
         if let Some(held) = self.find(mailboxes)? {
             return Ok(Some(held));
@@ -110,6 +110,19 @@ impl Caller {
             |known: Option<&Presence>| known.is_none_or(|it| self.owns(it) || !is_live(it));
         let claim = |name: String| self.hold(mailboxes, &name, is_free).transpose();
         self.wanted_names().find_map(claim).transpose()
+    }
+
+    /// Frees the agent's name, if it is leaving. Settle its mail first: a batch outlasts its lease
+    /// only while its agent is there.
+    pub fn check_out(&self, mailboxes: &Mailboxes, held: &Held) -> Result<()> {
+        if self.moment == Moment::End && self.me.session.is_some() {
+            mailboxes.without_policy(&held.name)?.update_presence(|known| {
+                let mut agent = known.filter(|it| self.owns(it))?.clone();
+                agent.left = true;
+                Some(agent)
+            })?;
+        }
+        Ok(())
     }
 
     fn wanted_names(&self) -> impl Iterator<Item = String> {
@@ -211,7 +224,6 @@ impl Caller {
             // A subagent that was refused or cancelled never reports its end.
             _ => 0,
         };
-        next.left = self.moment == Moment::End;
         next
     }
 }

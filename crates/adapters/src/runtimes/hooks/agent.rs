@@ -2,23 +2,36 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use drift_guard_core::Site;
 use serde_json::Value;
+
+use super::transcript::{ProviderError, Records, Trace};
 
 /// The adapter for one coding agent's hooks.
 #[derive(Debug)]
 pub struct CodingAgent {
     pub(super) name: &'static str,
     pub(super) events: EventNames,
+    /// Whether its event after tools comes once for a batch of calls, and not for each call.
+    pub(super) reports_whole_batches: bool,
     /// Where it puts a hook's text after tools, with a prompt, and in a wake.
     pub(super) sites: [Site; 3],
+    /// Whether a hook can only wake it by blocking its stop.
+    pub(super) wakes_by_blocking: bool,
     /// The variable that names its project, if an event's `cwd` follows its shell around.
     pub(super) project_variable: Option<&'static str>,
     /// The tool that runs a subagent, if nothing else tells a subagent's events from its parent's.
     pub(super) subagent_tool: Option<&'static str>,
-    /// Whether a block outlasts what the agent does to the tool result of an event, if it joins it.
-    pub(super) survives: Option<fn(event: &Value, block: &str) -> bool>,
+    /// Whether a block that answers an event after tools can reach the model whole.
+    pub(super) survives: fn(event: &Value, block: &str) -> bool,
+    /// Follows a block through its transcript.
+    pub(super) trace: fn(Records<'_>, block: &str) -> Trace,
+    /// Whether its transcript can be behind its events.
+    pub(super) writes_transcript_late: bool,
+    /// Why a request with the block failed, if it says so outside its transcript.
+    pub(super) reported_error: fn(block: &str, since: SystemTime) -> Option<ProviderError>,
 }
 
 /// Its names for the events that can carry mail.

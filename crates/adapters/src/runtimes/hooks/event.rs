@@ -1,21 +1,36 @@
-//! One run of a hook: reading its event, and answering it.
+//! Reading what an agent tells its hook.
 
 use std::collections::HashMap;
+use std::hash::Hasher;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use drift_guard_core::{Leftover, Mailbox, TakeOptions};
+use drift_guard_core::Site;
+use fnv::FnvHasher;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::agent::CodingAgent;
 use super::moment::Moment;
 use super::wording::NOTICE;
-use crate::{BoundaryHook, Error, Result, Staged, json_text};
+use crate::{Error, Result, json_text};
 
-/// All that is read of an event, besides a tool result that the mail has to join.
-const FIELDS: &[&str] =
-    &["hook_event_name", "session_id", "cwd", "source", "agent_id", "tool_name", "prompt"];
+/// All that is read of an event, besides [`IDS`] and a tool result that the mail has to join.
+const FIELDS: &[&str] = &[
+    "hook_event_name",
+    "session_id",
+    "transcript_path",
+    "cwd",
+    "source",
+    "agent_id",
+    "tool_name",
+    "prompt",
+    "prompt_response",
+    "last_assistant_message",
+    "stop_hook_active",
+];
+/// Each of the agents' events has one of these, which helps to tell it from the next.
+const IDS: &[&str] = &["prompt_id", "turn_id", "tool_use_id", "tool_calls", "timestamp"];
 
 /// What an agent wrote to its hook's stdin.
 #[derive(Debug)]
@@ -24,7 +39,14 @@ pub struct Event {
     pub agent: &'static CodingAgent,
     /// What it means.
     pub moment: Moment,
-    fields: Value,
+    pub(super) fields: Value,
+}
+
+/// A call of a batch, without its arguments and its result.
+#[derive(Deserialize, Serialize)]
+struct Call {
+    tool_name: Option<String>,
+    tool_use_id: Option<String>,
 }
 
 impl Event {
@@ -33,17 +55,21 @@ impl Event {
         let text = String::from_utf8_lossy(stdin);
         let members: HashMap<String, &RawValue> =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(Error::Json)?;
+        let joins_result = agent.sites[0] == Site::ToolResultAppendix;
+        let wanted = FIELDS.iter().chain(IDS).chain(joins_result.then_some(&"tool_response"));
         let mut fields = Map::new();
-        for (key, raw) in members {
-            if FIELDS.contains(&&*key) || (key == "tool_response" && agent.survives.is_some()) {
-                fields.insert(key, json_text::parse(raw.get())?);
-            }
+        for (&key, raw) in wanted.filter_map(|key| Some((key, members.get(*key)?.get()))) {
+            let value = match key {
+                "tool_calls" => json!(serde_json::from_str::<Vec<Call>>(raw).ok()),
+                _ => json_text::parse(raw)?,
+            };
+            fields.insert(key.into(), value);
         }
         let fields = Value::Object(fields);
         Ok(Self { agent, moment: agent.moment(&fields)?, fields })
     }
 
-    fn text(&self, field: &str) -> Option<&str> {
+    pub(super) fn text(&self, field: &str) -> Option<&str> {
         self.fields[field].as_str().filter(|text| !text.is_empty())
     }
 
@@ -57,37 +83,37 @@ impl Event {
         self.agent.project_from_environment().or(self.text("cwd").map(PathBuf::from))
     }
 
-    /// Takes the mail for this event. If any was placed, write the answer out, and then commit.
-    pub fn answer(mut self, mailbox: &Mailbox) -> Result<Option<(Staged, Value)>> {
-        // Gemini CLI takes a wake for a prompt.
-        let is_wake = self.text("prompt").is_some_and(|prompt| prompt.contains(NOTICE));
-        if self.moment == Moment::Prompt && !is_wake {
-            mailbox.reset_wakes()?;
-        }
-        let (agent, event, options) = (self.agent, &mut self.fields, TakeOptions::new());
-        let staged = match self.moment {
-            // A hook has no caller to return mail to, so it is held.
-            Moment::Stop if leftover(mailbox)? == Leftover::Return => return Ok(None),
-            // The hook may be in two settings files, and then runs twice for each stop.
-            Moment::Stop => agent.stage_end(mailbox, event, options.keeping_wake_count())?,
-            _ => match agent.stage(mailbox, event, options) {
-                // The event has been read, so this is a result too long to carry the mail.
-                Err(Error::Malformed { .. }) => return Ok(None),
-                staged => staged?,
-            },
-        };
-        if staged.outcome().is_placed() {
-            return Ok(Some((staged, self.fields)));
-        }
-        match staged.finish() {
-            crate::Outcome::StoreDown(error) => Err(Error::Mailbox(error.into())),
-            _ => Ok(None),
+    /// The agent's own id for the run. A prompt that is typed during a run has that run's.
+    pub(super) fn run(&self) -> Option<&str> {
+        self.text("prompt_id").or(self.text("turn_id"))
+    }
+
+    /// The same for each hook that gets this event, if it has any id.
+    pub(super) fn fingerprint(&self) -> Option<u64> {
+        IDS.iter().any(|id| !self.fields[id].is_null()).then(|| {
+            let mut hasher = FnvHasher::default();
+            hasher.write(self.fields.to_string().as_bytes());
+            hasher.finish()
+        })
+    }
+
+    /// Whether a session starts for this reason.
+    pub(super) fn starts_from(&self, source: &str) -> bool {
+        matches!(self.moment, Moment::Start { .. }) && self.fields["source"] == source
+    }
+
+    /// Gemini CLI takes a wake for a prompt.
+    pub(super) fn is_wake_as_prompt(&self) -> bool {
+        self.moment == Moment::Prompt && self.text("prompt").is_some_and(|it| it.contains(NOTICE))
+    }
+
+    /// Whether it comes only once the model has answered a request.
+    pub(super) fn follows_an_answer(&self) -> bool {
+        match self.moment {
+            Moment::AfterTools | Moment::BeforeSubagent | Moment::AfterSubagent => true,
+            // Gemini CLI also stops after an error.
+            Moment::Stop => self.fields["prompt_response"] != "[no response text]",
+            _ => false,
         }
     }
-}
-
-fn leftover(mailbox: &Mailbox) -> Result<Leftover> {
-    // Looking for mail is what puts this taker's own policy in force.
-    mailbox.wait(Some(Duration::ZERO))?;
-    Ok(mailbox.status()?.policy.leftover)
 }

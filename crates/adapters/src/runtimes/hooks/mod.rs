@@ -17,19 +17,27 @@
 //! # Ok::<(), drift_guard_adapters::Error>(())
 //! ```
 //!
+//! Those calls count mail as delivered once it is in the answer. The `drift-guard hook` command waits
+//! for evidence that the model has read it.
+//!
 //! The hidden items serve `drift-guard-host` and the command, and are outside the public contract.
 
 mod agent;
+mod answer;
 mod by_name;
 mod claude_code;
 mod codex;
 mod event;
+mod evidence;
 mod gemini;
 mod moment;
 mod protocol;
+mod transcript;
 mod wording;
 
 pub use agent::CodingAgent;
+#[doc(hidden)]
+pub use answer::Answer;
 pub use claude_code::CLAUDE_CODE;
 pub use codex::CODEX;
 pub use drift_guard_system::is_live;

@@ -20,7 +20,7 @@ impl BoundaryHook for CodingAgent {
 
     fn boundary(&self, event: &Value) -> Result<Boundary> {
         Ok(match self.moment(event)? {
-            Moment::AfterTools | Moment::AfterSubagent if self.can_carry(event, "") => {
+            Moment::AfterTools | Moment::AfterSubagent if (self.survives)(event, "") => {
                 Boundary::AfterTools
             }
             Moment::Prompt => Boundary::Prompt,
@@ -41,24 +41,31 @@ impl BoundaryHook for CodingAgent {
     }
 
     fn place(&self, event: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
-        let text = blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n");
-        let value = match boundary {
-            Boundary::End => json!({"decision": "block", "reason": text}),
-            Boundary::AfterTools if !self.can_carry(event, &text) => {
-                let problem = "the agent would cut the mail off a result this long, so it waits";
-                return Err(Error::malformed("/tool_response", problem));
-            }
-            _ => json!({"hookSpecificOutput": {
-                "hookEventName": event["hook_event_name"],
-                "additionalContext": text,
-            }}),
-        };
+        let problem = "the agent would cut the mail off a result this long, so it waits";
+        let value = self.output(event, boundary, blocks);
+        let value = value.ok_or_else(|| Error::malformed("/tool_response", problem))?;
         Ok(vec![Edit::Set { pointer: String::new(), value }])
     }
 }
 
 impl CodingAgent {
-    fn can_carry(&self, event: &Value, block: &str) -> bool {
-        self.survives.is_none_or(|survives| survives(event, block))
+    /// The hook's answer to `event`, unless the agent would cut the blocks off.
+    pub(super) fn output(&self, event: &Value, at: Boundary, blocks: &[Block]) -> Option<Value> {
+        let text = text_of(blocks);
+        match at {
+            Boundary::End if self.wakes_by_blocking => {
+                Some(json!({"decision": "block", "reason": text}))
+            }
+            Boundary::AfterTools if !(self.survives)(event, &text) => None,
+            _ => Some(json!({"hookSpecificOutput": {
+                "hookEventName": event["hook_event_name"],
+                "additionalContext": text,
+            }})),
+        }
     }
+}
+
+/// An agent takes one text from a hook.
+pub(super) fn text_of(blocks: &[Block]) -> String {
+    blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n")
 }

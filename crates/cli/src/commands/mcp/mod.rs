@@ -1,5 +1,6 @@
 //! `drift-guard mcp`.
 
+mod outbox;
 mod tools;
 mod transport;
 
@@ -8,6 +9,7 @@ use std::fmt::Display;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
+use self::outbox::Outbox;
 use crate::coding_agent::NameFlag;
 use crate::globals::Globals;
 use crate::{Error, Result};
@@ -33,14 +35,16 @@ impl Args {
         let (mailboxes, given_name) = (self.name.mailboxes(globals)?, self.name.given());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(failed)?;
+        let outbox = Outbox::default();
         let result = runtime.block_on(async {
-            let (transport, outbox) = transport::stdio();
-            match tools::Server::new(mailboxes, given_name, outbox).serve(transport).await {
+            let server = tools::Server::new(mailboxes, given_name, outbox.clone());
+            match server.serve(transport::stdio(outbox.clone())).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(failed),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
                 Err(error) => Err(failed(error)),
             }
         });
+        outbox.client_left();
         // A read of stdin cannot be cancelled, so it is not waited for.
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
         result

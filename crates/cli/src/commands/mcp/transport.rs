@@ -1,42 +1,23 @@
-//! Stdin and stdout, where a batch is committed once the response that holds it has been written.
+//! Stdin and stdout, where the [`Outbox`] hears of each response and each call.
 
-use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use drift_guard_core::Batch;
 use rmcp::RoleServer;
-use rmcp::model::{ClientNotification, JsonRpcMessage, RequestId};
+use rmcp::model::{ClientNotification, ClientRequest, JsonRpcMessage};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
-use crate::output;
-
-/// The batches whose responses are on their way out.
-#[derive(Clone, Debug, Default)]
-pub struct Outbox(Arc<Mutex<HashMap<RequestId, Batch>>>);
-
-impl Outbox {
-    pub fn commit_after_response(&self, request: RequestId, batch: Batch) {
-        self.batches().insert(request, batch);
-    }
-
-    fn batches(&self) -> MutexGuard<'_, HashMap<RequestId, Batch>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+use super::outbox::Outbox;
 
 pub struct Stdio {
     lines: AsyncRwTransport<RoleServer, Stdin, Stdout>,
     outbox: Outbox,
 }
 
-pub fn stdio() -> (Stdio, Outbox) {
-    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
-    let outbox = Outbox::default();
-    (Stdio { lines, outbox: outbox.clone() }, outbox)
+pub fn stdio(outbox: Outbox) -> Stdio {
+    Stdio { lines: AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()), outbox }
 }
 
 impl Transport<RoleServer> for Stdio {
@@ -46,29 +27,34 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         message: TxJsonRpcMessage<RoleServer>,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let batch = match &message {
-            JsonRpcMessage::Response(response) => self.outbox.batches().remove(&response.id),
+        let call = match &message {
+            JsonRpcMessage::Response(response) => Some(response.id.clone()),
             _ => None,
         };
-        let written = self.lines.send(message);
+        // Before the write: the next call can arrive before the write is known to have ended.
+        call.iter().for_each(|call| self.outbox.response_leaves(call));
+        let (written, outbox) = (self.lines.send(message), self.outbox.clone());
         async move {
-            written.await?;
-            // Not handed to another thread: the client's next call must find it delivered.
-            if let Some(Err(error)) = batch.map(Batch::commit) {
-                output::note(format_args!("mail was handed over, but may come again: {error}"));
-            }
-            Ok(())
+            written.await.inspect_err(|_| call.iter().for_each(|it| outbox.response_failed(it)))
         }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
         let message = self.lines.receive().await?;
-        if let JsonRpcMessage::Notification(notice) = &message
-            && let ClientNotification::CancelledNotification(cancelled) = &notice.notification
-            && let Some(request) = &cancelled.params.request_id
-        {
-            // No response will be written, so its mail returns.
-            self.outbox.batches().remove(request);
+        match &message {
+            JsonRpcMessage::Request(request) => {
+                if let ClientRequest::CallToolRequest(_) = request.request {
+                    self.outbox.model_called_again();
+                }
+            }
+            JsonRpcMessage::Notification(notice) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &notice.notification
+                    && let Some(call) = &cancelled.params.request_id
+                {
+                    self.outbox.cancelled(call);
+                }
+            }
+            _ => {}
         }
         Some(message)
     }

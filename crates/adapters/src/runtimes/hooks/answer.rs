@@ -1,0 +1,136 @@
+//! One run of a hook, as moments of the life cycle: it settles the block of an earlier event, and
+//! then takes the mail for this one.
+
+use drift_guard_core::{Mailbox, TakeOptions};
+use serde_json::Value;
+
+use super::event::Event;
+use super::evidence::{Handover, Verdict};
+use super::moment::Moment;
+use super::protocol::text_of;
+use crate::{At, Boundary, BoundaryHook, Delivery, Error, Failure, Outcome, Result};
+
+/// A hook's output, which has mail in it.
+#[derive(Debug)]
+pub struct Answer {
+    /// What to write to stdout.
+    pub output: Value,
+    delivery: Delivery,
+    /// `None` for an event of no session, after which no other will come.
+    handover: Option<Handover>,
+}
+
+impl Answer {
+    /// Leaves the mail in flight until a later event shows what became of it.
+    pub fn written(mut self) -> Result<()> {
+        match &self.handover {
+            Some(note) => self.delivery.park(serde_json::to_string(note).map_err(Error::Json)?)?,
+            None => self.delivery.answered(),
+        }
+        Ok(self.delivery.mailbox().flush()?)
+    }
+
+    /// Returns the mail to its mailbox.
+    pub fn not_written(mut self) -> Result<()> {
+        self.delivery.failed(Failure::Unread);
+        Ok(self.delivery.mailbox().flush()?)
+    }
+}
+
+/// What an event shows of the block that was handed over before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Earlier {
+    /// It has been read, or there was none.
+    Settled,
+    Open,
+    Returned,
+}
+
+impl Event {
+    /// Tells the mailbox what this event shows, and takes the mail that can go with it.
+    pub fn answer(&self, mailbox: &Mailbox) -> Result<Option<Answer>> {
+        if self.moment == Moment::Prompt && !self.is_wake_as_prompt() {
+            mailbox.reset_wakes()?;
+        }
+        let answer = match self.settle(mailbox)? {
+            Earlier::Open => None,
+            earlier => self.take(mailbox, earlier)?,
+        };
+        if answer.is_none() {
+            mailbox.flush()?;
+        }
+        Ok(answer)
+    }
+
+    fn settle(&self, mailbox: &Mailbox) -> Result<Earlier> {
+        if self.session().is_none() {
+            return Ok(Earlier::Settled);
+        }
+        // An agent may keep the block in its history although no model has answered it.
+        let mut delivery = Delivery::new(mailbox.clone()).marking_every_return().deferring();
+        let Some(note) = delivery.unpark()? else {
+            if self.follows_an_answer() {
+                delivery.answered();
+            }
+            return Ok(Earlier::Settled);
+        };
+        let verdict = match serde_json::from_str::<Handover>(&note) {
+            Ok(handover) => handover.judge(self, &text_of(delivery.blocks())),
+            Err(_) => Verdict::Unanswered(None),
+        };
+        Ok(match verdict {
+            Verdict::Open => Earlier::Open,
+            Verdict::Read => {
+                delivery.answered();
+                Earlier::Settled
+            }
+            Verdict::Unanswered(error) => {
+                let failure = error.map(|error| Failure::of_status(error.status, &error.message));
+                delivery.failed(failure.unwrap_or(Failure::InDoubt));
+                Earlier::Returned
+            }
+        })
+    }
+
+    fn take(&self, mailbox: &Mailbox, earlier: Earlier) -> Result<Option<Answer>> {
+        // Codex compacts between a hook and its request, and takes text again here.
+        let lost_to_compaction = earlier == Earlier::Returned && self.starts_from("compact");
+        let boundary = if lost_to_compaction {
+            Boundary::Prompt
+        } else {
+            self.agent.boundary(&self.fields)?
+        };
+        // A hook has nobody to return mail to, and may run twice for one stop.
+        let options = TakeOptions::new().without_return().keeping_wake_count();
+        let options = self.agent.options(boundary, options);
+        let mut delivery = Delivery::new(mailbox.clone()).options(options).deferring();
+        let outcome = match boundary {
+            Boundary::AfterTools => delivery.take(At::Tools)?,
+            Boundary::Prompt if lost_to_compaction || self.is_wake_as_prompt() => {
+                delivery.take(At::NoResult)?
+            }
+            Boundary::Prompt => delivery.take(At::Prompt)?,
+            // A wake that is never answered is never counted, so it must not be tried again.
+            Boundary::End if earlier == Earlier::Settled => delivery.end()?,
+            _ => {
+                if self.starts_from("clear") {
+                    delivery.reset();
+                } else if matches!(self.moment, Moment::Stop | Moment::End) {
+                    delivery.stop();
+                }
+                return Ok(None);
+            }
+        };
+        let blocks = match outcome {
+            Outcome::Placed { blocks, .. } => blocks,
+            Outcome::StoreDown(error) => return Err(Error::Mailbox(error.into())),
+            _ => return Ok(None),
+        };
+        let Some(output) = self.agent.output(&self.fields, boundary, &blocks) else {
+            delivery.failed(Failure::Unread);
+            return Ok(None);
+        };
+        let handover = self.session().map(|_| Handover::at(self));
+        Ok(Some(Answer { output, delivery, handover }))
+    }
+}
