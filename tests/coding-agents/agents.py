@@ -9,18 +9,28 @@ from scripted_model import Call, Request, ScriptedModel
 from terminal import Terminal
 
 
+def is_housekeeping(request: Request) -> bool:
+    """Such as finding a title for the session."""
+    return not request.body.get("tools")
+
+
 class Agent:
     name: str
     headless: tuple[str, ...]
+    # The strictest rule on the order of roles that its requests keep.
+    order = "results_first"
 
-    def __init__(self, home: Home, project: str = "api") -> None:
-        self.home, self.project, self.model = home, home.path / project, ScriptedModel()
-        # A request with no tools is housekeeping, such as finding a title for the session.
-        self.model.aside(lambda request: not request.body.get("tools"))
+    def __init__(self, home: Home, project: str = "api", url: str | None = None) -> None:
+        """It has a model of its own, unless it is given one's `url`."""
+        self.home, self.project = home, home.path / project
+        if not url:
+            self.model = ScriptedModel()
+            self.model.set_order(self.order)
+            self.model.aside(is_housekeeping)
         (self.project / "src").mkdir(parents=True)
-        self.configure()
+        self.configure((url or self.model.url).removesuffix("/v1"))
 
-    def configure(self) -> None:
+    def configure(self, origin: str) -> None:
         raise NotImplementedError
 
     def install(self, *flags: str) -> str:
@@ -50,27 +60,29 @@ class ClaudeCode(Agent):
     name = "claude-code"
     headless = ("claude", "--allowedTools", "Bash,Agent,mcp__drift-guard", "-p")
 
-    def configure(self) -> None:
+    def configure(self, origin: str) -> None:
         self.home.env |= {
-            "ANTHROPIC_BASE_URL": self.model.origin,
+            "ANTHROPIC_BASE_URL": origin,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
-    def shell(self, command: str) -> Call:
+    @staticmethod
+    def shell(command: str) -> Call:
         return Call("Bash", {"command": command})
 
-    def mcp(self, tool: str, **arguments: Any) -> Call:
+    @staticmethod
+    def mcp(tool: str, **arguments: Any) -> Call:
         return Call(f"mcp__drift-guard__{tool}", arguments)
 
 
 class Codex(Agent):
     name = "codex"
     headless = ("codex", "exec", "--skip-git-repo-check")
+    # Codex puts a hook's text between a call and its result.
+    order = "any"
 
-    def configure(self) -> None:
-        # Codex puts a hook's text between a call and its result.
-        self.model.set_order("any")
+    def configure(self, origin: str) -> None:
         self.home.env["MOCK_KEY"] = "dummy"
         self.home.write(
             ".codex/config.toml",
@@ -91,7 +103,7 @@ daemon_updates = false
 
 [model_providers.mock]
 name = "mock"
-base_url = "{self.model.url}"
+base_url = "{origin}/v1"
 wire_api = "responses"
 env_key = "MOCK_KEY"
 
@@ -100,10 +112,12 @@ trust_level = "trusted"
 """,
         )
 
-    def shell(self, command: str) -> Call:
+    @staticmethod
+    def shell(command: str) -> Call:
         return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
 
-    def mcp(self, tool: str, **arguments: Any) -> Call:
+    @staticmethod
+    def mcp(tool: str, **arguments: Any) -> Call:
         return Call(tool, arguments, namespace="mcp__drift_guard")
 
     def terminal(self) -> closing[Terminal]:
@@ -124,11 +138,13 @@ class Gemini(Agent):
     name = "gemini"
     headless = ("gemini", "--yolo", "-m", "gemini-2.5-flash", "-p")
 
-    def configure(self) -> None:
+    def configure(self, origin: str) -> None:
         self.home.env |= {
-            "GOOGLE_GEMINI_BASE_URL": self.model.origin,
+            "GOOGLE_GEMINI_BASE_URL": origin,
             "GEMINI_API_KEY": "dummy",
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            # Or it starts twice, to have more memory.
+            "GEMINI_CLI_NO_RELAUNCH": "true",
         }
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -138,8 +154,10 @@ class Gemini(Agent):
         }
         self.home.write(".gemini/settings.json", json.dumps(settings, indent=2))
 
-    def shell(self, command: str) -> Call:
+    @staticmethod
+    def shell(command: str) -> Call:
         return Call("run_shell_command", {"command": command})
 
-    def mcp(self, tool: str, **arguments: Any) -> Call:
+    @staticmethod
+    def mcp(tool: str, **arguments: Any) -> Call:
         return Call(f"mcp_drift-guard_{tool}", arguments)

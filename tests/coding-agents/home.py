@@ -18,6 +18,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path, tools = path, path / "bin"
         tools.mkdir()
+        (path / "tmp").mkdir()
         programs = {name: PROGRAMS / name for name in ("claude", "codex", "gemini")}
         programs |= {"node": shutil.which("node"), "drift-guard": os.environ["DRIFT_GUARD_BINARY"]}
         for name, program in programs.items():
@@ -27,6 +28,7 @@ class Home:
             "HOME": str(path),
             "PATH": f"{tools}:/usr/bin:/bin",
             "SHELL": "/bin/bash",
+            "TMPDIR": str(path / "tmp"),
             "USER": "you",
         }
 

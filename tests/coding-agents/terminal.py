@@ -1,6 +1,7 @@
 """An interactive program on a terminal that a test can read and type on."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -12,11 +13,16 @@ from home import Home, eventually
 ROWS, COLUMNS = 40, 120
 
 
+class Screen(pyte.Screen):
+    def select_graphic_rendition(self, *attributes: int, private: bool = False) -> None:
+        """Colours do not matter, and pyte fails on a private one that Gemini CLI sends."""
+
+
 class Terminal:
     def __init__(self, home: Home, cwd: Path, program: str) -> None:
         env = home.env | {"TERM": "xterm-256color"}
         self.child = pexpect.spawn(program, cwd=cwd, env=env, dimensions=(ROWS, COLUMNS))
-        self.screen = pyte.Screen(COLUMNS, ROWS)
+        self.screen = Screen(COLUMNS, ROWS)
         self.screen.write_process_input = self.child.send
         self.stream = pyte.ByteStream(self.screen)
 
@@ -32,7 +38,7 @@ class Terminal:
 
     def enter(self, line: str) -> None:
         self.child.send(line)
-        self.expect(f"› {line}")
+        eventually(lambda: re.search(f"[›❯>*]\\s+{re.escape(line)}", self.text()), self.text)
         # An Enter right behind other keys is taken for part of a paste.
         time.sleep(0.5)
         self.child.send("\r")

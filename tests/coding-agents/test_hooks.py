@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 from agents import ClaudeCode, Codex, Gemini
 from home import ROOT, eventually
 from scripted_model import Call, text_of, times
@@ -74,6 +75,9 @@ def test_a_full_block_arrives_whole_and_closes_no_tag_and_wakes_end(agent, home)
     for label, first_seen in [("FIRST", 1), ("SECOND", 2), ("THIRD", 3), ("FOURTH", 4)]:
         seen = [f"{filler} {label}" in text_of(it).replace("&lt;", "<") for it in requests]
         assert seen == [index >= first_seen for index in range(4)], label
+    # Gemini CLI rewrites brackets after a tool, and Codex in a wake.
+    as_sent = [f"{filler} {label}" in text_of(requests[-1]) for label in ("FIRST", "SECOND")]
+    assert as_sent == [agent.name != "gemini", agent.name != "codex"]
     assert not re.search(r"</[\w-]+>\S*ESCAPED", text_of(requests[-1]))
 
 
@@ -157,6 +161,79 @@ def test_gemini_gets_no_mail_with_a_result_that_it_would_cut_or_drop(home):
     reads = [Call("read_file", {"file_path": name}) for name in ("long.txt", "missing.txt")]
     requests = gemini.run(sending(home, "hello", reads), [gemini.shell("ls")], "done")
     assert times("- from ci: hello", requests) == [0, 0, 1]
+
+
+def test_send_wait_returns_once_the_model_has_answered(home):
+    claude = ClaudeCode(home)
+    claude.install()
+    command = ["drift-guard", "send", "api", "hello", "--wait"]
+    with subprocess.Popen(command, env=home.env) as sender:
+        eventually(lambda: home.status().get("api", {}).get("pending"))
+
+        def answer(_):
+            assert home.status()["api"]["in_flight"] == 1 and sender.poll() is None
+            return "done"
+
+        claude.run(answer)
+    assert sender.returncode == 0
+
+
+def test_the_wake_that_claude_code_drops_is_not_lost(home):
+    claude = ClaudeCode(home)
+    home.write("policy.toml", 'leftover = "wake"\nmax_wakes = 20')
+    claude.install("--config", str(home.path / "policy.toml"))
+    requests = claude.run(*(sending(home, f"wake {number}", "done") for number in range(1, 10)))
+    assert times("wake 8", requests)[-1] == 1 and times("wake 9", requests)[-1] == 0
+    assert home.status()["api"]["delivered"] == 8
+    assert times("wake 9", claude.run("done")) == [1]
+
+
+def test_a_hook_in_two_settings_files_delivers_once(agent, home):
+    # The commands differ, or the agent would run only one.
+    policy = "--config", str(home.path / "policy.toml")
+    home.write("policy.toml", 'leftover = "wake"')
+    home.run("drift-guard", "install", agent.name, *policy)
+    agent.install("--scope", "project", "--agent", "api", *policy)
+    home.send("api", "first")
+    batch = [agent.shell("echo one"), agent.shell("echo two")]
+    requests = agent.run(sending(home, "second", batch), sending(home, "third", "done"), "done")
+    assert [times(f"ci: {it}", requests)[-1] for it in ("first", "second", "third")] == [1, 1, 1]
+    assert home.status()["api"]["delivered"] == 3
+
+
+@pytest.mark.parametrize(
+    ("program", "flag", "in_last_request"),
+    [(ClaudeCode, "--no-session-persistence", 1), (Codex, "--ephemeral", 0)],
+)
+def test_with_no_transcript_the_events_confirm(home, program, flag, in_last_request):
+    agent = program(home)
+    agent.install()
+    agent.headless = (*agent.headless, flag)
+    work = [agent.shell("true")]
+    requests = agent.run(sending(home, "first", work), sending(home, "second", work), "done")
+    assert times("ci: first", requests) == [0, 1, 1]
+    assert times("ci: second", requests) == [0, 0, in_last_request]
+    assert home.status()["api"]["delivered"] == 1 + in_last_request
+
+
+def test_a_background_hook_of_codex_puts_the_mail_after_the_results(home):
+    codex = Codex(home)
+    home.run("drift-guard", "install", "codex")
+    settings = json.loads((home.path / ".codex/hooks.json").read_text())
+    settings["hooks"]["PostToolUse"][0]["hooks"][0]["async"] = True
+    home.write(".codex/hooks.json", json.dumps(settings))
+    codex.approve()
+    codex.model.set_order("results_first")
+
+    def work_until_the_mail_comes(request):
+        return "done" if request.count("- from ci: hello") else [codex.shell("sleep 0.2")]
+
+    script = codex.model.script(
+        sending(home, "hello", [codex.shell("true")]), *[work_until_the_mail_comes] * 500
+    )
+    home.run(*codex.headless, "do the task", cwd=codex.project)
+    assert codex.model.problems == []
+    assert script.counts("hello")[-1] and home.status()["api"]["delivered"] == 1
 
 
 def test_codex_runs_no_hook_that_the_user_has_not_approved(home):

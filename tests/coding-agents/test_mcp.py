@@ -95,6 +95,20 @@ async def test_a_cancelled_wait_takes_nothing(home):
         assert "hello" in await call(session, "wait_for_reply")
 
 
+async def test_mail_is_read_only_once_the_model_calls_again(home):
+    home.send("api", "hello")
+    async with connect(home) as session:
+        assert (await call(session, "wait_for_reply")).endswith("hello")
+        await session.list_tools()
+        assert home.status()["api"]["in_flight"] == 1
+    eventually(lambda: home.live() == [])
+    async with connect(home) as session:
+        again = await call(session, "wait_for_reply")
+        assert "hello\n[this may be a repeat]" in again and again.endswith("call list_agents.")
+        await call(session, "list_agents")
+        assert home.status()["api"]["delivered"] == 1
+
+
 async def test_a_broken_store_is_an_error_of_the_tool(home):
     home.write("broken.db", "this is not a database, and is long enough to show it")
     async with connect(home, "--store", "../broken.db") as session:

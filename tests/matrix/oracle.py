@@ -1,5 +1,6 @@
 """Judges the fates that a sender sees by the model's log, and by nothing else."""
 
+import re
 from dataclasses import dataclass
 
 from scripted_model import text_of
@@ -92,9 +93,9 @@ class Oracle:
                 continue
             # For each copy, its turn, and whether the mark follows it there.
             copies = [
-                (turn, REPEAT_MARK in after)
+                (turn, REPEAT_MARK in text[copy.end() :])
                 for turn, (_, text) in enumerate(request.turns)
-                for after in text.split(letter.text)[1:]
+                for copy in re.finditer(re.escape(letter.text), text)
             ]
             unmarked = [turn for turn, marked in copies if not marked]
             run = self._run_of(request)

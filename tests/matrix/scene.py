@@ -10,6 +10,7 @@ from drift_guard import Mailbox
 from scripted_model import Reply, answer, fail
 
 from matrix.child import Child
+from matrix.driver import declared
 from matrix.oracle import Letter, Oracle, Run, holds
 
 # How long something that is already under way may take. Only a failing check waits it out.
@@ -25,8 +26,8 @@ class Lasting:
     reply: Reply
 
 
-def comes_true(condition):
-    deadline = time.monotonic() + PATIENCE
+def comes_true(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not condition():
         if time.monotonic() > deadline:
             return False
@@ -98,7 +99,11 @@ class Scene:
         self.oracle.check_nothing_is_lost()
         # A kill can fall between an answer and its commit.
         excused = killed or "unconfirmed" in self.oracle.findings
-        if not excused and not comes_true(lambda: not self.oracle.unconfirmed()):
+        shortfall = declared(
+            self.driver.shortfalls, self.driver.case.fault, self.driver.case.streamed
+        )
+        patience = 0 if shortfall and "unconfirmed" in shortfall.findings else PATIENCE
+        if not excused and not comes_true(lambda: not self.oracle.unconfirmed(), patience):
             self.oracle.find("unconfirmed", [it.text for it in self.oracle.unconfirmed()])
         return requests
 

@@ -1,0 +1,39 @@
+"""Gemini CLI, with the hooks that `install` writes."""
+
+import json
+from typing import ClassVar
+
+from matrix.drivers.coding_agent import LACKS, CodingAgent, agents, in_new_sessions
+
+ENVIRONMENT = "coding-agents"
+
+
+class Gemini(CodingAgent):
+    name = "Gemini CLI"
+    program = agents.Gemini
+    resume, ready, busy = ("--resume", "latest"), "Type your message", "esc to cancel"
+    lacks: ClassVar = {
+        **LACKS,
+        "shrunken_retry": "a full context ends the run",
+        "structured_output": "it has none",
+    }
+
+    @property
+    def boundaries(self):
+        """It takes seconds to start, so only one fault of each kind strikes at both."""
+        both = self.case.fault in ("status_400", "cancel_before_output", "kill_before_output")
+        return ("prompt", "tools") if both else ("tools",)
+
+    def configure(self):
+        path = self.home.path / ".gemini/settings.json"
+        settings = json.loads(path.read_text())
+        settings["general"]["maxAttempts"] = 1 + self.retries
+        if self.case.fault == "ends_on_limit":
+            settings["model"] = {"maxSessionTurns": 2}
+        path.write_text(json.dumps(settings))
+
+    def flags(self):
+        return ["gemini", "--yolo", "-m", "gemini-2.5-flash"]
+
+
+DRIVERS = [Gemini, in_new_sessions(Gemini)]
