@@ -21,16 +21,30 @@ def lines_of(module):
 
 
 def _lines(name, drivers):
-    words, notes = dict.fromkeys(COLUMNS, "-"), {}
+    words = {it: "-" if _lacks(drivers, it) else "not run" for it in COLUMNS}
+    notes = {}
     for driver in drivers:
         for fault, streamed in cells(driver):
             if shortfall := declared(driver.shortfalls, fault.name, streamed):
                 words[fault.column] = "**no**"
                 notes.setdefault(shortfall.why, {})[fault.column] = None
-            elif words[fault.column] == "-":
+            elif words[fault.column] != "**no**":
                 words[fault.column] = "yes"
     row = f"| {name} | {' | '.join(words.values())} |"
     return [row, *(f"- **{name}** ({', '.join(at)}): {why}" for why, at in notes.items())]
+
+
+def _lacks(drivers, column):
+    """Whether a driver gives a reason for leaving out each fault of the column."""
+    return any(
+        all(
+            declared(driver.lacks, fault.name, streamed)
+            for fault in FAULTS
+            for streamed in fault.streams
+            if fault.column == column and streamed in driver.streams
+        )
+        for driver in drivers
+    )
 
 
 def read():
