@@ -19,7 +19,7 @@ from langgraph.types import Command, RetryPolicy
 from pydantic import BaseModel
 from scripted_model import MODEL, call
 
-from matrix.driver import Driver, Shortfall
+from matrix.driver import Driver
 
 NO_HANDOFF = "an agent has no handoff of its own"
 
@@ -161,19 +161,14 @@ class Crowded(OursLast):
 
     streams = (False,)
     only = ("none", "status_500", "retried", "refused_mail", "strict_order")
-    shortfalls: ClassVar = {
-        "strict_order": Shortfall(
-            {"forgotten"},
-            "With all mail in tool results, context editing clears mail that the model has read "
-            "along with its result.",
-        )
-    }
 
     def stock(self):
         retried = [stock.ModelFallbackMiddleware(self.model)]
+        # For a strict server the user's mail is in results too, and once read is cleared with them.
+        keep = 50 if self.case.fault == "strict_order" else 0
         return [
             stock.PIIMiddleware("email", apply_to_tool_results=True),
-            stock.ContextEditingMiddleware(edits=[stock.ClearToolUsesEdit(trigger=1, keep=0)]),
+            stock.ContextEditingMiddleware(edits=[stock.ClearToolUsesEdit(trigger=1, keep=keep)]),
             stock.ModelCallLimitMiddleware(run_limit=50),
             stock.ToolCallLimitMiddleware(run_limit=50),
             stock.ToolRetryMiddleware(),

@@ -159,7 +159,19 @@ class WithFallbackModel(OursLast):
 
 class RunStream(OursLast):
     streams = (True,)
-    lacks: ClassVar = {**OursLast.lacks, "failed_wake": "`run_stream` cannot take an extra turn"}
+    # It cannot take an extra turn, so it has no wake.
+    only = (
+        "none",
+        "status_500",
+        "error_after_output",
+        "cut_after_output",
+        "cancel_before_output",
+        "cancel_after_output",
+        "shrunken_retry",
+        "structured_output",
+        "mail_only_run",
+        "refused_mail",
+    )
 
     async def _run(self, prompt):
         async with self.agent.run_stream(prompt, **self.options()) as stream:

@@ -360,13 +360,14 @@ def test_mail_that_any_middleware_clips_goes_in_again(hook, length, ours_first, 
 
 
 @either_order
-def test_a_cleared_result_keeps_its_mail_and_the_history_keeps_both(ours_first, invoke, model):
-    box, script = Mailbox(), model.script(call("a"), answer())
+def test_a_cleared_result_keeps_its_mail_until_it_is_read(ours_first, invoke, model):
+    box, script = Mailbox(), model.script(call("a"), call("b"), answer())
     clearing = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=0)])
     agent = agent_with([clearing], ours_first, model, box, sending(box).func)
     state = invoke(agent, prompt("go"), thread("one"))
 
     assert script.requests[1].turns[-1] == ("tool", f"[cleared]\n{BLOCK}")
+    assert script.counts(MAIL) == [0, 1, 0]
     assert state["messages"][2].text == f"found\n{BLOCK}"
 
 
@@ -539,3 +540,19 @@ def test_the_nodes_must_trust_a_model_node_that_hides_its_request():
     seq = box.send(MAIL).seq
     graph_around(lambda _: {"messages": [AIMessage("it failed")]}, box).invoke(prompt("go"))
     assert box.fate(seq) == "delivered"
+
+
+def test_the_nodes_take_a_failure_that_they_cannot_see_for_a_refusal():
+    box = Mailbox()
+    seq = box.send(MAIL).seq
+
+    def model_node(state):
+        if MAIL in state["messages"][-1].text:
+            raise ConnectionError
+        return {"messages": [AIMessage("done")]}
+
+    graph = graph_around(model_node, box)
+    for _ in range(6):
+        with suppress(ConnectionError):
+            graph.invoke(prompt("go"))
+    assert box.fate(seq) == "undeliverable"

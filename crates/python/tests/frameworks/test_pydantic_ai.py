@@ -345,3 +345,22 @@ def test_a_mask_with_an_ellipsis_is_a_redaction(model):
     box.send(f"the key is sk-{'a' * 400}")
     run_with(rewriting("history", lambda text: text.replace("a" * 396, "...")), True, model, box)
     assert script.requests[0].turns[-1][1].endswith("the key is sk-...aaaa")
+
+
+@pytest.mark.parametrize("stops_early", [False, True])
+def test_a_caller_who_steps_through_the_run_loses_no_wake(stops_early, model):
+    box = Mailbox(leftover="wake")
+    script = model.script(answer(during=lambda: box.send(MAIL)), answer())
+
+    async def main():
+        async with agent(model.url, None, box).iter("go") as run:
+            async for node in run:
+                if Agent.is_model_request_node(node):
+                    if stops_early and script.requests:
+                        break
+                    async with node.stream(run.ctx) as stream:
+                        await stream.get_output()
+
+    run_async(main())
+    assert script.counts(MAIL) == ([0] if stops_early else [0, 1])
+    assert (box.pending, box.status().delivered) == ((1, 0) if stops_early else (0, 1))
