@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from deepagents import create_deep_agent
 from drift_guard import Mailbox, Mailboxes
-from drift_guard.langgraph import DriftGuardMiddleware, end_node, mail_node
+from drift_guard.langgraph import DriftGuardMiddleware, _middleware, end_node, mail_node
 from drivers import langgraph as driver
 from drivers import run_async
 from drivers.langgraph import as_tool, prompt, thread
@@ -296,6 +296,15 @@ def test_the_users_mail_is_redacted_like_the_prompt(ours_first, site, invoke, mo
     assert script.counts("bob@") == script.counts("[mail ") == [0, 0, 0]
     assert "bob@" not in repr(agent.get_state(thread("one")).values)
     assert box.status().delivered == 3
+
+
+def test_a_langgraph_that_hides_its_nodes_still_delivers_with_a_warning(model, monkeypatch):
+    monkeypatch.setattr(_middleware, "get_config", lambda: {"configurable": {}})
+    box = Mailbox()
+    script = model.script(call("a", during=lambda: box.send(SECRET, kind="user")), answer())
+    with pytest.warns(RuntimeWarning, match="list it before your guards"):
+        agent_with([PIIMiddleware("email")], True, model, box).invoke(prompt("go"), thread("one"))
+    assert script.counts("write to [REDACTED_EMAIL]") == [0, 1]
 
 
 @either_order

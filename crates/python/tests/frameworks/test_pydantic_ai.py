@@ -318,9 +318,12 @@ def test_mail_that_is_cut_after_its_redaction_goes_in_again_as_it_was_sent(model
     assert script.counts(SECRET) == [1]
 
 
-def test_the_capability_cannot_be_deferred():
-    with pytest.raises(ValueError, match="defer_loading"):
-        DriftGuardCapability(Mailbox(), id="mail", defer_loading=True)
+def test_a_deferred_capability_delivers_all_the_same(model):
+    box, script = Mailbox(), model.script(answer())
+    box.send(MAIL)
+    deferred = DriftGuardCapability(box, id="mail", defer_loading=True)
+    run_async(agent(model.url, str, None).run("go", capabilities=[deferred]))
+    assert (script.counts(MAIL), box.fate(1)) == ([1], "delivered")
 
 
 WORDS = " ".join(["word"] * 20)

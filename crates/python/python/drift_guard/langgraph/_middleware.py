@@ -7,7 +7,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, hook_config
@@ -24,6 +24,7 @@ from drift_guard._native import Block
 from drift_guard._tracked import track
 from drift_guard.langgraph import _messages
 from drift_guard.langgraph._calls import Calls
+from drift_guard.langgraph._layout import Layout
 from drift_guard.langgraph._mail import STATE_KEY, Mail, State
 from drift_guard.langgraph._messages import Messages
 from drift_guard.langgraph._saved import SavedMail
@@ -51,12 +52,12 @@ class DriftGuardMiddleware(AgentMiddleware[Any, Any]):
 
     def _run(self, hook: Callable[["_Hook"], None], state: Any) -> _Update:
         thread = self._thread()
-        return _Hook(thread, state, _Layout.current()).run(hook) if thread else None
+        return _Hook(thread, state, Layout.of(get_config())).run(hook) if thread else None
 
     async def _run_async(self, hook: Callable[["_Hook"], None], state: Any) -> _Update:
         if (thread := self._thread()) is None:
             return None
-        node = _Hook(thread, state, _Layout.current())
+        node = _Hook(thread, state, Layout.of(get_config()))
         return await offload(thread.mailbox, lambda: node.run(hook))
 
     def before_agent(self, state: Any, runtime: Runtime[Any]) -> _Update:
@@ -108,29 +109,10 @@ class DriftGuardMiddleware(AgentMiddleware[Any, Any]):
         return attempt.response
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """What surrounds our `before_model` hook."""
-
-    has_hooks_before: bool
-    has_hooks_after: bool
-    is_deep_agent: bool
-
-    @classmethod
-    def current(cls) -> "_Layout":
-        # LangChain tells a middleware nothing of the others, yet a jump to the first hook is an
-        # error if that is ours. The graph has a channel for each node, in the order of the list.
-        config = get_config()
-        channels = config["configurable"]["__pregel_read"].args[1]
-        hooks = [channel for channel in channels if channel.endswith(".before_model")]
-        ours = f"branch:to:{config['metadata']['langgraph_node']}"
-        return cls(hooks[0] != ours, hooks[-1] != ours, "_summarization_event" in channels)
-
-
 class _Hook:
     """One of our nodes: stages 3 and 1."""
 
-    def __init__(self, thread: Thread, state: Any, layout: _Layout) -> None:
+    def __init__(self, thread: Thread, state: Any, layout: Layout) -> None:
         self._thread, self._delivery, self._layout = thread, thread.delivery(), layout
         self._state = state
         self._messages: Messages = state["messages"]

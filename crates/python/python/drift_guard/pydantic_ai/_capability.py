@@ -51,8 +51,8 @@ class DriftGuardCapability(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         check_mail(self.mail)
-        if self.defer_loading:
-            raise ValueError("mail cannot wait for the model to load it: leave out defer_loading")
+        # It adds no tool or instruction, and mail cannot wait for the model to load it.
+        self.defer_loading = False
 
     @classmethod
     def get_serialization_name(cls) -> None:
