@@ -1,73 +1,284 @@
-"""AutoGen AgentChat: a model context that delivers mail."""
+"""AutoGen AgentChat: a model context that delivers mail.
 
-from collections.abc import Mapping
-from typing import Any
+A context is also read when no model call follows, and is not told of a call that fails. So the mail
+goes in when a model client is called with what was read. Until such a call has been seen, the reader
+may be one that has no AutoGen client: it gets the mail with each new message, and its answer counts.
+"""
 
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from contextvars import ContextVar
+from typing import Any, Literal
+
+from autogen_agentchat.utils import remove_images
 from autogen_core.model_context import (
     ChatCompletionContext,
+    ChatCompletionContextState,
     UnboundedChatCompletionContext,
 )
 from autogen_core.models import (
     AssistantMessage,
+    ChatCompletionClient,
     FunctionExecutionResultMessage,
     LLMMessage,
+    SystemMessage,
     UserMessage,
 )
 
-from drift_guard._mailbox import Mailbox, despite_an_outage
+from drift_guard import Block, Delivery, Mailbox
+from drift_guard._intercept import Call, intercept
+from drift_guard._tracked import track
 
 __all__ = ["DriftGuardContext"]
 
+_SOURCE = "drift_guard"
+_MESSAGES = 1, "messages"
+# The context that this task has just read, and the messages that it got.
+_read: ContextVar["tuple[DriftGuardContext, list[LLMMessage]] | None"] = ContextVar(
+    "drift_guard.autogen", default=None
+)
+
 
 class DriftGuardContext(ChatCompletionContext):
-    """An agent's `model_context`, which delivers mail whenever it is read for a model call.
+    """An agent's `model_context`, which adds mail to each model call that is made from it.
 
-    `context` holds the messages, the mail included. By default it is unbounded.
+    `context` holds the messages, with the mail that the model has answered. By default it is
+    unbounded.
     """
 
     def __init__(self, mailbox: Mailbox, context: ChatCompletionContext | None = None) -> None:
         super().__init__()
-        self._mailbox = mailbox
+        self._delivery = Delivery(mailbox)
         self._context = context or UnboundedChatCompletionContext()
-        # A context cannot edit a message, so the newest stays here while mail may still join it.
-        self._unread: LLMMessage | None = None
+        # The state to go back to, while the context holds mail that is not answered yet.
+        self._without_mail: Mapping[str, Any] | None = None
+        # The messages of the request under way, with their mail.
+        self._request: list[LLMMessage] | None = None
+        self._has_client = self._has_news = False
 
     async def add_message(self, message: LLMMessage) -> None:
-        await self._pass_on()
-        self._unread = message
+        if self._request is not None and isinstance(message, AssistantMessage):
+            self._answered()
+        elif isinstance(message, SystemMessage):
+            # A memory has read the context, and adds what it found.
+            await self._take_back(None)
+        else:
+            await self._take_back(RuntimeError("no answer followed the request"))
+        self._has_news = not isinstance(message, AssistantMessage)
+        await self._context.add_message(message)
+        if isinstance(message, AssistantMessage) and isinstance(message.content, str):
+            self._delivery.stop()
 
     async def get_messages(self) -> list[LLMMessage]:
-        if self._unread is not None and not isinstance(self._unread, AssistantMessage):
-            with despite_an_outage(self._mailbox):
-                await self._deliver()
-        await self._pass_on()
-        return await self._context.get_messages()
-
-    async def _deliver(self) -> None:
-        last = self._unread
-        results = last.content if isinstance(last, FunctionExecutionResultMessage) else []
-        async with self._mailbox.take_async(tool_result=bool(results)) as batch:
-            for block in batch.blocks:
-                if block.site == "tool_result_appendix":
-                    content = block.append_to(results[-1].content)
-                    results = [*results[:-1], results[-1].model_copy(update={"content": content})]
-                    self._unread = FunctionExecutionResultMessage(content=results)
-                else:
-                    await self.add_message(UserMessage(content=block.text, source="drift_guard"))
-
-    async def _pass_on(self) -> None:
-        if self._unread is not None:
-            await self._context.add_message(self._unread)
-            self._unread = None
+        _intercept_clients(ChatCompletionClient)
+        messages = self._request or await self._context.get_messages()
+        if self._has_news and not self._has_client:
+            messages = await self._request_from(messages)
+        _read.set((self, list(messages)))
+        return list(messages)
 
     async def clear(self) -> None:
-        self._unread = None
+        await self._take_back(None)
         await self._context.clear()
+        self._delivery.reset()
 
     async def save_state(self) -> Mapping[str, Any]:
-        await self._pass_on()
-        return await self._context.save_state()
+        return self._without_mail or await self._context.save_state()
 
     async def load_state(self, state: Mapping[str, Any]) -> None:
-        self._unread = None
+        await self._take_back(None)
+        self._has_news = False
         await self._context.load_state(state)
+
+    async def _request_from(self, messages: list[LLMMessage]) -> list[LLMMessage]:
+        if self._request is None:
+            self._request = await self._with_mail(messages)
+        return self._request
+
+    async def _with_mail(self, messages: list[LLMMessage]) -> list[LLMMessage]:
+        """`messages`, which the context has just given, with new mail."""
+        moment = _moment(messages)
+        blocks = await self._delivery.take_async(at=moment) if moment else []
+        if not blocks:
+            return messages
+        await self._store(blocks)
+        # The context may bound its messages, or rewrite them.
+        messages = await self._context.get_messages()
+        if missing := self._delivery.sent(_new_texts(messages)):
+            await self._report_rewrites(missing)
+            messages = _placed(messages, self._delivery.sent(_new_texts(messages)))
+            self._delivery.sent(_new_texts(messages))
+        return messages
+
+    async def _store(self, blocks: Sequence[Block]) -> None:
+        """A context can edit a message, or take one back, only through its state."""
+        state = self._without_mail = await self._context.save_state()
+        old = ChatCompletionContextState.model_validate(state).messages
+        new = _placed(old, blocks)
+        if new[: len(old)] != old:
+            edited = ChatCompletionContextState(messages=new[: len(old)])
+            await self._context.load_state({**state, **edited.model_dump()})
+        for message in new[len(old) :]:
+            await self._context.add_message(message)
+
+    async def _report_rewrites(self, blocks: Sequence[Block]) -> None:
+        """Tells a redaction from a cut, by what the context makes of each block on its own."""
+        state = await self._context.save_state()
+        for block in track(self._delivery.receipt or "", blocks):
+            await self._context.add_message(UserMessage(content=block.marked, source=_SOURCE))
+            texts = _new_texts(await self._context.get_messages())
+            self._delivery.rewritten(block.text, block.as_in(texts).text)
+            await self._context.load_state(state)
+
+    def _answered(self) -> None:
+        self._request = self._without_mail = None
+        self._delivery.answered()
+
+    async def _take_back(self, error: BaseException | None) -> None:
+        state, self._without_mail, self._request = self._without_mail, None, None
+        if state is not None:
+            self._delivery.failed(error)
+            await self._context.load_state(state)
+
+    async def _failed(self, error: BaseException) -> None:
+        self._delivery.failed(error)
+        self._delivery.stop()
+        await self._take_back(error)
+
+
+def _intercept_clients(base: type[object]) -> None:
+    """A context does not know its agent's client, so this is for all of them."""
+    for client in base.__subclasses__():
+        intercept(client, "create", _create)
+        intercept(client, "create_stream", _create_stream)
+        _intercept_clients(client)
+
+
+async def _create(call: Call) -> Any:
+    if not (found := _find_context(call)):
+        return await call.proceed()
+    context, before, messages, after = found
+    try:
+        messages = _readable(call, await context._request_from(messages))
+        result = await call.proceed_with(*_MESSAGES, [*before, *messages, *after])
+    except BaseException as error:
+        await context._failed(error)
+        raise
+    context._answered()
+    return result
+
+
+def _create_stream(call: Call) -> Any:
+    found = _find_context(call)
+    return _stream(call, *found) if found else call.proceed()
+
+
+async def _stream(
+    call: Call,
+    context: DriftGuardContext,
+    before: list[LLMMessage],
+    messages: list[LLMMessage],
+    after: list[LLMMessage],
+) -> AsyncGenerator[Any, None]:
+    answered = False
+    try:
+        messages = _readable(call, await context._request_from(messages))
+        async with aclosing(call.proceed_with(*_MESSAGES, [*before, *messages, *after])) as chunks:
+            async for chunk in chunks:
+                if chunk and not answered:
+                    answered = True
+                    context._answered()
+                yield chunk
+    except BaseException as error:
+        if not answered:
+            await context._failed(error)
+        raise
+    if not answered:
+        await context._failed(RuntimeError("the stream ended with no answer"))
+
+
+def _find_context(
+    call: Call,
+) -> tuple[DriftGuardContext, list[LLMMessage], list[LLMMessage], list[LLMMessage]] | None:
+    """If the call sends what was just read: that context, and the call's messages that stand
+    before, are and follow those of the context."""
+    if not (read := _read.get()):
+        return None
+    context, messages = read
+    request, expected = list(call.argument(*_MESSAGES)), _readable(call, messages)
+    if not messages and not all(isinstance(message, SystemMessage) for message in request):
+        return None
+    for start in reversed(range(len(request) - len(messages) + 1)):
+        if request[start : start + len(messages)] in (messages, expected):
+            # A client that calls another, as a cache does, must not be served twice.
+            _read.set(None)
+            context._has_client = True
+            return context, request[:start], messages, request[start + len(messages) :]
+    return None
+
+
+def _readable(call: Call, messages: list[LLMMessage]) -> list[LLMMessage]:
+    """What an agent makes of its context's messages, for the client that is being called."""
+    return messages if call.args[0].model_info["vision"] else remove_images(messages)
+
+
+def _last(messages: Sequence[LLMMessage]) -> int | None:
+    """A memory adds its system messages after the prompt."""
+    turns = (i for i in reversed(range(len(messages))) if messages[i].type != "SystemMessage")
+    return next(turns, None)
+
+
+def _moment(messages: Sequence[LLMMessage]) -> Literal["tools", "prompt", "answer"] | None:
+    index = _last(messages)
+    match None if index is None else messages[index]:
+        case FunctionExecutionResultMessage():
+            return "tools"
+        case UserMessage():
+            return "prompt"
+        case AssistantMessage(content=list()):
+            return None
+        case _:
+            return "answer"
+
+
+def _placed(messages: Sequence[LLMMessage], blocks: Sequence[Block]) -> list[LLMMessage]:
+    placed = list(messages)
+    for block in blocks:
+        index = _last(placed)
+        if index is not None and (joined := _joined(placed[index], block)):
+            placed[index] = joined
+        else:
+            placed.append(UserMessage(content=block.text, source=_SOURCE))
+    return placed
+
+
+def _joined(message: LLMMessage, block: Block) -> LLMMessage | None:
+    content: object
+    match message:
+        case UserMessage(content=str() as text):
+            content = block.append_to(text)
+        case UserMessage(content=parts):
+            content = [*parts, block.text]
+        case FunctionExecutionResultMessage(content=[*others, last]) if (
+            block.site == "tool_result_appendix"
+        ):
+            content = [*others, last.model_copy(update={"content": block.append_to(last.content)})]
+        case _:
+            return None
+    return message.model_copy(update={"content": content})
+
+
+def _new_texts(messages: Sequence[LLMMessage]) -> list[str]:
+    """The texts that follow the model's last turn."""
+    texts: list[str] = []
+    for message in messages:
+        match message:
+            case AssistantMessage():
+                texts = []
+            case FunctionExecutionResultMessage(content=results):
+                texts += [result.content for result in results]
+            case UserMessage(content=str() as text):
+                texts.append(text)
+            case UserMessage(content=parts):
+                texts += [part for part in parts if isinstance(part, str)]
+    return texts

@@ -11,7 +11,12 @@ MODEL_INFO = {
     "json_output": False,
     "structured_output": False,
     "family": "unknown",
+    "multiple_system_messages": True,
 }
+
+
+def client(url):
+    return OpenAIChatCompletionClient(model=MODEL, base_url=url, model_info=MODEL_INFO)
 
 
 def assistant(url, function, context, max_tool_iterations=10):
@@ -19,10 +24,9 @@ def assistant(url, function, context, max_tool_iterations=10):
         """Looks a key up."""
         return function(key)
 
-    client = OpenAIChatCompletionClient(model=MODEL, base_url=url, model_info=MODEL_INFO)
     return AssistantAgent(
         "coder",
-        client,
+        client(url),
         tools=[lookup],
         model_context=context,
         max_tool_iterations=max_tool_iterations,
