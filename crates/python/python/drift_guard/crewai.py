@@ -1,30 +1,56 @@
-"""CrewAI: hooks that deliver mail before an agent's model calls."""
+"""CrewAI: a hook that delivers mail with an agent's model calls.
+
+The hook takes the mail, and shows it to the other hooks. CrewAI may then summarise the transcript,
+and it tells no hook of a call that fails. So the mail is placed when the model is really called, and
+enters the transcript with the answer.
+"""
 
 from __future__ import annotations
 
+import threading
+from contextvars import ContextVar
+from dataclasses import dataclass
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from crewai.agents.agent_builder.base_agent import BaseAgent
-from crewai.hooks import (
-    LLMCallHookContext,
-    ToolCallHookContext,
-    register_after_llm_call_hook,
-    register_before_llm_call_hook,
-    register_before_tool_call_hook,
-    unregister_after_llm_call_hook,
-    unregister_before_llm_call_hook,
-    unregister_before_tool_call_hook,
-)
-from crewai.utilities.types import LLMMessage
+from crewai.hooks import LLMCallHookContext, unregister_before_llm_call_hook
+from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
+from crewai.hooks.llm_hooks import model_call_hooks_already_dispatched
+from crewai.llms.base_llm import EmptyLLMResponseError
 
-from drift_guard._mailbox import Mailbox, despite_an_outage
-from drift_guard._native import Batch, Block
+from drift_guard import Block, Delivery, Mailbox, _guards
+from drift_guard._intercept import Call, intercept
+from drift_guard._tracked import TrackedBlock
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = ["DriftGuardHooks"]
+
+_MESSAGES = 1, "messages"
+
+
+@dataclass
+class _Step:
+    """One model call of the agent's loop, from its hooks to its outcome."""
+
+    hooks: DriftGuardHooks
+    context: LLMCallHookContext
+    # The blocks that stand in the transcript for the other hooks to see.
+    shown: list[TrackedBlock]
+    passed_the_hooks: bool = True
+    calling: bool = False
+
+    @property
+    def transcript(self) -> list[Any]:
+        # Not `context.messages`: a hook may have given the executor another list.
+        executor: Any = self.context.executor
+        transcript: list[Any] = executor.messages
+        return transcript
+
+
+_step: ContextVar[_Step | None] = ContextVar("drift_guard.crewai", default=None)
 
 
 class DriftGuardHooks:
@@ -34,25 +60,27 @@ class DriftGuardHooks:
     """
 
     def __init__(self, mailbox: Mailbox, agent: BaseAgent | str) -> None:
-        self._mailbox, self._agent, self._open = mailbox, agent, True
-        # The batch that the model has yet to answer, and the last message that holds it.
-        self._unanswered: tuple[Batch, LLMMessage] | None = None
-        register_before_llm_call_hook(self._deliver)
-        register_after_llm_call_hook(self._commit)
-        # An answer that calls tools does not fire the hook above.
-        register_before_tool_call_hook(self._commit)
+        self._delivery = Delivery(mailbox, format="openai-chat")
+        self._agent, self._open = agent, True
+        # Copies of an agent may run at once. Only one step at a time carries mail.
+        self._lock = threading.RLock()
+        self._step: _Step | None = None
+        # The task under way, and the user's mail that was read in it.
+        self._task: object = None
+        self._corrections: list[Block] = []
+        # First, so that the user's own hooks see the mail, whenever they were registered.
+        get_global_hook_list(InterceptionPoint.PRE_MODEL_CALL).insert(0, self._before_call)
         # An agent that has run before keeps its executor, with the hooks of that time.
         if executor := getattr(agent, "agent_executor", None):
-            executor.before_llm_call_hooks.append(self._deliver)
-            executor.after_llm_call_hooks.append(self._commit)
+            executor.before_llm_call_hooks.insert(0, self._before_call)
 
     def close(self) -> None:
         """Removes the hooks. Mail that the model has not answered is pending again."""
-        self._open = False
-        unregister_before_llm_call_hook(self._deliver)
-        unregister_after_llm_call_hook(self._commit)
-        unregister_before_tool_call_hook(self._commit)
-        self._end_loan(keep=False)
+        unregister_before_llm_call_hook(self._before_call)
+        with self._lock:
+            self._open = False
+            self._end_blocked_step()
+            self._delivery.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -65,44 +93,107 @@ class DriftGuardHooks:
     ) -> None:
         self.close()
 
-    def _is_ours(self, context: LLMCallHookContext | ToolCallHookContext) -> bool:
+    def _is_ours(self, context: LLMCallHookContext) -> bool:
         # Hooks are process-wide. A call with no executor, such as a summary, is no step of the run.
-        agent: Any = context.agent
-        if not self._open or agent is None or getattr(context, "executor", True) is None:
+        if not self._open or context.agent is None or context.executor is None:
             return False
         if isinstance(self._agent, str):
-            return bool(agent.role.strip() == self._agent.strip())
-        return agent is self._agent
+            return bool(context.agent.role.strip() == self._agent.strip())
+        return context.agent is self._agent
 
-    def _deliver(self, context: LLMCallHookContext) -> None:
-        if not self._is_ours(context) or not context.messages:
-            return
-        messages = context.messages
-        if unanswered := self._unanswered:
-            # After a failure CrewAI starts the task again, with a new transcript.
-            self._end_loan(keep=any(message is unanswered[1] for message in messages))
-        with despite_an_outage(self._mailbox):
-            if batch := self._mailbox.take(tool_result=messages[-1]["role"] == "tool"):
-                for block in batch.blocks:
-                    _place(block, messages)
-                self._unanswered = batch, messages[-1]
+    def _before_call(self, context: LLMCallHookContext) -> None:
+        with self._lock:
+            if not self._is_ours(context) or not context.messages:
+                return
+            self._end_blocked_step()
+            if self._step is not None:
+                return
+            intercept(type(context.llm), "call", _call)
+            intercept(type(context.llm), "summarize_messages", _summarize)
+            moment = _moment(context)
+            if moment == "prompt":
+                self._begin_attempt(context)
+            self._delivery.take(at=moment)
+            self._step = _Step(self, context, _guards.new_mail(self._delivery))
+            context.messages.extend(_guards.shown(self._step.shown))
+            _step.set(self._step)
 
-    def _commit(self, context: LLMCallHookContext | ToolCallHookContext) -> None:
-        if self._is_ours(context):
-            self._end_loan(keep=True)
+    def _begin_attempt(self, context: LLMCallHookContext) -> None:
+        """CrewAI retries a task from its prompt, which the user's mail may have corrected."""
+        task, prompt = context.task, context.messages[-1]
+        # A task has its output once it has succeeded, and may then be run anew.
+        attempt = task and (task.id, id(task.output))
+        if not attempt or attempt != self._task:
+            self._task, self._corrections = attempt, []
+            self._delivery.begin_run()
+        for block in self._corrections:
+            if isinstance(prompt["content"], str):
+                prompt["content"] = block.append_to(prompt["content"])
+            else:
+                prompt["content"] = [
+                    *(prompt["content"] or []),
+                    {"type": "text", "text": block.text},
+                ]
 
-    def _end_loan(self, *, keep: bool) -> None:
-        unanswered, self._unanswered = self._unanswered, None
-        if unanswered:
-            with despite_an_outage(self._mailbox):
-                (Batch.commit if keep else Batch.release)(unanswered[0])
+    def _end_blocked_step(self) -> None:
+        """A step whose model call never came was blocked by another hook."""
+        if (step := self._step) and not step.calling:
+            self._take_back(step)
+            self._delivery.refused("a hook of the agent blocked the request that held it")
+            self._step = None
+
+    def _take_back(self, step: _Step) -> None:
+        with self._lock:
+            shown, step.shown = step.shown, []
+            step.passed_the_hooks &= _guards.take_back(self._delivery, shown, step.transcript)
+
+    def _send(self, step: _Step, call: Call) -> Any:
+        with self._lock:
+            step.calling = self._step is step
+        if not step.calling:
+            return call.proceed()
+        try:
+            self._take_back(step)
+            request = list(step.transcript)
+            if step.passed_the_hooks:
+                request = self._delivery.check(request)
+            answer = call.proceed_with(*_MESSAGES, list(request))
+            if answer:
+                step.transcript[:] = request
+                self._corrections += [block for block in self._delivery.blocks if block.from_user]
+                self._delivery.answered()
+            else:
+                self._delivery.failed(EmptyLLMResponseError(call.args[0].model))
+            return answer
+        except BaseException as error:
+            self._delivery.failed(error)
+            raise
+        finally:
+            self._step = None
 
 
-def _place(block: Block, messages: list[LLMMessage]) -> None:
-    content = messages[-1]["content"] or ""
-    if block.site != "tool_result_appendix":
-        messages.append({"role": "user", "content": block.text})
-    elif isinstance(content, str):
-        messages[-1] = {**messages[-1], "content": block.append_to(content)}
-    else:
-        messages[-1] = {**messages[-1], "content": [*content, {"type": "text", "text": block.text}]}
+def _moment(context: LLMCallHookContext) -> Literal["tools", "prompt", "no_result"]:
+    roles = [message["role"] for message in context.messages]
+    if roles[-1] == "tool":
+        return "tools"
+    return "prompt" if context.iterations == 0 and roles[-1] == "user" else "no_result"
+
+
+def _step_of(call: Call) -> _Step | None:
+    step = _step.get()
+    return step if step and call.argument(*_MESSAGES) is step.transcript else None
+
+
+def _call(call: Call) -> Any:
+    # A hook may itself show the transcript to a model, such as a moderator.
+    if not model_call_hooks_already_dispatched() or not (step := _step_of(call)):
+        return call.proceed()
+    _step.set(None)
+    return step.hooks._send(step, call)
+
+
+def _summarize(call: Call) -> Any:
+    """The summariser must not stand in for the model that has yet to read the mail."""
+    if step := _step_of(call):
+        step.hooks._take_back(step)
+    return call.proceed()
