@@ -102,7 +102,10 @@ class Oracle:
             # A copy that stands before this run's prompt is history, and not a delivery.
             prompts = [n for n, (_, text) in enumerate(request.turns) if run.prompt in text]
             is_news = unmarked and prompts and unmarked[-1] >= prompts[-1]
-            if len(unmarked) > 1 or (is_news and readings and readings[0].number < run.first):
+            # A summary may quote the prompt, and with it the mail that joined it.
+            quotes = request.count(self._run_of(readings[0]).prompt) if readings else 1
+            too_many = len(unmarked) > max(quotes, 1)
+            if too_many or (is_news and readings and readings[0].number < run.first):
                 self.find("repeated", f"{letter.text} in request {request.number}")
 
     def check_the_user_is_remembered(self):
