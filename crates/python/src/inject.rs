@@ -23,23 +23,6 @@ pub(crate) struct Staged {
 }
 
 impl Staged {
-    /// Runs `stage` without the GIL: it reads a whole request, and may do I/O.
-    pub(crate) fn new(
-        py: Python<'_>,
-        mailbox: &Mailbox,
-        stage: impl FnOnce(&core::Mailbox) -> adapters::Result<adapters::Staged> + Send,
-    ) -> PyResult<Self> {
-        let staged = py.detach(|| stage(&mailbox.inner)).map_err(adapter_error)?;
-        log_outcome(py, &mailbox.inner, staged.outcome())?;
-        let edits = staged.edits().to_vec();
-        Ok(Self { mailbox: mailbox.inner.clone(), edits, loan: Mutex::new(Some(staged)) })
-    }
-
-    /// Edits that carry no new mail.
-    pub(crate) fn without_mail(mailbox: &Mailbox, edits: Vec<Edit>) -> Self {
-        Self { mailbox: mailbox.inner.clone(), edits, loan: Mutex::new(None) }
-    }
-
     fn end_loan(&self) -> Option<adapters::Staged> {
         self.loan.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
@@ -84,11 +67,16 @@ pub(crate) fn stage(
     site: Option<&str>,
 ) -> PyResult<Staged> {
     let options = take_options(site)?;
-    Staged::new(py, mailbox, |mailbox| {
+    let mailbox = mailbox.inner.clone();
+    // Without the GIL: this reads a whole request, and may do I/O.
+    let staged = py.detach(|| {
         let mut request = json_text::parse(request)?;
         let format = format.map_or_else(|| Format::detect(&request), str::parse)?;
-        format.stage(mailbox, &mut request, options)
-    })
+        format.stage(&mailbox, &mut request, options)
+    });
+    let staged = staged.map_err(adapter_error)?;
+    log_outcome(py, &mailbox, staged.outcome())?;
+    Ok(Staged { mailbox, edits: staged.edits().to_vec(), loan: Mutex::new(Some(staged)) })
 }
 
 /// Makes edits, given as JSON, in a request's text.

@@ -9,13 +9,10 @@ mod delivery;
 mod errors;
 mod gil;
 mod hand_back;
-mod hermes;
 mod inject;
 mod lab;
-mod langgraph;
 mod mailbox;
 mod open;
-mod put_back;
 mod registry;
 mod values;
 
@@ -34,19 +31,13 @@ mod _native {
     #[pymodule_export]
     use crate::hand_back::HandBack;
     #[pymodule_export]
-    use crate::hermes::HermesSession;
-    #[pymodule_export]
     use crate::inject::{Staged, splice, stage};
     #[pymodule_export]
     use crate::lab::{built_in_scenarios, score_records};
     #[pymodule_export]
-    use crate::langgraph::GraphNode;
-    #[pymodule_export]
     use crate::mailbox::Mailbox;
     #[pymodule_export]
     use crate::open::{default_store, open_configured, open_mailbox};
-    #[pymodule_export]
-    use crate::put_back::PutBack;
     #[pymodule_export]
     use crate::registry::Registry;
     #[pymodule_export]

@@ -218,9 +218,3 @@ def check_mail(mail: object) -> None:
     """So that a mailbox's name, given in its place, fails here and not in the middle of a run."""
     if not isinstance(mail, Mailbox | Mailboxes):
         raise TypeError(f"expected a Mailbox or Mailboxes, not {type(mail).__name__}")
-
-
-def wakes(mailbox: Mailbox) -> bool:
-    """Whether an adapter should end a run itself. Mail to return is left for the run's caller, to
-    whom no framework has a way to hand it."""
-    return mailbox.status().policy["leftover"] == "wake"
