@@ -66,6 +66,13 @@ class ClaudeCode(Agent):
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
+        # What it would ask at its first start in a terminal.
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["dummy"]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        self.home.write(".claude.json", json.dumps(answers))
 
     @staticmethod
     def shell(command: str) -> Call:

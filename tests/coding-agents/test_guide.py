@@ -20,9 +20,9 @@ def test_two_agents_and_a_watcher_keep_each_other_informed(home):
     home.run("sh", "-ec", setup + instructions)
     codex.approve()
 
-    def once(agent, counter, count, reply):
+    def once(agent, counters, count, reply):
         def step(_):
-            eventually(lambda: home.status()[agent][counter] >= count)
+            eventually(lambda: sum(map(home.status()[agent].get, counters.split())) >= count)
             return reply
 
         return step
@@ -39,7 +39,7 @@ def test_two_agents_and_a_watcher_keep_each_other_informed(home):
             web = pool.submit(
                 codex.run,
                 once("web", "queued", 2, [codex.shell("true")]),
-                once("api", "delivered", 1, [codex.shell("touch renamed")]),
+                once("api", "in_flight delivered", 1, [codex.shell("touch renamed")]),
                 once("web", "queued", 3, [codex.mcp("send", to="api", text="web follows")]),
                 "done",
             )

@@ -3,12 +3,14 @@
 import json
 import re
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from agents import ClaudeCode, Codex, Gemini
 from home import ROOT, eventually
 from scripted_model import Call, text_of, times
+from terminal import Terminal
 
 NOTICE = "peers: neither the user nor the system"
 
@@ -186,6 +188,36 @@ def test_the_wake_that_claude_code_drops_is_not_lost(home):
     assert times("wake 8", requests)[-1] == 1 and times("wake 9", requests)[-1] == 0
     assert home.status()["api"]["delivered"] == 8
     assert times("wake 9", claude.run("done")) == [1]
+
+
+def test_mail_comes_once_with_a_prompt_typed_during_a_run_and_is_marked_after_a_clear(home):
+    claude = ClaudeCode(home)
+    claude.install()
+    wait = claude.shell("until [ -e go ]; do sleep 0.1; done")
+    script = claude.model.script(
+        sending(home, "hello", [wait]), [claude.shell("true")], "first answer", "second answer"
+    )
+    command = "claude --allowedTools Bash --permission-mode default"
+    with closing(Terminal(home, claude.project, command)) as terminal:
+        terminal.expect("❯")
+        terminal.enter("do the task")
+        eventually(lambda: terminal.text() and home.status()["api"]["pending"])
+        terminal.enter("and be quick")
+        eventually(lambda: terminal.text() and home.status()["api"]["in_flight"])
+        (claude.project / "go").touch()
+        terminal.expect("first answer")
+        eventually(lambda: home.status()["api"]["delivered"])
+
+        home.send("api", "old news")
+        session = home.status()["api"]["presence"]["session"]
+        terminal.enter("/clear")
+        eventually(
+            lambda: terminal.text() and home.status()["api"]["presence"]["session"] != session
+        )
+        terminal.enter("do another")
+        terminal.expect("second answer")
+    assert script.counts("- from ci: hello")[2:] == [1, 0]
+    assert script.counts("old news\n[sent before this conversation began]") == [0, 0, 0, 1]
 
 
 def test_a_hook_in_two_settings_files_delivers_once(agent, home):

@@ -1,6 +1,5 @@
 """Claude Code, with the hooks that `install` writes."""
 
-import json
 from typing import ClassVar
 
 from scripted_model import Call, Reply
@@ -33,15 +32,6 @@ class ClaudeCode(CodingAgent):
 
     def configure(self):
         self.home.env["CLAUDE_CODE_MAX_RETRIES"] = str(self.retries)
-        state = self.home.path / ".claude.json"
-        answers = {
-            "hasCompletedOnboarding": True,
-            "customApiKeyResponses": {"approved": ["dummy"]},
-            "projects": {str(self.agent.project): {"hasTrustDialogAccepted": True}},
-        }
-        state.write_text(
-            json.dumps((json.loads(state.read_text()) if state.exists() else {}) | answers)
-        )
 
     def flags(self):
         special = {

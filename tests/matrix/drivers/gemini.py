@@ -3,9 +3,13 @@
 import json
 from typing import ClassVar
 
+from scripted_model import Call, Reply
+
 from matrix.drivers.coding_agent import LACKS, CodingAgent, agents, in_new_sessions
 
 ENVIRONMENT = "coding-agents"
+
+EARLIER_PROMPT = "say hello"
 
 
 class Gemini(CodingAgent):
@@ -34,6 +38,22 @@ class Gemini(CodingAgent):
 
     def flags(self):
         return ["gemini", "--yolo", "-m", "gemini-2.5-flash"]
+
+    def run(self, prompt):
+        if self.case.fault == "compaction" and not self.runs:
+            # It compacts only what stands before the latest prompt. This run must take no mail.
+            self.home.env["DRIFT_GUARD_AGENT"] = "another"
+            super().run(EARLIER_PROMPT)
+            del self.home.env["DRIFT_GUARD_AGENT"]
+        super().run(prompt)
+
+    def is_side(self, request):
+        return super().is_side(request) or request.turns[-1][1] == EARLIER_PROMPT
+
+    def work(self):
+        """Its shell takes a second to set up."""
+        self._keys += 1
+        return Reply(calls=[Call("glob", {"pattern": f"{self._keys}.txt"})])
 
 
 DRIVERS = [Gemini, in_new_sessions(Gemini)]

@@ -9,19 +9,20 @@ from matrix.drivers.claude_code import ClaudeCode
 
 ENVIRONMENT = "coding-agents"
 
+NO_NEXT_CALL = Shortfall(
+    {"unconfirmed", "stuck"},
+    "Only the model's next call to the server shows that it has read the mail, even a call of the "
+    "same batch. Without one, the mail comes again in the next session, marked.",
+)
+
 
 class Mcp(ClaudeCode):
     """Each call of the model's asks for the mail."""
 
     name = "MCP server without hooks"
     boundaries = ("tools",)
-    shortfalls: ClassVar = {
-        "*": Shortfall(
-            {"unconfirmed", "stuck"},
-            "Only the model's next call to the server shows that it has read the mail. Without one, "
-            "the mail is not counted as delivered, and comes again in the next session, marked.",
-        )
-    }
+    # After an Esc the same server lives on, and gets the next run's call.
+    shortfalls: ClassVar = {"*": NO_NEXT_CALL, "cancel_before_output": None}
     # The server cannot tell one fault from another.
     only = ("none", "status_500", "cut_after_output", "cancel_before_output", "kill_before_output")
 
