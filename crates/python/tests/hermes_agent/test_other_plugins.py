@@ -1,8 +1,19 @@
 """What another plugin's middleware does to a request, it does to the mail as to a prompt."""
 
+from pathlib import Path
+
+import offline
 import pytest
 from hermes_session import MAIL
 from scripted_model import answer, call
+
+EARLIER = """import pathlib
+def note(request, next_call, **_):
+    pathlib.Path("seen").write_text(str(request))
+    return next_call(request)
+def register(ctx):
+    ctx.register_middleware("llm_execution", note)
+"""
 
 
 def add_middleware(kind, role, change):
@@ -40,3 +51,18 @@ def test_one_that_redacts_the_prompt_redacts_the_mail(start, model, kind):
 
     assert (script.counts("write to [email]"), script.counts("bob@")) == ([0, 1, 1], [0, 0, 0])
     assert session.box.fate(1) == "delivered"
+
+
+def test_execution_middleware_that_is_loaded_first_does_not_see_new_mail(start, model):
+    """Hermes gives a plugin no way to go first. docs/hermes.md lists this as a limit."""
+    plugin = offline.move_in() / "plugins/earlier"
+    plugin.mkdir(parents=True)
+    (plugin / "plugin.yaml").write_text("name: earlier\n")
+    (plugin / "__init__.py").write_text(EARLIER)
+    script = model.script(answer())
+    session = start({"plugins": {"enabled": ["earlier", "drift-guard"]}})
+    session.send()
+    session.run()
+
+    seen = Path("seen").read_text()
+    assert "do the task" in seen and MAIL not in seen and script.counts(MAIL) == [1]
