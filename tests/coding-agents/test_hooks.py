@@ -180,6 +180,19 @@ def test_send_wait_returns_once_the_model_has_answered(home):
     assert sender.returncode == 0
 
 
+def test_a_guard_on_prompts_never_sees_mail_and_loses_none_by_blocking(home):
+    claude = ClaudeCode(home)
+    guard = {"type": "command", "command": "! tee -a ~/seen | grep -q forbidden || exit 2"}
+    settings = {"hooks": {"UserPromptSubmit": [{"hooks": [guard]}]}}
+    home.write(".claude/settings.json", json.dumps(settings))
+    claude.install()
+    home.run("drift-guard", "send", "api", "forbidden mail", "--kind", "user")
+    home.run(*claude.headless, "forbidden prompt", cwd=claude.project)
+    assert claude.model.log == [] and home.status()["api"]["pending"] == 1
+    assert times("forbidden mail", claude.run("done")) == [1]
+    assert "forbidden mail" not in (home.path / "seen").read_text()
+
+
 def test_the_wake_that_claude_code_drops_is_not_lost(home):
     claude = ClaudeCode(home)
     home.write("policy.toml", 'leftover = "wake"\nmax_wakes = 20')
