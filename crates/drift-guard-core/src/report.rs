@@ -14,6 +14,8 @@ pub enum Report {
     Unread(Receipt),
     /// A model may have read the batch. It returns, marked as a possible repeat.
     InDoubt(Receipt),
+    /// The same, of a batch that has returned already.
+    InDoubtAfterAll(Receipt),
     /// The provider refused a request for what it held: the batch, at this site, with this reason.
     /// The site is `Auto` if no other is to be tried.
     Refused(Receipt, Site, String),

@@ -18,6 +18,7 @@ pub struct TakeOptions {
     no_tool_result: bool,
     pub(crate) reported: bool,
     pub(crate) begins_run: bool,
+    pub(crate) needs_block: bool,
     pub(crate) never_wakes: bool,
     pub(crate) returns: Returns,
 }
@@ -108,6 +109,14 @@ impl TakeOptions {
     #[doc(hidden)]
     pub fn reported(mut self, begins_run: bool) -> Self {
         (self.reported, self.begins_run) = (true, begins_run);
+        self
+    }
+
+    /// For a request that has no turn to answer unless it gets a block. If it has to go without mail,
+    /// it gets one that only says how many messages wait. Outside the public contract.
+    #[doc(hidden)]
+    pub fn needing_block(mut self) -> Self {
+        self.needs_block = true;
         self
     }
 

@@ -172,8 +172,8 @@ impl Delivery {
 
     /// Takes the mail for a request. Put every one of the outcome's [blocks](Outcome::blocks) in it.
     pub fn take(&mut self, at: At) -> Result<Outcome> {
-        if self.is_waking() {
-            return Ok(Outcome::NoMail);
+        if let Some(wake) = self.waking() {
+            return Ok(wake);
         }
         let options = self.options_at(at);
         Ok(self.hold(Occasion::Step.take(self.mailbox(), &options)?))
@@ -185,23 +185,29 @@ impl Delivery {
     ///
     /// The mail is pending.
     pub async fn take_async(&mut self, at: At) -> Result<Outcome> {
-        if self.is_waking() {
-            return Ok(Outcome::NoMail);
+        if let Some(wake) = self.waking() {
+            return Ok(wake);
         }
         let options = self.options_at(at);
         Ok(self.hold(Occasion::Step.take_async(self.mailbox(), options).await?))
     }
 
-    /// Whether the next request is a wake's, which has its mail already. True once for each wake.
-    pub(super) fn is_waking(&mut self) -> bool {
-        self.loan_mut().is_some_and(|loan| mem::take(&mut loan.awaits_request))
+    /// The mail of a wake, if its request is the next. It is given once.
+    pub(super) fn waking(&mut self) -> Option<Outcome> {
+        let loan = self.loan_mut()?;
+        let (messages, waiting) = loan.unsent_wake.take()?;
+        Some(Outcome::Placed { messages, waiting, blocks: loan.blocks.clone() })
     }
 
     fn options_at(&mut self, at: At) -> TakeOptions {
         // After a failure, and no `stop`, this is the same prompt again.
         let is_retry = self.in_run && matches!(self.request, Request::Failed(_));
         let options = self.next_request(at == At::Prompt && !is_retry);
-        if at == At::Tools { options } else { options.without_tool_result() }
+        match at {
+            At::Tools => options,
+            At::Answer => options.without_tool_result().needing_block(),
+            _ => options.without_tool_result(),
+        }
     }
 
     /// Ends a request that was never reported, and gives the options for the next.
@@ -273,12 +279,14 @@ impl Delivery {
         match mem::take(&mut self.request) {
             Request::With(loan) => self.report(loan.into_report()),
             Request::WithoutMail => self.report(Report::AnsweredWithoutMail),
+            // A retry that was not shown to us, which may or may not have held the mail.
+            Request::Failed(Some(loan)) => self.report(Report::InDoubtAfterAll(loan.receipt)),
             reported => self.request = reported,
         }
     }
 
-    /// Says that the request got no answer. Its mail is pending again. Only the first report of a
-    /// request counts.
+    /// Says that the request got no answer. Its mail is pending again. Only the first failure of a
+    /// request counts. For a retry, call [`before`](Self::before) or [`sent`](Self::sent) again.
     pub fn failed(&mut self, failure: Failure) {
         let (reason, by_guard) = match &failure {
             Failure::Refused(reason) => (Some(reason.clone()), false),
@@ -313,7 +321,8 @@ impl Delivery {
 
     /// Applies the policy's `leftover` setting, once the model has given its answer. The outcome is
     /// [`Held`](Outcome::Held), [`Returned`](Outcome::Returned), or for a wake
-    /// [`Placed`](Outcome::Placed): make its blocks a new turn, and go on with the run.
+    /// [`Placed`](Outcome::Placed): go on with the run. Its next [`take`](Self::take) or
+    /// [`before`](Self::before) gives these blocks, unless you place them and report the request yourself.
     pub fn end(&mut self) -> Result<Outcome> {
         let options = self.next_request(false);
         Ok(self.hold_ending(Occasion::End.take(self.mailbox(), &options)?))
@@ -343,9 +352,9 @@ impl Delivery {
 
     pub(super) fn hold_ending(&mut self, staged: Staged) -> Outcome {
         self.in_run = staged.batch.is_some();
-        if self.in_run {
+        if let Outcome::Placed { messages, waiting, .. } = staged.outcome {
             let outcome = self.hold(staged);
-            self.loan_mut().into_iter().for_each(|loan| loan.awaits_request = true);
+            self.loan_mut().into_iter().for_each(|it| it.unsent_wake = Some((messages, waiting)));
             return outcome;
         }
         self.edits.clear();
@@ -383,7 +392,7 @@ impl Delivery {
 
     /// Ends a loan that has had no report.
     pub(super) fn give_up(&mut self) {
-        match self.loan().map(|loan| loan.awaits_request) {
+        match self.loan().map(|loan| loan.unsent_wake.is_some()) {
             Some(true) => self.failed(Failure::Unread),
             Some(false) => self.failed(Failure::InDoubt),
             None => {}

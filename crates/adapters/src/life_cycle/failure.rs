@@ -1,6 +1,6 @@
 //! Why a request got no answer.
 
-/// What providers say, in lower case, of a 400 that no message is to blame for.
+/// What providers say, in lower case, of a 400, 413 or 422 that no message is to blame for.
 const NOT_THE_MAILS_FAULT: &[&str] = &[
     // A full context.
     "context_length_exceeded",
@@ -10,8 +10,17 @@ const NOT_THE_MAILS_FAULT: &[&str] = &[
     "context window",
     "exceeds the maximum number of tokens",
     "input is too long",
+    "input length",
+    "max_new_tokens",
     "maximum prompt length",
     "prompt is too long",
+    "reduce the length",
+    "token limit",
+    "too many tokens",
+    // A rate limit.
+    "rate limit",
+    "rate_limit",
+    "tokens per minute",
     // A bad key or an empty account.
     "api key not valid",
     "api_key_invalid",

@@ -21,22 +21,61 @@ pub(super) struct Loan {
     pub renewal: Option<Renewal>,
     /// Whether it stays in flight without this process.
     pub is_parked: bool,
-    /// Whether it is a wake whose request has yet to be prepared.
-    pub awaits_request: bool,
+    /// For a wake whose request has yet to be prepared: how many messages it has, and how many wait.
+    pub unsent_wake: Option<(usize, usize)>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Check {
-    /// How often the block's text stands in a request that has it: an earlier one may read the same.
-    copies: usize,
+    /// How the block stood in the request when it was placed.
+    placed: Sighting,
     is_whole: bool,
+}
+
+/// Where a text stands among a request's strings. An earlier block may read the same as a new one.
+#[derive(Clone, Copy, Debug, Default)]
+struct Sighting {
+    copies: usize,
+    /// How many strings follow the last copy.
+    strings_after: usize,
+}
+
+impl Sighting {
+    const ALONE: Self = Self { copies: 1, strings_after: 0 };
+
+    fn of(block: &Block, request: &Value) -> Self {
+        let mut sighting = Self::default();
+        // A guard that leaves nothing of a block has cut it out.
+        if !block.text.trim().is_empty() {
+            sighting.look(block.text.trim(), request);
+        }
+        sighting
+    }
+
+    fn look(&mut self, text: &str, value: &Value) {
+        match value {
+            Value::String(string) => match string.matches(text).count() {
+                0 => self.strings_after += 1,
+                more => (self.copies, self.strings_after) = (self.copies + more, 0),
+            },
+            Value::Array(elements) => elements.iter().for_each(|it| self.look(text, it)),
+            Value::Object(members) => members.values().for_each(|it| self.look(text, it)),
+            _ => {}
+        }
+    }
+
+    /// Whether the newest copy of `placed` is still there: no copy has gone, or only older ones.
+    fn has_newest_of(self, placed: Self) -> bool {
+        self.copies >= placed.copies
+            || (self.copies > 0 && self.strings_after <= placed.strings_after)
+    }
 }
 
 impl Loan {
     pub fn new(receipt: Receipt, blocks: Vec<Block>) -> Self {
-        let checks = vec![Check { copies: 1, is_whole: true }; blocks.len()];
+        let checks = vec![Check { placed: Sighting::ALONE, is_whole: true }; blocks.len()];
         let (record, edits, renewal) = (None, Vec::new(), None);
-        let (has_users_mail, is_parked, awaits_request) = (blocks.len() > 1, false, false);
+        let (has_users_mail, is_parked, unsent_wake) = (blocks.len() > 1, false, None);
         Self {
             receipt,
             blocks,
@@ -46,23 +85,24 @@ impl Loan {
             edits,
             renewal,
             is_parked,
-            awaits_request,
+            unsent_wake,
         }
     }
 
     /// Notes that `request` has every block.
     pub fn placed_in(&mut self, request: &Value) {
         for (block, check) in self.blocks.iter().zip(&mut self.checks) {
-            *check = Check { copies: copies(block.text.trim(), request).max(1), is_whole: true };
+            let placed = Some(Sighting::of(block, request)).filter(|it| it.copies > 0);
+            *check = Check { placed: placed.unwrap_or(Sighting::ALONE), is_whole: true };
         }
     }
 
     /// Notes which blocks are whole in `request`, and returns the others.
     pub fn missing_from(&mut self, request: &Value) -> Vec<Block> {
-        self.awaits_request = false;
+        self.unsent_wake = None;
         let mut missing = Vec::new();
         for (block, check) in self.blocks.iter().zip(&mut self.checks) {
-            check.is_whole = copies(block.text.trim(), request) >= check.copies;
+            check.is_whole = Sighting::of(block, request).has_newest_of(check.placed);
             missing.extend((!check.is_whole).then(|| block.clone()));
         }
         missing
@@ -92,17 +132,5 @@ impl Loan {
             new.remember()
         });
         Report::Read(self.receipt, part, placements.unwrap_or_default())
-    }
-}
-
-/// How often `text` stands in the strings of `value`.
-fn copies(text: &str, value: &Value) -> usize {
-    match value {
-        // A guard that leaves nothing of a block has cut it out.
-        _ if text.is_empty() => 0,
-        Value::String(string) => string.matches(text).count(),
-        Value::Array(elements) => elements.iter().map(|it| copies(text, it)).sum(),
-        Value::Object(members) => members.values().map(|it| copies(text, it)).sum(),
-        _ => 0,
     }
 }

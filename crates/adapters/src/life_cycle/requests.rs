@@ -19,7 +19,7 @@ impl Delivery {
     /// A request that ends with the model's own turn is taken for a run that was started only for
     /// mail, and gets a new user turn. So leave this call out for a prefill.
     pub fn before(&mut self, hook: &dyn BoundaryHook, request: &mut Value) -> Result<Outcome> {
-        if self.is_waking() {
+        if self.waking().is_some() {
             return self.check(hook, request).map(|()| Outcome::NoMail);
         }
         let taken_out = self.take_out_unread(request)?;
@@ -43,7 +43,7 @@ impl Delivery {
         hook: &dyn BoundaryHook,
         request: &mut Value,
     ) -> Result<Outcome> {
-        if self.is_waking() {
+        if self.waking().is_some() {
             return self.check(hook, request).map(|()| Outcome::NoMail);
         }
         let taken_out = self.take_out_unread(request)?;
@@ -99,7 +99,7 @@ impl Delivery {
         hook: &dyn WireHook,
         request: &mut Value,
     ) -> Result<Outcome> {
-        if self.is_waking() {
+        if self.waking().is_some() {
             return self.check_with_put_back(hook, request).map(|()| Outcome::NoMail);
         }
         let (boundary, options) = self.prepare_put_back(hook, request)?;
@@ -117,7 +117,7 @@ impl Delivery {
         hook: impl WireHook + 'static,
         request: &mut Value,
     ) -> Result<Outcome> {
-        if self.is_waking() {
+        if self.waking().is_some() {
             let record = self.record.clone();
             let placements =
                 self.mailbox().offload(move |_| Ok::<_, Error>(record.read().0)).await?;
@@ -182,6 +182,7 @@ impl Delivery {
         boundary: Boundary,
     ) -> Result<TakeOptions, Skip> {
         let options = self.next_request(boundary == Boundary::Prompt && !self.in_run);
+        let options = if boundary == Boundary::End { options.needing_block() } else { options };
         options_at(hook, boundary, options)
     }
 

@@ -47,7 +47,8 @@ impl Txn<'_> {
     fn lend(&mut self, options: &TakeOptions) -> StoreResult<Option<Taken>> {
         // A taker that does not report refusals could never end a trial, and so is outside it.
         let most = if options.reported { self.head.most_messages_a_request() } else { usize::MAX };
-        if self.head.flight.is_some() || !self.head.has_work() || most == 0 {
+        let notice_will_do = most == 0 && options.needs_block;
+        if self.head.flight.is_some() || !self.head.has_work() || (most == 0 && !notice_will_do) {
             return Ok(None);
         }
         let site = match options.site {
@@ -66,7 +67,8 @@ impl Txn<'_> {
         };
 
         let notices @ Notices { waiting, evicted } = self.notices(0);
-        if chosen.is_empty() && (evicted == 0 || !budget.holds_notices(notices)) {
+        let has_notice = evicted > 0 || notice_will_do;
+        if chosen.is_empty() && (!has_notice || !budget.holds_notices(notices)) {
             return Ok(None);
         }
         let (marks, lease) = (budget.used.opened, self.head.policy.lease);

@@ -18,6 +18,10 @@ impl Txn<'_> {
             }
             Report::Unread(receipt) => self.give_back(receipt, false),
             Report::InDoubt(receipt) => self.give_back(receipt, true),
+            Report::InDoubtAfterAll(receipt) => {
+                self.retake(receipt, None)?;
+                self.give_back(receipt, true)
+            }
             Report::Refused(receipt, site, reason) => self.refused(receipt, *site, reason),
             Report::Saved(receipt) | Report::SavedBeforeGuards(receipt) => {
                 if let Some(flight) = self.flight_of(receipt.claim) {
@@ -28,7 +32,7 @@ impl Txn<'_> {
             }
             Report::AnsweredWithoutMail => self.answered_without_mail(),
             Report::RefusedWithoutMail => {
-                self.head.trial.take_if(|trial| trial.next == Next::Nothing);
+                self.refused_without_mail();
                 Ok(())
             }
             Report::RunEnded => {
@@ -58,6 +62,9 @@ impl Txn<'_> {
         if receipt.claim.epoch != self.head.epoch {
             return Ok(());
         }
+        if receipt.seqs.is_empty() {
+            self.refused_without_mail();
+        }
         self.count_refusal(&receipt.seqs, site, reason)
     }
 
@@ -80,7 +87,12 @@ impl Txn<'_> {
         Ok(())
     }
 
-    fn answered_without_mail(&mut self) -> StoreResult<()> {
+    /// So the mail was not the cause.
+    fn refused_without_mail(&mut self) {
+        self.head.trial.take_if(|trial| trial.next == Next::Nothing);
+    }
+
+    pub(super) fn answered_without_mail(&mut self) -> StoreResult<()> {
         let trial = self.head.trial.as_mut().filter(|trial| trial.next == Next::Nothing);
         let Some(Accused { seq, reason, .. }) = trial.and_then(|it| it.after_answer_without_mail())
         else {

@@ -41,6 +41,9 @@ impl Txn<'_> {
         } else {
             settlement = self.settle_late(receipt, part)?;
         }
+        if receipt.seqs.is_empty() {
+            self.answered_without_mail()?;
+        }
         // The notices are in the first block, which is the others'.
         if part != Part::User {
             let told = claim.evictions_told.min(self.head.counters.evicted);

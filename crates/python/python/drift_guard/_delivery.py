@@ -31,7 +31,7 @@ class Ending:
     returned: list[Message]
     """Under `leftover="return"`: the messages that are now the caller's."""
     wake: list[Block]
-    """Under `leftover="wake"`: the blocks for one more turn."""
+    """Under `leftover="wake"`: the blocks for one more turn. The next `take` or `before` gives them."""
 
 
 class Delivery:
@@ -139,8 +139,10 @@ class Delivery:
         is pending again. The error's HTTP status tells a refusal from an outage."""
         if error is None:
             self._native.unread()
-        else:
+        elif isinstance(error, BaseException):
             self._native.failed(_failures.statuses(error))
+        else:
+            raise TypeError(f"expected the exception that was raised, not {type(error).__name__}")
         flush_soon(self.mailbox)
 
     def refused(self, reason: str) -> None:

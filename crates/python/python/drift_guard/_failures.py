@@ -15,7 +15,7 @@ def statuses(error: BaseException) -> list[tuple[int | None, str]]:
             return [(_NO_CONNECTION, "")]
         if (status := _status(link)) is not None:
             # The store takes UTF-8, and a provider's text may hold half of a surrogate pair.
-            return [(status, str(link).encode(errors="replace").decode())]
+            return [(status, _text(link).encode(errors="replace").decode())]
     return [(None, "")]
 
 
@@ -26,6 +26,15 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
+
+
+def _text(error: BaseException) -> str:
+    """The response's body, which an error from `raise_for_status` does not quote."""
+    try:
+        body = error.response.text  # type: ignore[attr-defined]
+    except (AttributeError, RuntimeError):  # There is none, or it is a stream that was not read.
+        return str(error)
+    return body if isinstance(body, str) and body else str(error)
 
 
 def _status(error: BaseException) -> int | None:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 RECEIPT_KEY = "drift_guard_receipt"
 # The renderer escapes this in a message's text, so its last occurrence starts the block.
 _HEADING = re.compile(r"\n?(?:<system-reminder>\n)?\[drift-guard site=")
+_WORD, _MANY_WORDS = r"\S+", 5
 
 
 @dataclass(frozen=True)
@@ -80,21 +81,33 @@ class TrackedBlock:
     def found_in(self, text: str) -> str | None:
         """The block with the guards' changes, if it is whole in `text`."""
         found = self.marker.between(text)
-        return None if found is None or lost_its_middle(self.text, found) else found
+        if found is None or lost_its_middle(self.text, found):
+            return None
+        # The user's mail shares the fate of a prompt, which a guard may shorten at will.
+        return found if self.from_user or not _lost_words_unexplained(self.text, found) else None
 
     def as_in(self, texts: Iterable[str]) -> TrackedBlock:
         return replace(self, text=next(filter(None, map(self.found_in, texts)), self.text))
 
 
 def lost_its_middle(old: str, new: str) -> bool:
-    """A clip that keeps both ends says so, or puts an ellipsis for many words. A mask may have an
-    ellipsis too, but in one word."""
+    """A clip that keeps both ends drops a whole message, says so, or puts an ellipsis for many
+    words. A mask may have an ellipsis too, but in one word."""
+    says_so = r"(?i)truncated|clipped|(?:characters|chars|lines|tokens) omitted"
+    return (
+        _gained(r"- from \S", old, new) < 0
+        or _gained(says_so, old, new) > 0
+        or (_gained(r"\.\.\.|…", old, new) > 0 and _gained(_WORD, old, new) <= -_MANY_WORDS)
+    )
 
-    def gained(pattern: str) -> int:
-        return len(re.findall(pattern, new)) - len(re.findall(pattern, old))
 
-    says_so = gained(r"(?i)truncated|clipped|(?:characters|chars|lines|tokens) omitted") > 0
-    return says_so or (gained(r"\.\.\.|…") > 0 and gained(r"\S \S") <= -5)
+def _lost_words_unexplained(old: str, new: str) -> bool:
+    is_masked = _gained(r"(?i)redact|mask|\*\*\*", old, new) > 0
+    return _gained(_WORD, old, new) <= -_MANY_WORDS and not is_masked
+
+
+def _gained(pattern: str, old: str, new: str) -> int:
+    return len(re.findall(pattern, new)) - len(re.findall(pattern, old))
 
 
 def track(receipt: str, blocks: Iterable[Block]) -> list[TrackedBlock]:

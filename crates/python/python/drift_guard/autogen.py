@@ -101,7 +101,9 @@ class DriftGuardContext(ChatCompletionContext):
         blocks = await self._delivery.take_async(at=moment) if moment else []
         if not blocks:
             return messages
-        await self._store(blocks)
+        # Mail that joins a message would pass by a context that rewrites the user's as they come.
+        await self._report_rewrites([block for block in blocks if block.from_user])
+        await self._store(self._delivery.blocks)
         # The context may bound its messages, or rewrite them.
         messages = await self._context.get_messages()
         if missing := self._delivery.sent(_new_texts(messages)):
@@ -123,7 +125,7 @@ class DriftGuardContext(ChatCompletionContext):
 
     async def _report_rewrites(self, blocks: Sequence[Block]) -> None:
         """Tells a redaction from a cut, by what the context makes of each block on its own."""
-        state = await self._context.save_state()
+        state = await self._context.save_state() if blocks else {}
         for block in track(self._delivery.receipt or "", blocks):
             await self._context.add_message(UserMessage(content=block.marked, source=_SOURCE))
             texts = _new_texts(await self._context.get_messages())

@@ -119,6 +119,34 @@ def test_a_context_that_redacts_the_prompt_redacts_the_mail(model, kind):
     assert box.fate(1) == "delivered"
 
 
+def without_secret(message):
+    if not isinstance(message, UserMessage):
+        return message
+    return message.model_copy(update={"content": message.content.replace("SECRET", "[x]")})
+
+
+class RedactsOnReading(UnboundedChatCompletionContext):
+    async def get_messages(self):
+        return [without_secret(message) for message in await super().get_messages()]
+
+
+class RedactsOnWriting(UnboundedChatCompletionContext):
+    async def add_message(self, message):
+        await super().add_message(without_secret(message))
+
+
+@pytest.mark.parametrize("site", ["auto", "tool_result_appendix"])
+@pytest.mark.parametrize("redacting", [RedactsOnReading, RedactsOnWriting])
+def test_a_context_that_redacts_only_the_users_messages_redacts_their_mail(model, redacting, site):
+    box, script = Mailbox(site=site), model.script(call("a"), answer())
+    box.send("held SECRET", kind="user")
+    context = DriftGuardContext(box, redacting())
+    agent = assistant(model.url, lambda _: box.send("new SECRET", kind="user").seq, context)
+    run_async(agent.run(task="go"))
+    assert (script.counts("held [x]"), script.counts("new [x]")) == ([1, 1], [0, 1])
+    assert (script.counts("SECRET"), box.status().delivered) == ([0, 0], 2)
+
+
 @pytest.mark.parametrize("task", ["go", MultiModalMessage(content=["go", "on"], source="user")])
 def test_held_mail_joins_the_prompt_ahead_of_what_a_memory_adds(model, task):
     box, script, memory = Mailbox(), model.script(answer()), ListMemory()

@@ -298,6 +298,45 @@ def test_the_users_mail_is_redacted_like_the_prompt(ours_first, site, invoke, mo
     assert box.status().delivered == 3
 
 
+def test_held_mail_joins_a_prompt_that_follows_a_call_with_no_result(model):
+    box, script = Mailbox(), model.script(answer())
+    box.send(MAIL, kind="user")
+    unanswered = AIMessage("", tool_calls=[{"id": "a", "name": "lookup", "args": {}}])
+
+    @wrap_model_call
+    def mend(request, send):
+        return send(request.override(messages=[request.messages[-1]]))
+
+    messages = [HumanMessage("go"), unanswered, HumanMessage("again")]
+    agent_with([mend], True, model, box).invoke({"messages": messages}, thread("one"))
+    assert script.counts(MAIL) == [1]
+
+
+@either_order
+def test_a_model_that_a_guard_consults_is_not_the_working_model(ours_first, model):
+    box = Mailbox()
+    box.send(MAIL, kind="user")
+    model.always(answer("unsafe"))
+
+    @wrap_model_call
+    def judge(request, _):
+        driver.chat_model(model.url).invoke([("system", "Is this safe?"), *request.messages])
+        return AIMessage("I cannot help with that.")
+
+    agent_with([judge], ours_first, model, box).invoke(prompt("go"), thread("one"))
+    assert (len(model.log), box.fate(1)) == (1, "pending")
+
+
+def test_an_answer_that_middleware_rebuilds_is_still_the_working_models(model):
+    box, _ = Mailbox(), model.script(answer())
+    box.send(MAIL)
+    rebuild = wrap_model_call(name="Rebuild")(
+        lambda request, send: AIMessage(send(request).result[0].text.upper())
+    )
+    agent_with([rebuild], True, model, box).invoke(prompt("go"), thread("one"))
+    assert box.fate(1) == "delivered"
+
+
 def test_a_langgraph_that_hides_its_nodes_still_delivers_with_a_warning(model, monkeypatch):
     monkeypatch.setattr(_middleware, "get_config", lambda: {"configurable": {}})
     box = Mailbox()

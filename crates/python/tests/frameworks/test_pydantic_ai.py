@@ -330,17 +330,60 @@ WORDS = " ".join(["word"] * 20)
 
 
 @pytest.mark.parametrize(
-    ("in_place_of_words", "goes_in_again"),
-    [("...", True), ("[99 characters truncated]", True), ("[hidden]", False)],
+    ("kind", "in_place_of_words", "goes_in_again"),
+    [
+        ("user", "...", True),
+        ("user", "[99 characters truncated]", True),
+        ("user", "[hidden]", False),
+        ("peer", "[hidden]", True),
+        ("peer", "", True),
+        ("peer", "[REDACTED]", False),
+    ],
 )
 def test_a_cut_in_the_middle_is_told_from_a_redaction_by_what_it_leaves(
-    in_place_of_words, goes_in_again, model
+    kind, in_place_of_words, goes_in_again, model
 ):
     box, script = Mailbox(), model.script(answer())
-    box.send(f"start {WORDS} end")
+    box.send(f"start {WORDS} end", kind=kind)
     edit = rewriting("history", lambda text: text.replace(WORDS, in_place_of_words))
     run_with(edit, True, model, box)
     assert (script.counts("start"), script.counts(WORDS)) == ([1], [goes_in_again])
+
+
+def test_a_subagent_with_the_same_mailbox_leaves_the_mail_to_its_parent(model):
+    box, script = Mailbox(), model.script(call("a"), answer("from the subagent"), answer())
+    subagent = agent(model.url, str, box)
+    parent = Agent(subagent.model, capabilities=[DriftGuardCapability(box)])
+
+    @parent.tool_plain
+    async def lookup(key: str) -> str:
+        box.send(MAIL)
+        return (await subagent.run("help")).output
+
+    run_async(parent.run("go"))
+    assert script.counts(MAIL) == [0, 0, 1]
+
+
+def test_a_block_that_lost_a_whole_message_goes_in_again(model):
+    box, script = Mailbox(), model.script(answer())
+    for word in ("first", "second", "third"):
+        box.send(word, kind="user")
+    edit = rewriting("history", lambda text: text.replace("- from user (user): second\n", ""))
+    run_with(edit, True, model, box)
+    assert script.counts("second") == script.counts("third") == [1]
+
+
+def test_runs_that_are_started_only_for_mail_get_past_a_refused_message(model):
+    box = Mailbox()
+    model.always(answer())
+    model.refuse("POISON")
+    coder = agent(model.url, str, box)
+    history = run_async(coder.run("go")).all_messages()
+    refused, innocent = box.send("POISON").seq, box.send(MAIL).seq
+    for _ in range(8):
+        with suppress(ModelHTTPError):
+            history = run_async(coder.run(None, message_history=history)).all_messages()
+    assert (box.fate(refused), box.fate(innocent)) == ("undeliverable", "delivered")
 
 
 def test_a_mask_with_an_ellipsis_is_a_redaction(model):

@@ -56,6 +56,7 @@ def test_the_mail_of_a_failed_request_is_taken_out_of_a_request_that_was_kept(en
         (error_with(exceptions=[error_with(status_code=400)] * 2), "without mail"),
         (error_with(exceptions=[error_with(status=400), error_with(status=503)]), "plain"),
         (error_with("context_length_exceeded", status_code=400), "plain"),
+        (error_with(response=SimpleNamespace(status_code=400, text="prompt is too long")), "plain"),
         (error_with(status_code=429), "plain"),
         (error_with(cause=ConnectionRefusedError()), "plain"),
         (None, "plain"),
@@ -112,6 +113,8 @@ def test_one_that_is_collected_returns_its_mail_and_a_forked_copy_does_not(sqlit
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="expected a Mailbox, not str"):
         Delivery("coder")
+    with pytest.raises(TypeError, match="the exception that was raised, not int"):
+        Delivery(Mailbox()).failed(400)
     with pytest.raises(ValueError, match="at must be"):
         Delivery(Mailbox()).take("tool")
     with pytest.raises(ValueError, match="invalid receipt"):

@@ -29,16 +29,23 @@ fn mail_is_in_flight_until_the_model_answers() {
 }
 
 #[test]
-fn an_answer_after_a_failure_counts_only_if_the_request_was_sent_again() {
-    let (mailbox, mut request) = (with_hi(Policy::default()), after_tools());
-    let mut delivery = Delivery::new(mailbox.clone());
-    delivery.before(&OpenAiChat, &mut request).unwrap();
-    delivery.failed(Failure::Unread);
-    delivery.answered();
-    assert_eq!(counts(&mailbox), (1, 0, 0));
-    assert!(delivery.sent(&request).is_empty());
-    delivery.answered();
-    assert_eq!(counts(&mailbox), (0, 0, 1));
+fn a_retry_delivers_if_its_request_is_shown_and_is_in_doubt_if_not() {
+    for is_shown in [true, false] {
+        let (mailbox, mut request) = (with_hi(Policy::default()), after_tools());
+        let mut delivery = Delivery::new(mailbox.clone());
+        delivery.before(&OpenAiChat, &mut request).unwrap();
+        delivery.failed(Failure::Unread);
+        if is_shown {
+            assert!(delivery.sent(&request).is_empty());
+        }
+        delivery.answered();
+
+        request.as_array_mut().unwrap().extend(step(Some("b"), "", "2"));
+        delivery.before(&OpenAiChat, &mut request).unwrap();
+        let again = format!("2\n{APPENDIX}\n[this may be a repeat]");
+        assert_eq!(request[2]["content"], format!("1\n{APPENDIX}"));
+        assert_eq!(request[4]["content"], if is_shown { "2" } else { &again });
+    }
 }
 
 #[test]
@@ -88,6 +95,9 @@ fn an_earlier_block_that_reads_the_same_is_neither_taken_out_nor_taken_for_the_n
     delivery.failed(Failure::Unread);
     delivery.before(&OpenAiChat, &mut kept).unwrap();
     assert_eq!(kept.to_string().matches("from pm: hi").count(), 2);
+
+    kept.as_array_mut().unwrap().drain(1..3);
+    assert!(delivery.sent(&kept).is_empty(), "only the earlier one was trimmed");
 }
 
 #[test]
@@ -175,6 +185,14 @@ fn a_wake_is_one_user_turn_and_is_delivered_by_its_answer() {
     );
     delivery.answered();
     assert_eq!((counts(&mailbox), mailbox.status().unwrap().counters.wakes), ((0, 0, 1), 1));
+}
+
+#[test]
+fn the_take_after_a_wake_gives_its_blocks() {
+    let mut delivery = Delivery::new(with_hi(Policy::default().with_leftover(Leftover::Wake)));
+    let wake = delivery.end().unwrap();
+    assert_eq!(delivery.take(At::Answer).unwrap().blocks(), wake.blocks());
+    assert_eq!(wake.blocks()[0].text, PENDING_USER);
 }
 
 #[test]

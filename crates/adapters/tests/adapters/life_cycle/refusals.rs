@@ -77,6 +77,10 @@ fn a_provider_that_fails_every_request_costs_no_message() {
         (400, "no such model", true),
         (400, r#"{"code": "context_length_exceeded"}"#, false),
         (400, "API key not valid. Please pass a valid API key.", false),
+        (400, "Please reduce the length of the messages or completion.", false),
+        (400, "Your request exceeded model token limit", false),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 4096", false),
+        (413, "Request too large on tokens per minute (TPM)", false),
         (401, "bad key", false),
         (429, "slow down", false),
         (500, "down", false),
@@ -86,6 +90,36 @@ fn a_provider_that_fails_every_request_costs_no_message() {
         assert_eq!(log.contains(&"!".to_owned()), goes_without, "{status} {body}");
         assert_eq!(requests(|| mailbox.clone(), 30, |_| None), ["hi"]);
     }
+}
+
+#[test]
+fn runs_that_are_started_only_for_mail_always_have_a_turn_to_answer() {
+    let mailbox = Mailbox::default();
+    mailbox.send(peer("BAD")).unwrap();
+    let turns = [(); 5].map(|()| {
+        let mut delivery = Delivery::new(mailbox.clone());
+        let outcome = delivery.take(At::Answer).unwrap();
+        match filter(outcome.blocks()) {
+            Some(failure) => delivery.failed(failure),
+            None => delivery.answered(),
+        }
+        outcome.blocks()[0].text.lines().nth(1).unwrap().to_owned()
+    });
+    let (mail, notice) = ("- from pm: BAD", "[1 more message waiting]");
+    assert_eq!(turns, [mail, mail, notice, mail, notice]);
+    assert_eq!(mailbox.fate(Seq(1)).unwrap(), Some(Fate::Undeliverable));
+}
+
+#[test]
+fn a_provider_that_refuses_even_that_turn_costs_no_message() {
+    let mailbox = with_hi(Policy::default());
+    let had_mail = [(); 4].map(|()| {
+        let mut delivery = Delivery::new(mailbox.clone());
+        let outcome = delivery.take(At::Answer).unwrap();
+        delivery.failed(Failure::of_status(400, "no such model"));
+        outcome.blocks()[0].text.contains("from pm")
+    });
+    assert_eq!(had_mail, [true, true, false, true]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
@@ -28,6 +29,7 @@ class Call:
     texts: list[str]
     # The mail, as the guards left it.
     blocks: Sequence[TrackedBlock] = ()
+    is_like_the_request: bool = True
     # None once the model has answered.
     error: BaseException | None = field(default_factory=cut_short)
     has_output: bool = False
@@ -40,7 +42,13 @@ class Calls(BaseCallbackHandler):
     run_inline = True
     raise_error = True
 
-    def __init__(self, blocks: Sequence[TrackedBlock], hosts: Sequence[BaseMessage]) -> None:
+    def __init__(
+        self,
+        request: ModelRequest[Any],
+        blocks: Sequence[TrackedBlock],
+        hosts: Sequence[BaseMessage],
+    ) -> None:
+        self._request = request
         self._blocks, self._hosts = blocks, {_identity(host) for host in hosts}
         self._calls: dict[UUID, Call] = {}
         self._edits: dict[UUID, list[tuple[Any, str]]] = {}
@@ -55,9 +63,14 @@ class Calls(BaseCallbackHandler):
             var_child_runnable_config.reset(token)
 
     def behind(self, answer: Sequence[BaseMessage]) -> Call | None:
-        """The call that gave `answer`, or else the last one."""
+        """The call that gave `answer`, or else the last one that was not some guard's own.
+
+        Middleware may rebuild an answer, so that only the request tells whose it was. A guard that
+        consults a model adds its own instructions, and offers no tools.
+        """
         calls, ids = list(self._calls.values()), {message.id for message in answer if message.id}
-        return next((c for c in calls if ids & set(c.answer_ids)), calls[-1] if calls else None)
+        ours = (call for call in reversed(calls) if call.error or call.is_like_the_request)
+        return next((call for call in calls if ids & set(call.answer_ids)), next(ours, None))
 
     def on_chat_model_start(
         self,
@@ -66,6 +79,7 @@ class Calls(BaseCallbackHandler):
         *,
         run_id: UUID,
         metadata: dict[str, Any] | None = None,
+        invocation_params: dict[str, Any] | None = None,
         **_: Any,
     ) -> None:
         if _messages.is_for_a_helper(metadata):
@@ -76,7 +90,14 @@ class Calls(BaseCallbackHandler):
         for block in blocks:
             self._put_in(request, block, self._edits[run_id])
         unanswered = request[_messages.after_last_turn(request) :]
-        self._calls[run_id] = Call(_messages.texts(unanswered), blocks)
+        is_like = self._is_like_the_request(request, invocation_params or {})
+        self._calls[run_id] = Call(_messages.texts(unanswered), blocks, is_like)
+
+    def _is_like_the_request(self, messages: list[BaseMessage], parameters: dict[str, Any]) -> bool:
+        if self._request.tools:
+            return bool(parameters.get("tools"))
+        # With no tools to go by, it has no message that the request lacks.
+        return len(messages) <= len(self._request.messages) + bool(self._request.system_message)
 
     def _put_in(
         self, request: list[BaseMessage], block: TrackedBlock, edits: list[tuple[Any, str]]

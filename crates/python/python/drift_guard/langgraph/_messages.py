@@ -41,11 +41,13 @@ def after_last_turn(messages: Messages) -> int:
 
 
 def boundary(messages: Messages) -> Boundary | None:
-    """Where the conversation stands. None while a tool call has no result."""
+    """Where the conversation stands. None in the middle of a tool batch."""
     start = after_last_turn(messages)
     unanswered = [m for m in messages[start:] if not isinstance(m, SystemMessage)]
     calls = getattr(messages[start - 1], "tool_calls", ()) if start else ()
-    if len(calls) > sum(isinstance(message, ToolMessage) for message in unanswered):
+    results = sum(isinstance(message, ToolMessage) for message in unanswered)
+    # A prompt can follow a call whose tool raised.
+    if len(calls) > results and not (unanswered and isinstance(unanswered[-1], HumanMessage)):
         return None
     if not unanswered:
         return "answer"

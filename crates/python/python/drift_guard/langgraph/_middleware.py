@@ -6,6 +6,7 @@
 """
 
 import contextlib
+import copy
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -189,7 +190,7 @@ class _Attempt:
         mail = Mail.load(request.state)
         self.mail = mail and mail.as_in(request.state["messages"]).as_in(request.messages)
         self.response: ModelResponse[Any] = ModelResponse([])
-        self._calls = Calls([], [])
+        self._calls = Calls(request, [], [])
 
     def resumed(self, verdict: str) -> None:
         assert self.mail
@@ -197,8 +198,15 @@ class _Attempt:
             messages = self.mail.cut(self.request.messages)
         else:
             messages = self.mail.arranged(self.request.messages, lambda block: block.is_appendix)
+            # `Calls` edits in place, while LangGraph may be saving the state's own messages.
+            messages = [
+                m.model_copy(update={"content": copy.deepcopy(m.content)})
+                if self.mail.is_marked_in([m])
+                else m
+                for m in messages
+            ]
             hosts = [m for m in messages if self.mail.is_marked_in([m])]
-            self._calls = Calls(self.mail.blocks, hosts)
+            self._calls = Calls(self.request, self.mail.blocks, hosts)
         self.request = self.request.override(messages=cast(list[AnyMessage], messages))
 
     @contextlib.contextmanager

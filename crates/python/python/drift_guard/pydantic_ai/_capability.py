@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -36,6 +37,9 @@ from drift_guard.pydantic_ai import _parts
 from drift_guard.pydantic_ai._model import WatchedModel
 from drift_guard.pydantic_ai._step import Step, receipt_of, settled
 
+# The runs that this code is part of. One that a tool starts is inside its parent.
+_runs: ContextVar[tuple[DriftGuardCapability, ...]] = ContextVar("drift_guard.runs", default=())
+
 
 @dataclass
 class DriftGuardCapability(AbstractCapability[Any]):
@@ -45,8 +49,9 @@ class DriftGuardCapability(AbstractCapability[Any]):
     """
 
     mail: Mailbox | Mailboxes
-    # These are set on a run's own copy.
+    # These are set on a run's own copy. It reads its mailbox while it lasts, unless it is a subagent.
     _delivery: Delivery = field(init=False, repr=False, compare=False)
+    _reads: str | None = field(default=None, init=False, repr=False, compare=False)
     _step: Step | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -73,11 +78,17 @@ class DriftGuardCapability(AbstractCapability[Any]):
     ) -> AgentRunResult[Any]:
         name = str(ctx.conversation_id)
         mailbox = self.mail if isinstance(self.mail, Mailbox) else self.mail[name]
+        parents = _runs.get()
+        if any(run.mail is self.mail and run._reads == mailbox.name for run in parents):
+            return await handler()
         with Delivery(mailbox, conversation=f"pydantic-ai:{name}") as self._delivery:
             await self._settle_saved_mail(ctx.messages)
+            self._reads = mailbox.name
+            _runs.set((*(run for run in parents if run._reads), self))
             try:
                 return await handler()
             finally:
+                self._reads = None
                 # The run ended before the request of a wake was made.
                 self._close_step(asyncio.CancelledError())
 
@@ -101,7 +112,7 @@ class DriftGuardCapability(AbstractCapability[Any]):
     ) -> ModelResponse:
         request = request_context.messages[-1]
         # A request that resumes a suspended response has no place for mail.
-        if not self._step and isinstance(request, ModelRequest):
+        if self._reads and not self._step and isinstance(request, ModelRequest):
             blocks = await self._delivery.take_async(at=_boundary(request, ctx.run_step))
             self._step = Step(self._delivery, blocks, request)
         if self._step:
@@ -122,6 +133,8 @@ class DriftGuardCapability(AbstractCapability[Any]):
     async def after_node_run(
         self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
     ) -> NodeResult[Any]:
+        if not self._reads:
+            return result
         if isinstance(node, UserPromptNode) and _has_nothing_to_say(result):
             blocks = await self._delivery.take_async(at="answer")
         elif isinstance(node, CallToolsNode) and _is_over(result):
