@@ -11,6 +11,7 @@ from langchain.tools import ToolRuntime, tool
 from langchain_core.exceptions import ModelInvalidRequestError
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -63,6 +64,7 @@ class Graph(Driver):
     def start(self):
         self.model = ChatOpenAI(model=MODEL, base_url=self.case.url, max_retries=0)
         self.graph = self.build(self.open_mailbox())
+        self.in_memory = InMemorySaver()
 
     def run(self, prompt):
         self.invoke({"messages": [prompt]})
@@ -74,10 +76,15 @@ class Graph(Driver):
         self.wait(self._invoke(start))
 
     async def _invoke(self, start):
-        path = str(self.case.directory / "checkpoints.db")
-        async with AsyncSqliteSaver.from_conn_string(path) as self.graph.checkpointer:
+        async with self.checkpointer() as self.graph.checkpointer:
             async for _ in self.graph.astream(start, self.config, **self.how()):
                 pass
+
+    def checkpointer(self):
+        # Cancelled in the middle of a write, the async SQLite one can leave its file locked.
+        if self.case.fault.startswith("cancel"):
+            return self.in_memory
+        return AsyncSqliteSaver.from_conn_string(str(self.case.directory / "checkpoints.db"))
 
     def how(self):
         return {"stream_mode": "messages" if self.case.streamed else "values", "durability": "sync"}

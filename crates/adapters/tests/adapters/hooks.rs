@@ -80,28 +80,40 @@ fn a_callers_lower_budget_holds() {
     assert!((300..=500).contains(&staged.outcome().blocks()[0].text.len()));
 }
 
-/// Counts the transactions that change something.
+/// Counts its transactions, and those that change something.
 #[derive(Debug)]
-struct Writes(Arc<Shared>, AtomicUsize);
+struct Counting {
+    store: Arc<Shared>,
+    looks: AtomicUsize,
+    writes: AtomicUsize,
+}
 
-impl Store for Writes {
+impl Counting {
+    fn new() -> Arc<Self> {
+        Arc::new(Self { store: Shared::new(), looks: 0.into(), writes: 0.into() })
+    }
+}
+
+impl Store for Counting {
     fn transact(&self, name: &str, intent: Intent, run: &mut Operation<'_>) -> StoreResult<()> {
-        self.0.transact(name, intent, &mut |head, ledger| {
+        self.looks.fetch_add(1, SeqCst);
+        self.store.transact(name, intent, &mut |head, ledger| {
             let conclusion = run(head, ledger)?;
-            self.1.fetch_add(usize::from(!matches!(conclusion, Conclusion::Unchanged)), SeqCst);
+            let has_written = !matches!(conclusion, Conclusion::Unchanged);
+            self.writes.fetch_add(has_written.into(), SeqCst);
             Ok(conclusion)
         })
     }
 
     fn names(&self) -> StoreResult<Vec<String>> {
-        self.0.names()
+        self.store.names()
     }
 }
 
 #[test]
 fn with_no_mail_a_hook_only_reads() {
     for (agent, [after_tools, prompt, stop]) in PROTOCOLS {
-        let store = Arc::new(Writes(Shared::new(), 0.into()));
+        let store = Counting::new();
         let clock = Arc::new(ManualClock::default());
         let open = || Mailbox::builder().store(store.clone()).clock(clock.clone()).open("api");
         let writes_in_a_run = || {
@@ -111,11 +123,22 @@ fn with_no_mail_a_hook_only_reads() {
                     answer.written().unwrap();
                 }
             }
-            store.1.swap(0, SeqCst)
+            store.writes.swap(0, SeqCst)
         };
         open().unwrap().send(Message::new("ci", "hi")).unwrap();
         assert_ne!(writes_in_a_run(), 0);
         assert_eq!(writes_in_a_run(), 0);
+    }
+}
+
+#[test]
+fn with_no_mail_a_hook_after_tools_looks_once() {
+    for (agent, [after_tools, ..]) in PROTOCOLS {
+        let store = Counting::new();
+        let mailbox = Mailbox::builder().store(store.clone()).open("api").unwrap();
+        let event = Event::parse(agent, event(after_tools).to_string().as_bytes()).unwrap();
+        assert!(event.answer(&mailbox).unwrap().is_none());
+        assert_eq!(store.looks.load(SeqCst), 1);
     }
 }
 

@@ -43,6 +43,11 @@ impl Mailbox {
         self.transact(Access::Write, |txn| txn.park(parked, while_reader_lives))
     }
 
+    /// Whether there is nothing to take or to settle. It counts as a look for mail.
+    pub fn is_idle(&self) -> Result<bool> {
+        self.transact(Access::Take, |txn| Ok(!txn.head.has_work() && txn.head.parked.is_none()))
+    }
+
     /// What was parked, and has had no verdict. Its mail may be pending again meanwhile.
     pub fn parked(&self) -> Result<Option<Parked>> {
         self.transact(Access::Read, |txn| txn.parked())
