@@ -63,12 +63,17 @@ impl Index {
     /// The anchor's spot, if it is still there, and the anchor to keep for the next request.
     pub fn locate(&self, anchor: Anchor) -> (Option<usize>, Anchor) {
         let only = |spots: &[usize]| if let [spot] = *spots { Some(spot) } else { None };
-        let same_content = self.with_content(anchor.prints);
+        // The hashes of results' ids and texts are added up, and a change in each can cancel out.
+        let ids_agree = |spot: &usize| {
+            anchor.prints.ids.zip(self.prints[*spot].ids).is_none_or(|(then, now)| then == now)
+        };
+        let same_content: Vec<_> =
+            self.with_content(anchor.prints).iter().copied().filter(ids_agree).collect();
         let found = (same_content.iter().copied())
             .find(|spot| self.prints[*spot].history == anchor.prints.history)
             // A client may add to its last result, or shorten an old one.
             .or(self.by_history.get(&anchor.prints.history).copied())
-            .or(only(same_content).filter(|_| anchor.content_is_unique))
+            .or(only(&same_content).filter(|_| anchor.content_is_unique))
             // Other content at the very end is a new step that reuses the ids.
             .or(only(self.with_ids(anchor.prints)).filter(|spot| spot + 1 < self.prints.len()));
 

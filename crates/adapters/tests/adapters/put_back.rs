@@ -174,6 +174,18 @@ fn results_without_their_calls_are_told_apart_by_their_ids() {
 }
 
 #[test]
+fn results_whose_ids_and_texts_count_up_together_are_told_apart() {
+    let output = |n: u8| {
+        let (id, text) = (format!("call_{n}"), format!("value of {n}"));
+        vec![json!({"type": "function_call_output", "call_id": id, "output": text})]
+    };
+    for (first, later) in (0..10).flat_map(|a| (0..10).map(move |b| (a, b))) {
+        let copies = places(&begun(&[&output(first)]), &[&output(later)]).len();
+        assert_eq!(copies, usize::from(first == later), "{first}, then {later}");
+    }
+}
+
+#[test]
 fn a_dropped_delivery_is_not_recorded_and_conversations_do_not_mix() {
     let (mailbox, go) = (with_hi(Policy::default()), prompt("go"));
     let (one, two) = (PutBack::new(mailbox.clone(), "one"), PutBack::new(mailbox, "two"));
