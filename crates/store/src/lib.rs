@@ -25,6 +25,8 @@ mod ledger;
 mod location;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(any(feature = "postgres", feature = "redis"))]
+mod snapshot;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

@@ -7,7 +7,6 @@ mod connect;
 mod key_names;
 mod nodes;
 mod session;
-mod snapshot;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -16,13 +15,13 @@ use std::sync::Mutex;
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use nodes::Nodes;
 use session::Session;
-use snapshot::Cache;
 
 use crate::failure::at;
 use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome};
 use crate::location::Server;
 use crate::lock;
+use crate::snapshot::Cache;
 
 pub(crate) struct Redis {
     nodes: Nodes,

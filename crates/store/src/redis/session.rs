@@ -9,9 +9,9 @@ use redis::{Cmd, Script};
 
 use super::key_names;
 use super::nodes::{CallError, Nodes};
-use super::snapshot::{ServerClock, Snapshot};
 use crate::failure::{damaged, other_format, pause};
 use crate::ledger::{End, Outcome, Query, Row, Source, Span, View};
+use crate::snapshot::{ServerClock, Snapshot};
 
 const SOURCE: &str = include_str!("transact.lua");
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));

@@ -16,7 +16,7 @@ const RECENT: Duration = Duration::from_secs(1);
 
 /// The server's time, carried forward from its last answer.
 #[derive(Clone, Copy)]
-pub(super) struct ServerClock {
+pub(crate) struct ServerClock {
     millis: u64,
     read_at: Instant,
     /// An `Instant` may stand still while the machine sleeps.
@@ -33,7 +33,7 @@ impl ServerClock {
     }
 }
 
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     pub version: Vec<u8>,
     pub view: View,
     pub clock: ServerClock,
@@ -47,7 +47,7 @@ impl Snapshot {
 }
 
 #[derive(Default)]
-pub(super) struct Cache(Mutex<HashMap<String, Snapshot>>);
+pub(crate) struct Cache(Mutex<HashMap<String, Snapshot>>);
 
 impl Cache {
     pub fn take(&self, mailbox: &str) -> Option<Snapshot> {
