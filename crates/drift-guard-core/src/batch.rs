@@ -22,12 +22,14 @@ struct Loan {
     mailbox: Mailbox,
     taken: Taken,
     options: TakeOptions,
-    returns_on_drop: bool,
+    /// The process in which dropping it returns its mail. A forked child's copy is not the loan.
+    returns_on_drop: Option<u32>,
 }
 
 impl Batch {
     pub(crate) fn new(mailbox: Mailbox, taken: Taken, options: TakeOptions) -> Self {
-        Self(Box::new(Loan { mailbox, taken, options, returns_on_drop: true }))
+        let returns_on_drop = Some(mailbox.process());
+        Self(Box::new(Loan { mailbox, taken, options, returns_on_drop }))
     }
 
     /// How many messages it holds.
@@ -96,7 +98,7 @@ impl Batch {
     /// contract.
     #[doc(hidden)]
     pub fn commit_recording(mut self, placements: Vec<Placement>) -> Result<Settlement> {
-        self.0.returns_on_drop = false;
+        self.0.returns_on_drop = None;
         let (mailbox, receipt) = (&self.0.mailbox, self.receipt());
         let settled =
             mailbox.transact(Access::Write, |txn| txn.settle(&receipt, Part::All, &placements));
@@ -119,14 +121,14 @@ impl Batch {
     /// [holder](TakeOptions::holder) takes again, or its lease ends.
     #[must_use = "without the receipt, the mail is repeated"]
     pub fn detach(mut self) -> Receipt {
-        self.0.returns_on_drop = false;
+        self.0.returns_on_drop = None;
         self.receipt()
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        if !self.returns_on_drop {
+        if self.returns_on_drop.is_none_or(|process| process != self.mailbox.process()) {
             return;
         }
         self.mailbox.owe(Owed::Release(self.taken.claim));

@@ -90,28 +90,77 @@ pub enum Refusal {
 
 /// A failure of the store behind a shared mailbox.
 #[derive(Debug)]
-pub struct StoreError(Box<dyn std::error::Error + Send + Sync>);
+pub struct StoreError {
+    cause: Box<dyn std::error::Error + Send + Sync>,
+    kind: StoreErrorKind,
+}
+
+/// What sort of failure a store had, and so what a caller can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum StoreErrorKind {
+    /// It cannot be reached. Nothing was changed: try again later.
+    Down,
+    /// Others kept it to themselves for too long. Nothing was changed: try again.
+    Busy,
+    /// This mailbox's records cannot be read. Other mailboxes still work.
+    Damaged,
+    /// The answer to a write was lost. A message with an id is safe to send again.
+    MaybeSaved,
+    /// Anything that trying again will not cure, such as a wrong password or a full disk.
+    Other,
+}
+
+impl StoreErrorKind {
+    /// The kind as one word.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Down => "down",
+            Self::Busy => "busy",
+            Self::Damaged => "damaged",
+            Self::MaybeSaved => "maybe_saved",
+            Self::Other => "other",
+        }
+    }
+}
 
 impl StoreError {
-    /// Wraps the store's own error, or a description.
+    /// Wraps the store's own error, or a description. Its kind is `Other`.
     pub fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
-        Self(cause.into())
+        Self { cause: cause.into(), kind: StoreErrorKind::Other }
+    }
+
+    /// Sets its kind.
+    #[must_use]
+    pub fn with_kind(self, kind: StoreErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// What sort of failure it is.
+    pub fn kind(&self) -> StoreErrorKind {
+        self.kind
     }
 
     /// The store's own error.
     pub fn get_ref(&self) -> &(dyn std::error::Error + Send + Sync + 'static) {
-        &*self.0
+        &*self.cause
+    }
+
+    /// Whether the store may work again by itself.
+    pub(crate) fn is_passing(&self) -> bool {
+        use StoreErrorKind::{Busy, Down, MaybeSaved};
+        matches!(self.kind, Down | Busy | MaybeSaved)
     }
 }
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.cause.fmt(f)
     }
 }
 
 impl std::error::Error for StoreError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source()
+        self.cause.source()
     }
 }

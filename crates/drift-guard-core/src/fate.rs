@@ -89,6 +89,11 @@ impl Fate {
         !matches!(self, Self::Pending | Self::InFlight)
     }
 
+    /// Whether no model and no host got the message, though nothing replaced it.
+    pub(crate) fn is_loss(self) -> bool {
+        matches!(self, Self::Evicted(_) | Self::Expired | Self::Undeliverable)
+    }
+
     /// The fate as one word, without the reason for an eviction.
     pub fn as_str(self) -> &'static str {
         match self {

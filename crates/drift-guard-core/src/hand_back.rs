@@ -14,11 +14,13 @@ pub struct HandBack {
     mailbox: Mailbox,
     /// `None` once it is committed.
     lent: Option<Lent>,
+    /// A forked child's copy is not the loan.
+    process: u32,
 }
 
 impl HandBack {
     pub(crate) fn new(mailbox: Mailbox, lent: Lent) -> Self {
-        Self { mailbox, lent: Some(lent) }
+        Self { process: mailbox.process(), mailbox, lent: Some(lent) }
     }
 
     /// Its messages, oldest first.
@@ -53,7 +55,7 @@ impl HandBack {
 
 impl Drop for HandBack {
     fn drop(&mut self) {
-        if let Some(lent) = self.take_loan() {
+        if let Some(lent) = self.take_loan().filter(|_| self.process == self.mailbox.process()) {
             self.mailbox.owe(Owed::CancelReturn(lent));
             self.mailbox.flush_soon();
         }

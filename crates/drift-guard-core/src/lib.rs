@@ -26,15 +26,20 @@
 //! ```
 //!
 //! This crate knows no framework, wire format or database. The `tokio` feature adds the `*_async`
-//! methods. Every change of a message's [`Fate`] is a `tracing` event with the target
-//! `drift_guard`; no event holds a message's text.
+//! methods. Every change of a message's [`Fate`] is an [`Event`] in its mailbox's log, and a
+//! `tracing` event with the target `drift_guard`; neither holds a message's text.
 
 mod batch;
 mod error;
+mod event;
 mod fate;
+#[doc(hidden)]
+pub mod fork;
 mod hand_back;
+mod listener;
 mod mailbox;
 mod message;
+mod per_store;
 mod policy;
 mod presence;
 mod receipt;
@@ -43,10 +48,12 @@ pub mod render;
 #[doc(hidden)]
 pub mod report;
 mod rules;
+mod run_claim;
 mod signal;
 mod status;
 #[doc(hidden)]
 pub mod store;
+mod subscription;
 mod sync;
 mod take_options;
 #[cfg(feature = "testing")]
@@ -54,19 +61,26 @@ mod take_options;
 pub mod testing;
 mod time;
 #[doc(hidden)]
+pub mod waiting;
+#[doc(hidden)]
 pub mod words;
 
 pub use batch::Batch;
-pub use error::{Error, Refusal, Result, StoreError};
+pub use error::{Error, Refusal, Result, StoreError, StoreErrorKind};
+pub use event::{Event, Position};
 pub use fate::{Eviction, Fate, Sent, Undeliverable};
 pub use hand_back::HandBack;
+#[doc(hidden)]
+pub use mailbox::on_loss;
 pub use mailbox::{Leftovers, Mailbox, MailboxBuilder, Waited};
 pub use message::{Entry, Kind, Message, Seq};
 pub use policy::{Dedup, Leftover, Overflow, Policy, Site};
 pub use presence::Presence;
 pub use receipt::{Receipt, Settlement};
-pub use registry::Registry;
+pub use registry::{Pruned, Registry};
 pub use render::Block;
+pub use run_claim::RunClaim;
 pub use status::{Counters, Status};
+pub use subscription::Events;
 pub use take_options::TakeOptions;
 pub use time::{Clock, ManualClock, Timestamp};

@@ -47,4 +47,9 @@ impl Presence {
             left: false,
         }
     }
+
+    /// The labels by which a store finds this agent's mailbox.
+    pub(crate) fn labels(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -1,76 +1,65 @@
-//! Waking the threads and tasks that wait for a mailbox to change.
+//! Waking the threads and tasks that wait for a change.
 
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::task::Waker;
 
-use crate::sync::{AtomicBool, Condvar, Mutex, lock};
+use foldhash::HashMap;
+
+use crate::store::Topics;
+use crate::sync::{AtomicBool, Mutex, lock};
+
+/// The waits that are asleep, by their ids. One that is woken leaves, and arms itself again.
+#[derive(Debug, Default)]
+pub(crate) struct Sleepers(HashMap<u64, (Topics, Waker)>);
+
+impl Sleepers {
+    pub fn add(&mut self, id: u64, topics: Topics, waker: &Waker) {
+        self.0.insert(id, (topics, waker.clone()));
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        self.0.remove(&id);
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn take(&mut self, changed: Topics) -> impl Iterator<Item = Waker> {
+        let woken = self.0.extract_if(move |_, (wanted, _)| wanted.overlaps(changed));
+        woken.map(|(_, (_, waker))| waker)
+    }
+}
 
 /// A waiter arms the signal, looks at the mailbox under its lock, and only then sleeps. That lock
 /// orders the arming before any later change, so `raise` can get by on one relaxed load.
 #[derive(Debug, Default)]
 pub(crate) struct Signal {
     armed: AtomicBool,
-    state: Mutex<State>,
-    threads: Condvar,
+    /// Made for the first wait, so that a mailbox that nobody waits on stays small.
+    sleepers: Mutex<Option<Box<Sleepers>>>,
 }
-
-#[derive(Debug, Default)]
-struct State {
-    raised: u32,
-    /// Made for the first task that sleeps, so that an idle mailbox stays small.
-    #[cfg(feature = "tokio")]
-    tasks: Option<std::sync::Arc<tokio::sync::Notify>>,
-}
-
-/// How often the signal had been raised when a waiter armed it.
-#[derive(Clone, Copy)]
-pub(crate) struct Armed(u32);
 
 impl Signal {
-    pub fn arm(&self) -> Armed {
-        let state = lock(&self.state);
+    pub fn arm(&self, id: u64, topics: Topics, waker: &Waker) {
+        let mut sleepers = lock(&self.sleepers);
+        sleepers.get_or_insert_default().add(id, topics, waker);
         self.armed.store(true, Ordering::Relaxed);
-        Armed(state.raised)
     }
 
-    #[inline]
-    pub fn raise(&self) {
-        if self.armed.load(Ordering::Relaxed) {
-            self.wake();
-        }
+    pub fn disarm(&self, id: u64) {
+        lock(&self.sleepers).iter_mut().for_each(|sleepers| sleepers.remove(id));
     }
 
-    #[cold]
-    fn wake(&self) {
-        let mut state = lock(&self.state);
-        self.armed.store(false, Ordering::Relaxed);
-        state.raised = state.raised.wrapping_add(1);
-        #[cfg(feature = "tokio")]
-        let tasks = state.tasks.clone();
-        drop(state);
-        self.threads.notify_all();
-        #[cfg(feature = "tokio")]
-        if let Some(tasks) = tasks {
-            tasks.notify_waiters();
+    pub fn raise(&self, changed: Topics) {
+        if !self.armed.load(Ordering::Relaxed) {
+            return;
         }
-    }
-
-    /// May return early.
-    pub fn sleep(&self, armed: Armed, at_most: Duration) {
-        let state = lock(&self.state);
-        if state.raised == armed.0 {
-            drop(self.threads.wait_timeout(state, at_most).unwrap_or_else(PoisonError::into_inner));
-        }
-    }
-
-    #[cfg(feature = "tokio")]
-    pub async fn sleep_async(&self, armed: Armed, at_most: Duration) {
-        let tasks = lock(&self.state).tasks.get_or_insert_default().clone();
-        // `notify_waiters` reaches a future from the moment that it is made.
-        let notified = tasks.notified();
-        if lock(&self.state).raised == armed.0 {
-            let _ = tokio::time::timeout(at_most, notified).await;
-        }
+        let mut sleepers = lock(&self.sleepers);
+        let woken: Vec<Waker> = sleepers.iter_mut().flat_map(|it| it.take(changed)).collect();
+        sleepers.take_if(|sleepers| sleepers.len() == 0);
+        self.armed.store(sleepers.is_some(), Ordering::Relaxed);
+        drop(sleepers);
+        woken.into_iter().for_each(Waker::wake);
     }
 }

@@ -1,21 +1,24 @@
-//! The errors that both stores have, and the pause before another try.
+//! The errors that every store has, and the pause before another try.
 
 use std::fmt::Display;
 use std::time::Duration;
 
-use drift_guard_core::StoreError;
+use drift_guard_core::{StoreError, StoreErrorKind};
 
 use crate::format::{FIRST_VERSION, VERSION};
 
 /// Says which store failed.
-pub(crate) fn at(store: impl Display, problem: impl Display) -> StoreError {
-    StoreError::new(format!("store {store}: {problem}"))
+pub(crate) fn at(store: impl Display, problem: impl Into<StoreError>) -> StoreError {
+    let problem = problem.into();
+    StoreError::new(format!("store {store}: {problem}")).with_kind(problem.kind())
 }
 
 pub(crate) fn damaged(what: impl Display) -> StoreError {
     StoreError::new(format!(
-        "the mailbox is damaged: {what} (nothing was changed; restore it from a copy, or delete it)"
+        "the mailbox is damaged: {what} (nothing was changed; `drift-guard status NAME --remove` \
+         prints the mail that can be read, and removes the mailbox)"
     ))
+    .with_kind(StoreErrorKind::Damaged)
 }
 
 pub(crate) fn other_format(found: impl Display) -> StoreError {

@@ -30,8 +30,10 @@ mod snapshot;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-use std::ffi::OsStr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 pub use drift_guard_core::store::Store;
 pub use drift_guard_system::{Config, ConfigError, redact};
@@ -55,9 +57,28 @@ struct StoresPage;
 /// This does no I/O, so an error here always means that the location is malformed. A store that is
 /// down or damaged fails the mailbox's calls with [`drift_guard_core::Error::Store`], and is tried
 /// afresh by each call.
+///
+/// Opening a location that this process has open gives the same store, so that any number of
+/// mailboxes share a few connections and one listener.
 pub fn open(location: impl AsRef<OsStr>) -> Result<Arc<dyn Store>, LocationError> {
+    // With the file's path, since a relative one depends on the current directory.
+    type Key = (OsString, Option<PathBuf>);
+    static OPEN: Mutex<BTreeMap<Key, Weak<dyn Store>>> = Mutex::new(BTreeMap::new());
+
     let location = location.as_ref();
-    match Location::parse(location)? {
+    let parsed = Location::parse(location)?;
+    let file = if let Location::Sqlite(file) = &parsed { Some(file.path.clone()) } else { None };
+    let (key, _no_fork) = ((location.to_owned(), file), drift_guard_core::fork::hold());
+    let mut open = lock(&OPEN);
+    if let Some(store) = open.get(&key).and_then(Weak::upgrade) {
+        return Ok(store);
+    }
+    open.retain(|_, store| store.strong_count() > 0);
+    make(location, parsed).inspect(|store| drop(open.insert(key, Arc::downgrade(store))))
+}
+
+fn make(location: &OsStr, parsed: Location) -> Result<Arc<dyn Store>, LocationError> {
+    match parsed {
         #[cfg(feature = "sqlite")]
         Location::Sqlite(file) => Ok(Arc::new(sqlite::Sqlite::new(file))),
         #[cfg(feature = "redis")]

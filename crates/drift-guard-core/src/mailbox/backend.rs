@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::{Mailbox, Owed, trace};
+use super::numbers::Numbers;
+use super::{Mailbox, MailboxBuilder, Owed, trace};
 use crate::rules::{Effects, Txn};
-use crate::store::memory::Memory;
-use crate::store::{Conclusion, Head, Intent, Store, StoreResult};
+use crate::store::memory::{Board, Memory};
+use crate::store::{Conclusion, Head, Intent, Store, StoreResult, Topics};
 use crate::sync::{AtomicBool, Mutex, lock};
-use crate::{Policy, Result, StoreError};
+use crate::{Fate, Policy, Result, Seq, StoreError, fork};
 
 /// `last_read` is rewritten no more often, so that an empty boundary is usually a pure read.
 pub(super) const LAST_READ_RESOLUTION: Duration = Duration::from_secs(10);
@@ -24,6 +25,7 @@ pub(super) struct Local {
     state: Mutex<(Head, Memory)>,
     /// Mirrors [`Head::has_work`], so that an empty boundary takes no lock.
     has_work: AtomicBool,
+    board: Option<Arc<Board>>,
 }
 
 pub(super) struct Shared {
@@ -35,6 +37,7 @@ pub(super) struct Shared {
     /// Whether anything is owed, or is being flushed.
     owes: AtomicBool,
     flushing: Mutex<()>,
+    numbers: Mutex<Numbers>,
 }
 
 /// Who is at the mailbox.
@@ -44,22 +47,33 @@ pub(crate) enum Access {
     Write,
     /// The agent, looking for mail.
     Take,
-    /// News of earlier calls, which must not make anew a mailbox that has been removed.
+    /// Must not make anew a mailbox that has been removed.
     Late,
+    /// As `Late`, and what the passing of time has changed is not saved either.
+    Look,
 }
 
 impl Backend {
-    pub fn local(policy: Arc<Policy>) -> Self {
+    pub fn local(policy: Arc<Policy>, board: Option<Arc<Board>>) -> Self {
         Self::Local(Local {
             state: Mutex::new((Head::new(policy), Memory::default())),
             has_work: AtomicBool::new(false),
+            board,
         })
     }
 
     pub fn shared(store: Arc<dyn Store>, policy: Arc<Policy>, policy_given: bool) -> Self {
         let (owed, owes, flushing) =
             (Mutex::new(Vec::new()), AtomicBool::new(false), Mutex::new(()));
-        Self::Shared(Shared { store, policy, policy_given, owed, owes, flushing })
+        Self::Shared(Shared {
+            store,
+            policy,
+            policy_given,
+            owed,
+            owes,
+            flushing,
+            numbers: Mutex::default(),
+        })
     }
 
     #[inline]
@@ -76,72 +90,154 @@ impl Backend {
 }
 
 impl Mailbox {
-    #[inline]
+    pub(crate) fn store(&self) -> Option<&Arc<dyn Store>> {
+        self.shared().map(|shared| &shared.store)
+    }
+
+    fn shared(&self) -> Option<&Shared> {
+        if let Backend::Shared(shared) = &self.0.backend { Some(shared) } else { None }
+    }
+
     pub(crate) fn transact<T>(
         &self,
         access: Access,
         mut rules: impl FnMut(&mut Txn<'_>) -> StoreResult<T>,
     ) -> Result<T> {
-        let local = match &self.0.backend {
-            Backend::Local(local) => local,
+        match &self.0.backend {
+            Backend::Local(local) => self.transact_local(local, access, &mut rules),
             Backend::Shared(shared) => {
-                return self
-                    .flush()
-                    .and_then(|()| self.transact_shared(shared, access, &mut rules));
+                self.flush()?;
+                let (value, effects) = self.transact_shared(shared, access, &mut rules)?;
+                trace::events(self.name(), &effects.news.events);
+                Ok(value)
             }
-        };
-        let mut effects = trace::new_effects();
-        let value = {
-            let (head, memory) = &mut *lock(&local.state);
-            let value = rules(&mut Txn::new(head, memory, &mut effects, &self.0.outside, false));
-            local.has_work.store(head.has_work(), Ordering::Release);
-            value?
-        };
-        self.announce(effects);
+        }
+    }
+
+    fn transact_local<T>(
+        &self,
+        local: &Local,
+        access: Access,
+        rules: &mut impl FnMut(&mut Txn<'_>) -> StoreResult<T>,
+    ) -> Result<T> {
+        let mut state = lock(&local.state);
+        let (head, memory) = &mut *state;
+        let board = local.board.as_deref().filter(|board| board.is_on());
+        let wants_every_event = board.is_some() || trace::wants_every_event();
+        let mut effects = Effects { wants_every_event, ..Effects::default() };
+        let (old_due, old_worker) = (head.due, head.worker.as_deref().copied());
+
+        let mut txn = Txn::new(head, memory, &mut effects, &self.0.outside, false);
+        let value = rules(&mut txn)?;
+        if matches!(access, Access::Write | Access::Take)
+            || !txn.effects.news.topics.is_empty()
+            || txn.head.worker.as_deref() != old_worker.as_ref()
+        {
+            txn.conclude()?;
+        }
+        local.has_work.store(head.has_work(), Ordering::Release);
+        board.inspect(|board| board.post(self.name(), &effects.news, [old_due, head.due]));
+        drop(state);
+
+        if !effects.news.topics.is_empty() {
+            self.0.signal.raise(effects.news.topics);
+            board.inspect(|board| board.as_ref().raise(effects.news.topics));
+        }
+        trace::events(self.name(), &effects.news.events);
         Ok(value)
     }
 
-    #[inline]
-    fn announce(&self, effects: Effects) {
-        if effects.mail {
-            self.0.mail.raise();
-        }
-        if effects.room {
-            self.0.room.raise();
-        }
-        if let Some(fates) = effects.fates {
-            trace::fates(self.name(), &fates);
+    /// Tells a board that has just been turned on when this mailbox is due.
+    pub(crate) fn post_to_board(&self) {
+        if let Backend::Local(Local { state, board: Some(board), .. }) = &self.0.backend {
+            let (head, _) = &*lock(state);
+            board.post(self.name(), &Default::default(), [None, head.due]);
         }
     }
 
-    #[inline(never)]
     fn transact_shared<T>(
         &self,
         shared: &Shared,
         access: Access,
         rules: &mut dyn FnMut(&mut Txn<'_>) -> StoreResult<T>,
-    ) -> Result<T> {
-        let intent = if access == Access::Write { Intent::Write } else { Intent::Read };
-        let (mut value, mut effects) = (None, Effects::default());
+    ) -> Result<(T, Effects)> {
+        let intent = match access {
+            Access::Write => Intent::Write,
+            Access::Take => Intent::Take,
+            Access::Read | Access::Late | Access::Look => Intent::Read,
+        };
+        let (mut done, mut may_forget, _no_fork) = (None, false, fork::hold());
         shared.store.transact(self.name(), intent, &mut |stored, ledger| {
-            effects = trace::new_effects();
-            let is_gone = stored.is_none() && access == Access::Late;
+            let mut effects = Effects { wants_every_event: true, ..Effects::default() };
+            let exists = stored.is_some();
             let mut head = stored.unwrap_or_else(|| Head::new(shared.policy.clone()));
-            let before = head.clone();
             let mut txn = Txn::new(&mut head, ledger, &mut effects, &self.0.outside, true);
+            txn.exists = exists;
+            let before = txn.head.clone();
             if access == Access::Take {
-                shared.announce_taker(&mut txn)?;
+                self.announce_taker(&mut txn)?;
             }
-            value = Some(rules(&mut txn)?);
-            Ok(match effects {
-                _ if is_gone => Conclusion::Unchanged,
-                Effects { erase: true, .. } => Conclusion::Erase,
-                Effects { wrote: false, .. } if head == before => Conclusion::Unchanged,
-                _ => Conclusion::Save(head),
+            let value = rules(&mut txn)?;
+            let saves = match access {
+                Access::Late | Access::Look if !exists => false,
+                Access::Look => txn.effects.must_save,
+                _ => txn.effects.must_save || txn.effects.wrote || *txn.head != before,
+            };
+            if saves {
+                txn.conclude()?;
+            }
+            // A new mailbox pays for old ones, and so does an agent, every few seconds.
+            may_forget = saves && (!exists || head.last_read != before.last_read);
+            if !saves && !effects.erase {
+                effects = Effects::default();
+            } else if !effects.news.topics.is_empty() {
+                ledger.announce(&effects.news)?;
+            }
+            let erases = effects.erase;
+            done = Some((value, effects));
+            Ok(match (erases, saves) {
+                (true, _) => Conclusion::Erase,
+                (_, true) => Conclusion::Save(head),
+                _ => Conclusion::Unchanged,
             })
         })?;
-        self.announce(effects);
-        Ok(value.ok_or_else(|| StoreError::new("the store skipped a transaction"))?)
+        if may_forget && shared.policy.forget_after.is_some() {
+            MailboxBuilder::beside(self).forget_some();
+        }
+        Ok(done.ok_or_else(|| StoreError::new("the store skipped a transaction"))?)
+    }
+
+    /// On a store, sets the policy if this handle was given one, and notes that an agent has looked.
+    pub(super) fn announce_taker(&self, txn: &mut Txn<'_>) -> StoreResult<()> {
+        let Some(shared) = self.shared() else { return Ok(()) };
+        if shared.policy_given && txn.head.policy != shared.policy {
+            txn.head.policy = shared.policy.clone();
+            txn.wake(Topics::ROOM);
+        }
+        let now = txn.now()?;
+        if txn
+            .head
+            .last_read
+            .is_none_or(|at| now.since(at).max(at.since(now)) >= LAST_READ_RESOLUTION)
+        {
+            txn.head.last_read = Some(now);
+        }
+        Ok(())
+    }
+
+    /// Notes that the mailbox of this `epoch` has answered a send with `seq`.
+    pub(super) fn note_sent(&self, epoch: u64, seq: Seq) {
+        if let Some(shared) = self.shared() {
+            let _no_fork = fork::hold();
+            lock(&shared.numbers).note(epoch, seq);
+        }
+    }
+
+    /// The fate of the message that this handle's caller means by `seq`.
+    pub(super) fn own_fate(&self, txn: &mut Txn<'_>, seq: Seq) -> StoreResult<Option<Fate>> {
+        let is_stale =
+            self.shared().is_some_and(|it| lock(&it.numbers).is_stale(txn.head.epoch, seq));
+        if is_stale { Ok(None) } else { txn.fate(seq) }
     }
 
     /// Leaves `news` for the next call, or in memory, where nothing can fail, applies it.
@@ -166,11 +262,12 @@ impl Mailbox {
         if !shared.owes.load(Ordering::Acquire) {
             return Ok(());
         }
-        let _no_call_overtakes = lock(&shared.flushing);
+        let no_fork = fork::hold();
+        let no_call_overtakes = lock(&shared.flushing);
         let mut news = std::mem::take(&mut *lock(&shared.owed));
         let mut apply = |txn: &mut Txn<'_>| news.iter().try_for_each(|news| news.apply(txn));
         let told = if news.is_empty() {
-            Ok(())
+            Ok(Default::default())
         } else {
             self.transact_shared(shared, Access::Late, &mut apply)
         };
@@ -180,20 +277,7 @@ impl Mailbox {
             *owed = news;
         }
         shared.owes.store(!owed.is_empty(), Ordering::Release);
-        told
-    }
-}
-
-impl Shared {
-    fn announce_taker(&self, txn: &mut Txn<'_>) -> StoreResult<()> {
-        if self.policy_given && txn.head.policy != self.policy {
-            txn.head.policy = self.policy.clone();
-            txn.effects.room = true;
-        }
-        let now = txn.now()?;
-        if txn.head.last_read.is_none_or(|at| now.since(at) >= LAST_READ_RESOLUTION) {
-            txn.head.last_read = Some(now);
-        }
-        Ok(())
+        drop((owed, no_call_overtakes, no_fork));
+        told.map(|((), effects)| trace::events(self.name(), &effects.news.events))
     }
 }

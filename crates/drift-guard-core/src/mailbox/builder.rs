@@ -1,13 +1,16 @@
 //! Opening a mailbox.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Backend, Inner, Mailbox};
 use crate::message::check_label;
 use crate::rules::Outside;
 use crate::signal::Signal;
-use crate::store::Store;
-use crate::{Clock, Error, Policy, Presence, Result};
+use crate::store::memory::Board;
+use crate::store::{Feed, Labelled, Place, Store};
+use crate::waiting::Source;
+use crate::{Clock, Error, Policy, Presence, Result, Timestamp, fork, listener};
 
 pub(super) const DEFAULT_NAME: &str = "agent";
 const MAX_NAME_BYTES: usize = 256;
@@ -20,6 +23,8 @@ pub struct MailboxBuilder {
     policy_given: bool,
     store: Option<Arc<dyn Store>>,
     outside: Outside,
+    /// A registry's, if its mailboxes are in memory.
+    board: Option<Arc<Board>>,
 }
 
 impl MailboxBuilder {
@@ -80,19 +85,86 @@ impl MailboxBuilder {
         self.store.as_deref()
     }
 
-    pub(super) fn open_unchecked(&self, name: &str) -> Mailbox {
+    pub(crate) fn forget_after(&self) -> Option<Duration> {
+        self.policy.forget_after
+    }
+
+    pub(crate) fn open_unchecked(&self, name: &str) -> Mailbox {
         let policy = self.policy.clone();
         let backend = match &self.store {
             Some(store) => Backend::shared(store.clone(), policy, self.policy_given),
-            None => Backend::local(policy),
+            None => Backend::local(policy, self.board.clone()),
         };
-        let (mail, room) = (Signal::default(), Signal::default());
-        Mailbox(Arc::new(Inner {
-            name: name.into(),
-            backend,
-            outside: self.outside.clone(),
-            mail,
-            room,
-        }))
+        let (outside, signal) = (self.outside.clone(), Signal::default());
+        Mailbox(Arc::new(Inner { name: name.into(), backend, outside, signal }))
     }
+
+    /// Opens the other mailboxes of the store that `mailbox` is in, with no policy.
+    pub(super) fn beside(mailbox: &Mailbox) -> Self {
+        Self {
+            store: mailbox.store().cloned(),
+            outside: mailbox.0.outside.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What spans all of its mailboxes: the store's, or in memory a board's.
+impl MailboxBuilder {
+    pub(crate) fn with_own_board(self) -> Self {
+        Self { board: self.store.is_none().then(|| Arc::new(Board::new())), ..self }
+    }
+
+    pub(crate) fn board(&self) -> Option<&Board> {
+        self.board.as_deref()
+    }
+
+    fn all(&self) -> All<'_> {
+        match (&self.store, &self.board) {
+            (Some(store), _) => All::Store(store),
+            (None, board) => All::Board(board.as_ref().expect("a registry in memory has a board")),
+        }
+    }
+
+    pub(crate) fn changes(&self) -> Source {
+        match self.all() {
+            All::Board(board) => Source::Memory(board.clone()),
+            All::Store(store) => Source::Store {
+                store: store.clone(),
+                mailbox: listener::ANY_MAILBOX.into(),
+                has_own_clock: self.outside.clock.is_some(),
+            },
+        }
+    }
+
+    pub(crate) fn feed(&self, after: Option<Place>, limit: usize) -> Result<Feed> {
+        match self.all() {
+            All::Board(board) => Ok(board.feed(after, limit)),
+            All::Store(store) => {
+                let _no_fork = fork::hold();
+                Ok(store.feed(after, limit, Duration::ZERO)?)
+            }
+        }
+    }
+
+    pub(crate) fn labelled(
+        &self,
+        prefix: &str,
+        after: Option<&Labelled>,
+        limit: usize,
+    ) -> Result<(Vec<Labelled>, Timestamp)> {
+        let (labels, now) = match self.all() {
+            All::Board(board) => (board.due(after, limit), Timestamp::now()),
+            All::Store(store) => {
+                let _no_fork = fork::hold();
+                store.labelled(prefix, after, limit)?
+            }
+        };
+        Ok((labels, self.outside.clock.as_ref().map_or(now, |clock| clock.now())))
+    }
+}
+
+enum All<'a> {
+    Store(&'a Arc<dyn Store>),
+    Board(&'a Arc<Board>),
 }

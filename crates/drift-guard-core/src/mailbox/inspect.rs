@@ -2,7 +2,7 @@
 
 use super::{Access, Mailbox};
 use crate::store::Placement;
-use crate::{Entry, Fate, Result, Seq, Status, Undeliverable, render};
+use crate::{Entry, Fate, Message, Result, Seq, Status, Undeliverable, render};
 
 impl Mailbox {
     /// How many messages wait for a boundary.
@@ -21,9 +21,15 @@ impl Mailbox {
     }
 
     /// Where a message is. `None` if there was no such message, or if `history` others have
-    /// finished since it did.
+    /// finished since it did, or if this handle sent it to a mailbox that has been removed since.
     pub fn fate(&self, seq: Seq) -> Result<Option<Fate>> {
-        self.transact(Access::Read, |txn| txn.fate(seq))
+        self.transact(Access::Read, |txn| self.own_fate(txn, seq))
+    }
+
+    /// A copy of a message that is pending or in flight, or that has finished and is still among
+    /// the `log_bytes` that are kept.
+    pub fn message(&self, seq: Seq) -> Result<Option<Message>> {
+        self.transact(Access::Read, |txn| txn.message(seq))
     }
 
     /// The latest messages whose fate is [`Undeliverable`](Fate::Undeliverable), oldest first: up

@@ -4,13 +4,17 @@
 mod asynchronous;
 mod backend;
 mod builder;
+mod claim;
+mod events;
 mod inspect;
 mod life_cycle;
+mod numbers;
 mod owed;
 mod presence;
 mod send;
 mod take;
 mod trace;
+mod upkeep;
 mod wait;
 
 use std::fmt;
@@ -21,10 +25,12 @@ use backend::Backend;
 pub use builder::MailboxBuilder;
 pub(crate) use owed::Owed;
 pub use take::Leftovers;
+pub use trace::on_loss;
 pub use wait::Waited;
 
 use crate::rules::Outside;
 use crate::signal::Signal;
+use crate::waiting::Source;
 use crate::{Policy, Result};
 
 /// One agent's mail. Clones are handles to the same mailbox.
@@ -42,10 +48,14 @@ struct Inner {
     name: Arc<str>,
     backend: Backend,
     outside: Outside,
-    /// Raised when there may be mail to take.
-    mail: Signal,
-    /// Raised when there may be room, or a message may have met its fate.
-    room: Signal,
+    /// In memory only: a store's changes come through its listener.
+    signal: Signal,
+}
+
+impl AsRef<Signal> for Inner {
+    fn as_ref(&self) -> &Signal {
+        &self.signal
+    }
 }
 
 impl Mailbox {
@@ -73,9 +83,26 @@ impl Mailbox {
         self.0.name.clone()
     }
 
+    /// Where its waits hear of changes.
+    fn changes(&self) -> Source {
+        let Some(store) = self.store().cloned() else { return Source::Memory(self.0.clone()) };
+        let has_own_clock = self.0.outside.clock.is_some();
+        Source::Store { store, mailbox: self.shared_name(), has_own_clock }
+    }
+
+    /// Tells a parent from its forked child, if they share the mailbox. In memory each has its own.
+    pub(crate) fn process(&self) -> u32 {
+        if self.is_shared() { std::process::id() } else { 0 }
+    }
+
+    /// Whether this handle has clones.
+    pub(crate) fn is_held(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// Whether dropping this handle would lose no mail and part no one from the mailbox.
     pub(crate) fn is_disposable(&self) -> bool {
-        Arc::strong_count(&self.0) == 1 && self.0.backend.holds_nothing()
+        !self.is_held() && self.0.backend.holds_nothing()
     }
 }
 

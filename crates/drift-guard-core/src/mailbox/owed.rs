@@ -14,6 +14,7 @@ pub(crate) enum Owed {
     Release(Claim),
     ConfirmReturn(Lent),
     CancelReturn(Lent),
+    ReleaseRun(u64),
 }
 
 impl Owed {
@@ -23,6 +24,7 @@ impl Owed {
             Self::Release(claim) => txn.release(*claim),
             Self::ConfirmReturn(lent) => txn.confirm_return(lent),
             Self::CancelReturn(lent) => txn.cancel_return(lent),
+            Self::ReleaseRun(token) => txn.release_run(*token),
         }
     }
 

@@ -1,27 +1,36 @@
-//! The `tracing` events. They are sent after the lock is released, and hold no message text.
+//! Telling this process what its own calls did. It happens after the lock is released, and holds no
+//! message text.
+
+use std::sync::OnceLock;
 
 use tracing::{Level, debug, info};
 
-use crate::rules::Effects;
-use crate::{Fate, Refusal, Seq};
+use crate::store::Happening;
+use crate::{Refusal, Seq};
 
 const TARGET: &str = "drift_guard";
 
-#[inline]
-pub(super) fn new_effects() -> Effects {
-    Effects {
-        fates: tracing::event_enabled!(target: TARGET, Level::INFO).then(Vec::new),
-        ..Effects::default()
-    }
+static ON_LOSS: OnceLock<fn(&str, &Happening)> = OnceLock::new();
+
+/// Sets, once, who hears of each message that this process evicts, expires or finds undeliverable,
+/// with its mailbox's name. For a front end whose users have no `tracing` subscriber. Outside the
+/// public contract.
+#[doc(hidden)]
+pub fn on_loss(listener: fn(&str, &Happening)) {
+    let _ = ON_LOSS.set(listener);
 }
 
-pub(super) fn fates(mailbox: &str, fates: &[(Seq, Fate)]) {
-    for &(Seq(seq), fate) in fates {
-        match fate {
-            Fate::Evicted(_) | Fate::Expired | Fate::Undeliverable => {
-                info!(target: TARGET, mailbox, seq, fate = fate.as_str(), "message {fate}")
-            }
-            _ => debug!(target: TARGET, mailbox, seq, fate = fate.as_str(), "message {fate}"),
+pub(super) fn wants_every_event() -> bool {
+    tracing::event_enabled!(target: TARGET, Level::DEBUG)
+}
+
+pub(super) fn events(mailbox: &str, events: &[Happening]) {
+    for event @ &Happening { seq: Seq(seq), fate, .. } in events {
+        if fate.is_loss() {
+            info!(target: TARGET, mailbox, seq, fate = fate.as_str(), "message {fate}");
+            ON_LOSS.get().inspect(|listener| listener(mailbox, event));
+        } else {
+            debug!(target: TARGET, mailbox, seq, fate = fate.as_str(), "message {fate}");
         }
     }
 }

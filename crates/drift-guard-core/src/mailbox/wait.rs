@@ -1,19 +1,11 @@
-//! Waiting for mail or for a fate, and the loop that every blocking wait shares.
+//! Waiting for mail or for a fate.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Access, Mailbox};
-use crate::rules::Txn;
-use crate::signal::Signal;
-use crate::store::StoreResult;
+use crate::store::Topics;
+use crate::waiting::{Look, Wait, Watch};
 use crate::{Fate, Result, Seq};
-
-/// Another process cannot raise our signal, so a shared mailbox is asked again: soon at first,
-/// then at this interval.
-const LONGEST_POLL: Duration = Duration::from_millis(50);
-const FIRST_POLL: Duration = Duration::from_millis(1);
-/// Stands in for "no limit" where an API needs a number.
-const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 /// How a wait for mail ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,97 +19,56 @@ pub enum Waited {
     Closed,
 }
 
-/// The result of one look at a mailbox.
-pub(super) enum Look<T> {
-    Done(T),
-    /// Not yet; with the time after which that may change by itself.
-    Again(Option<Duration>),
-}
-
-impl<T> Look<T> {
-    pub fn done_or_again(done: Option<T>, txn: &mut Txn<'_>) -> StoreResult<Self> {
-        Ok(match done {
-            Some(value) => Self::Done(value),
-            None => Self::Again(txn.next_change()?),
-        })
-    }
-}
-
-/// Says how long to sleep between looks.
-pub(super) struct Pacer {
-    timeout: Option<Duration>,
-    poll: Option<Duration>,
-}
-
-impl Pacer {
-    pub fn new(mailbox: &Mailbox, timeout: Option<Duration>) -> Self {
-        Self { timeout, poll: mailbox.is_shared().then_some(FIRST_POLL) }
-    }
-
-    /// `None` once the time is up.
-    pub fn next_sleep(
-        &mut self,
-        elapsed: Duration,
-        next_change: Option<Duration>,
-    ) -> Option<Duration> {
-        let left = self.timeout.map_or(LONGEST_SLEEP, |timeout| timeout.saturating_sub(elapsed));
-        let poll = self.poll;
-        self.poll = poll.map(|poll| (poll * 2).min(LONGEST_POLL));
-        (!left.is_zero()).then(|| {
-            [poll, next_change].into_iter().flatten().fold(left.min(LONGEST_SLEEP), Duration::min)
-        })
-    }
-}
-
 impl Mailbox {
     /// Waits until there is mail to take, so that a host can start a run for an idle agent. It
     /// takes nothing. `None` waits without limit.
+    ///
+    /// As it begins, it sets the policy, as a take does. After that it only reads, and it lives
+    /// through an outage of the store: that is an error only if it lasts until the time is up.
     pub fn wait(&self, timeout: Option<Duration>) -> Result<Waited> {
-        Ok(self
-            .block_on(&self.0.mail, timeout, || self.look_for_mail())?
-            .unwrap_or(Waited::TimedOut))
+        self.start_wait(timeout).block()
     }
 
     /// Waits until a message's fate is final, and returns it. If the time runs out, returns the
     /// fate so far. `None` is as for [`fate`](Self::fate).
     pub fn wait_for_fate(&self, seq: Seq, timeout: Option<Duration>) -> Result<Option<Fate>> {
-        self.block_on(&self.0.room, timeout, || self.look_for_fate(seq))?
-            .map_or_else(|| self.fate(seq), Ok)
+        self.start_wait_for_fate(seq, timeout).block()
     }
 
-    pub(super) fn look_for_mail(&self) -> Result<Look<Waited>> {
-        self.transact(Access::Take, |txn| {
-            txn.catch_up()?;
-            let closed =
-                (txn.head.closed && txn.head.pending.messages == 0).then_some(Waited::Closed);
-            Look::done_or_again(txn.mail_is_ready().then_some(Waited::Mail).or(closed), txn)
+    /// Outside the public contract.
+    #[doc(hidden)]
+    pub fn start_wait(&self, timeout: Option<Duration>) -> Wait<Waited> {
+        let mailbox = self.clone();
+        Wait::new(self.watch(Topics::MAIL), timeout, move |progress| {
+            mailbox.transact(if progress.is_first { Access::Take } else { Access::Look }, |txn| {
+                txn.catch_up()?;
+                Ok(match txn.head.pending.messages {
+                    _ if txn.mail_is_ready() => Look::Done(Waited::Mail),
+                    0 if txn.head.closed => Look::Done(Waited::Closed),
+                    _ if progress.is_last => Look::Done(Waited::TimedOut),
+                    _ => Look::Again(txn.next_change()?),
+                })
+            })
         })
     }
 
-    pub(super) fn look_for_fate(&self, seq: Seq) -> Result<Look<Option<Fate>>> {
-        self.transact(Access::Read, |txn| {
-            let fate = txn.fate(seq)?;
-            Look::done_or_again(fate.is_none_or(Fate::is_final).then_some(fate), txn)
+    /// Outside the public contract.
+    #[doc(hidden)]
+    pub fn start_wait_for_fate(&self, seq: Seq, timeout: Option<Duration>) -> Wait<Option<Fate>> {
+        let (mailbox, mut first_epoch) = (self.clone(), None);
+        Wait::new(self.watch(Topics::ROOM), timeout, move |progress| {
+            // An expiry is saved, since it is final once it has been reported.
+            let (epoch, fate, next_change) = mailbox.transact(Access::Late, |txn| {
+                Ok((txn.head.epoch, mailbox.own_fate(txn, seq)?, txn.next_change()?))
+            })?;
+            Ok(match fate.filter(|_| *first_epoch.get_or_insert(epoch) == epoch) {
+                Some(fate) if !fate.is_final() && !progress.is_last => Look::Again(next_change),
+                fate => Look::Done(fate),
+            })
         })
     }
 
-    /// Looks until `look` is done, or else until the time is up.
-    pub(super) fn block_on<T>(
-        &self,
-        signal: &Signal,
-        timeout: Option<Duration>,
-        mut look: impl FnMut() -> Result<Look<T>>,
-    ) -> Result<Option<T>> {
-        let (start, mut pacer) = (Instant::now(), Pacer::new(self, timeout));
-        loop {
-            let armed = signal.arm();
-            match look()? {
-                Look::Done(value) => return Ok(Some(value)),
-                Look::Again(next_change) => match pacer.next_sleep(start.elapsed(), next_change) {
-                    Some(at_most) => signal.sleep(armed, at_most),
-                    None => return Ok(None),
-                },
-            }
-        }
+    pub(super) fn watch(&self, topics: Topics) -> Watch {
+        Watch::new(self.changes(), topics)
     }
 }

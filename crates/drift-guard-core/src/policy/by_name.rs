@@ -1,6 +1,7 @@
 //! Settings by name and as text, so that files, flags and Python all read them alike.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::ser::SerializeMap;
@@ -25,6 +26,8 @@ impl Policy {
         "block_timeout",
         "max_wakes",
         "history",
+        "log_bytes",
+        "forget_after",
     ];
 
     /// Changes one setting from text: `set("lease", "90s")`, `set("max_bytes", "1 MiB")`. An
@@ -46,6 +49,8 @@ impl Policy {
             "lease" => self.lease = parse_duration(value).map_err(invalid)?,
             "block_timeout" => self.block_timeout = parse_duration(value).map_err(invalid)?,
             "max_wakes" => self.max_wakes = parse_count(value).map_err(invalid)?,
+            "log_bytes" => self.log_bytes = parse_bytes(value).map_err(invalid)?,
+            "forget_after" => self.forget_after = parse_duration_or_off(value).map_err(invalid)?,
             _ => self.history = parse_count(value).map_err(invalid)?,
         }
         Ok(())
@@ -62,6 +67,11 @@ fn known_setting(name: &str) -> Result<&'static str> {
 
 fn parse_count(text: &str) -> Result<usize, String> {
     text.trim().replace('_', "").parse().map_err(|_| format!("{} is not a count", quote(text)))
+}
+
+fn parse_duration_or_off(text: &str) -> Result<Option<Duration>, String> {
+    let is_off = ["off", "never", "none", "false"].iter().any(|word| same_word(text, word));
+    if is_off { Ok(None) } else { parse_duration(text).map(Some) }
 }
 
 fn parse_switch(text: &str) -> Result<bool, String> {
@@ -87,6 +97,11 @@ impl Serialize for Policy {
         map.serialize_entry("block_timeout", &Span(self.block_timeout))?;
         map.serialize_entry("max_wakes", &self.max_wakes)?;
         map.serialize_entry("history", &self.history)?;
+        map.serialize_entry("log_bytes", &self.log_bytes)?;
+        match self.forget_after {
+            Some(idle) => map.serialize_entry("forget_after", &Span(idle))?,
+            None => map.serialize_entry("forget_after", "off")?,
+        }
         map.end()
     }
 }

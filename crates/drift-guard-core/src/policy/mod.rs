@@ -45,8 +45,13 @@ pub struct Policy {
     pub block_timeout: Duration,
     /// The most extra turns in a row under [`Leftover::Wake`]. Default: 3.
     pub max_wakes: usize,
-    /// How many finished messages' fates and ids are remembered. Default: 4,096.
+    /// How many finished messages' fates and ids are remembered, and how many events. Default: 4,096.
     pub history: usize,
+    /// How much of the finished messages is kept, for [`Mailbox::message`](crate::Mailbox::message).
+    /// 0 keeps no text. Default: 256 KiB.
+    pub log_bytes: usize,
+    /// How long the mailbox may be empty and unused before it is removed. Default: never.
+    pub forget_after: Option<Duration>,
 }
 
 impl Default for Policy {
@@ -64,6 +69,8 @@ impl Default for Policy {
             block_timeout: Duration::from_secs(30),
             max_wakes: 3,
             history: 4096,
+            log_bytes: 256 << 10,
+            forget_after: None,
         }
     }
 }
@@ -93,6 +100,8 @@ impl Policy {
         with_block_timeout(block_timeout: Duration),
         with_max_wakes(max_wakes: usize),
         with_history(history: usize),
+        with_log_bytes(log_bytes: usize),
+        with_forget_after(forget_after: Option<Duration>),
     }
 
     /// Checks for limits that are zero or contradict each other. Opening a mailbox does this.
@@ -105,6 +114,9 @@ impl Policy {
         ];
         if let Some((setting, _)) = zero_limits.into_iter().find(|(_, zero)| *zero) {
             return Err(Error::invalid(setting, "it must be more than zero"));
+        }
+        if self.forget_after.is_some_and(|idle| idle.is_zero()) {
+            return Err(Error::invalid("forget_after", "it must be more than zero, or off"));
         }
         if self.overflow == Overflow::Block && self.block_timeout.is_zero() {
             let problem = "it is zero, but overflow is block (raise it, or use reject)";

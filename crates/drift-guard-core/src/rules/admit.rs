@@ -84,7 +84,7 @@ impl Txn<'_> {
         self.head.counters.queued += 1;
         let seq = Seq(self.head.counters.queued);
         let entry = Entry { seq, message, sent_at, expires_at, digest, repeat: false };
-        self.count_in(&entry);
+        self.count_in(&entry)?;
         self.ledger.push(entry).map(|()| seq)
     }
 

@@ -9,7 +9,7 @@ use super::budget::{Budget, Notices, Opened, Used};
 use super::hand_back::Lent;
 use crate::receipt::Claim;
 use crate::render::MAX_EVICTIONS_TOLD;
-use crate::store::{Flight, Load, Pick, Slot, StoreResult};
+use crate::store::{Flight, Load, Pick, Slot, StoreResult, Topics};
 use crate::take_options::Returns;
 use crate::{Entry, Eviction, Fate, Leftover, Message, Overflow, Site, TakeOptions};
 
@@ -90,7 +90,7 @@ impl Txn<'_> {
         let mut load = Load::default();
         for entry in &entries {
             load = load + Load::of(&entry.message);
-            self.note(entry.seq, Fate::InFlight);
+            self.note(entry, Fate::InFlight)?;
         }
         let (until, holder) = (self.now()?.plus(self.head.policy.lease), holder.map(Box::from));
         let (while_reader_lives, before_guards) = (false, false);
@@ -104,7 +104,7 @@ impl Txn<'_> {
             before_guards,
         });
         // Whoever waits must now also watch for the end of the lease.
-        (self.effects.mail, self.effects.room) = (true, true);
+        self.wake(Topics::MAIL | Topics::ROOM);
         let entries = Arc::<[Entry]>::from(entries);
         self.ledger.set_flight(Some(entries.clone())).map(|()| entries)
     }

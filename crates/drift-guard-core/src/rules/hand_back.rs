@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Txn;
-use crate::store::{Load, ReturnLoan, StoreResult};
+use crate::store::{Load, ReturnLoan, StoreResult, Topics};
 use crate::{Entry, Fate, Message};
 
 /// Mail on loan to a host.
@@ -40,7 +40,7 @@ impl Txn<'_> {
 
     pub fn close(&mut self) -> StoreResult<Vec<Message>> {
         self.head.closed = true;
-        (self.effects.mail, self.effects.room) = (true, true);
+        self.wake(Topics::MAIL | Topics::ROOM);
         self.drain()
     }
 
@@ -67,7 +67,7 @@ impl Txn<'_> {
         while let Some(slot) = self.oldest()? {
             let entry = self.remove(slot)?;
             load = load + Load::of(&entry.message);
-            self.note(entry.seq, Fate::InFlight);
+            self.note(&entry, Fate::InFlight)?;
             entries.push(entry);
         }
         let (entries, mut number) = (Arc::<[Entry]>::from(entries), 0);
@@ -77,7 +77,7 @@ impl Txn<'_> {
             let until = self.now()?.plus(self.head.policy.lease);
             self.head.returns.push(ReturnLoan { number, until, load });
             // Whoever waits must now also watch for the end of the lease.
-            (self.effects.mail, self.effects.room) = (true, true);
+            self.wake(Topics::MAIL | Topics::ROOM);
             self.ledger.set_lent(number, Some(entries.clone()))?;
         }
         Ok(Lent { epoch: self.head.epoch, number, entries, removes_mailbox: false })
@@ -117,7 +117,7 @@ impl Txn<'_> {
         let position = self.head.returns.iter().position(|loan| loan.number == number);
         let Some(position) = position else { return Ok(None) };
         self.head.returns.remove(position);
-        (self.effects.mail, self.effects.room) = (true, true);
+        self.wake(Topics::MAIL | Topics::ROOM);
         let entries = self.ledger.lent(number)?;
         self.ledger.set_lent(number, None).map(|()| Some(entries))
     }

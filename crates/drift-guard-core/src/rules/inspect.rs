@@ -39,19 +39,25 @@ impl Txn<'_> {
         if seq.0 > self.head.counters.queued {
             return Ok(None);
         }
-        if self.head.flight.is_some() && self.ledger.flight()?.iter().any(|entry| entry.seq == seq)
-        {
+        if self.find_lent(seq)?.is_some() {
             return Ok(Some(Fate::InFlight));
-        }
-        for loan in &self.head.returns {
-            if self.ledger.lent(loan.number)?.iter().any(|entry| entry.seq == seq) {
-                return Ok(Some(Fate::InFlight));
-            }
         }
         match self.find_pending(seq)? {
             Some(_) => Ok(Some(Fate::Pending)),
             None => self.ledger.recall(seq),
         }
+    }
+
+    /// The entry, if it is in flight to a taker or a host.
+    pub(super) fn find_lent(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
+        let mut loans = Vec::new();
+        if self.head.flight.is_some() {
+            loans.push(self.ledger.flight()?);
+        }
+        for loan in &self.head.returns {
+            loans.push(self.ledger.lent(loan.number)?);
+        }
+        Ok(loans.iter().flat_map(|entries| entries.iter()).find(|it| it.seq == seq).cloned())
     }
 
     pub fn seq_of(&mut self, id: &str) -> StoreResult<Option<Seq>> {

@@ -8,9 +8,12 @@ mod budget;
 mod choose;
 mod hand_back;
 mod inspect;
+mod log;
 mod put_back;
 mod report;
 mod settle;
+mod upkeep;
+mod worker;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,8 +22,8 @@ pub(crate) use admit::{Attempt, Patience};
 pub(crate) use choose::{Ending, Taken};
 pub(crate) use hand_back::Lent;
 
-use crate::store::{Head, Ledger, Load, Pick, Slot, StoreResult};
-use crate::{Clock, Entry, Fate, Presence, Seq, StoreError, Timestamp};
+use crate::store::{Head, Ledger, Load, News, Pick, Slot, StoreResult, Topics};
+use crate::{Clock, Entry, Fate, Presence, Seq, StoreError, StoreErrorKind, Timestamp};
 
 /// How long a coding agent counts as live without a sign, if there is no way to ask.
 const UNSEEN_LIMIT: Duration = Duration::from_secs(3600);
@@ -35,21 +38,22 @@ pub(crate) struct Outside {
 /// What a transaction did, for use once it has been saved.
 #[derive(Debug, Default)]
 pub(crate) struct Effects {
-    /// Someone waiting for mail should look again.
-    pub mail: bool,
-    /// Someone waiting for room or for a fate should look again.
-    pub room: bool,
+    /// Who should look again, and the changes of fate: all of them, or only the losses.
+    pub news: News,
+    pub wants_every_event: bool,
     /// The ledger changed in a way that the head may not show.
     pub wrote: bool,
     pub erase: bool,
-    /// Each change of fate, if anyone is tracing.
-    pub fates: Option<Vec<(Seq, Fate)>>,
+    /// Even a transaction that only looks is saved.
+    pub must_save: bool,
 }
 
 /// One transaction on one mailbox.
 pub(crate) struct Txn<'a> {
     pub head: &'a mut Head,
     pub effects: &'a mut Effects,
+    /// Whether the mailbox was there before this transaction.
+    pub exists: bool,
     ledger: &'a mut dyn Ledger,
     outside: &'a Outside,
     now: Option<Timestamp>,
@@ -65,7 +69,7 @@ impl<'a> Txn<'a> {
         outside: &'a Outside,
         shared: bool,
     ) -> Self {
-        Self { head, effects, ledger, outside, now: None, shared }
+        Self { head, effects, exists: true, ledger, outside, now: None, shared }
     }
 
     /// One time for the whole transaction, asked for only if it is needed.
@@ -80,6 +84,9 @@ impl<'a> Txn<'a> {
 
     /// Applies the passing of time: the ends of leases, then times to live.
     pub fn catch_up(&mut self) -> StoreResult<()> {
+        if self.head.holds_mail() || self.head.worker.is_some() {
+            self.mend_clock()?;
+        }
         if let Some(until) = self.head.flight.as_ref().map(|flight| flight.until)
             && until <= self.now()?
             && !self.reader_keeps_flight()?
@@ -96,13 +103,17 @@ impl<'a> Txn<'a> {
 
     /// A coding agent's hooks cannot renew a lease: nothing of ours runs between two events.
     fn reader_keeps_flight(&mut self) -> StoreResult<bool> {
+        Ok(self.head.flight.as_ref().is_some_and(|flight| flight.while_reader_lives)
+            && self.reader_is_live()?)
+    }
+
+    fn reader_is_live(&mut self) -> StoreResult<bool> {
         let now = self.now()?;
         let is_live = |agent: &Presence| match self.outside.is_live {
             Some(is_live) => is_live(agent),
             None => !agent.left && now.since(agent.last_seen) < UNSEEN_LIMIT,
         };
-        Ok(self.head.flight.as_ref().is_some_and(|flight| flight.while_reader_lives)
-            && self.head.presence.as_deref().is_some_and(is_live))
+        Ok(self.head.presence.as_deref().is_some_and(is_live))
     }
 
     fn expire(&mut self) -> StoreResult<()> {
@@ -122,21 +133,19 @@ impl<'a> Txn<'a> {
         Ok(self.ledger.get(slot)?.expires_at.map(|at| (slot, at)))
     }
 
-    #[inline]
-    fn note(&mut self, seq: Seq, fate: Fate) {
-        if let Some(fates) = &mut self.effects.fates {
-            fates.push((seq, fate));
-        }
+    /// Has those who wait for any of `topics` look again.
+    pub fn wake(&mut self, topics: Topics) {
+        self.effects.news.topics |= topics;
     }
 
     /// Counts an entry that is about to become pending.
     #[inline]
-    fn count_in(&mut self, entry: &Entry) {
+    fn count_in(&mut self, entry: &Entry) -> StoreResult<()> {
         self.head.pending = self.head.pending + Load::of(&entry.message);
         self.head.urgent += usize::from(entry.message.is_urgent());
         self.head.expiring += usize::from(entry.expires_at.is_some());
-        self.effects.mail = true;
-        self.note(entry.seq, Fate::Pending);
+        self.wake(Topics::MAIL);
+        self.note(entry, Fate::Pending)
     }
 
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry> {
@@ -174,8 +183,9 @@ impl<'a> Txn<'a> {
         if let Some(id) = id.filter(|_| !keeps_id) {
             self.ledger.free_id(id, entry.seq)?;
         }
-        self.effects.room = true;
-        self.note(entry.seq, fate);
+        self.wake(Topics::ROOM);
+        self.note(entry, fate)?;
+        self.keep_text(entry)?;
         self.ledger.remember(entry.seq, fate, id.filter(|_| keeps_id), self.head.policy.history)
     }
 
@@ -205,4 +215,5 @@ impl<'a> Txn<'a> {
 
 fn inconsistent() -> StoreError {
     StoreError::new("the store is damaged: a mailbox's totals do not match its messages")
+        .with_kind(StoreErrorKind::Damaged)
 }

@@ -7,7 +7,7 @@ use super::Txn;
 use super::admit::same_content;
 use crate::receipt::Claim;
 use crate::report::Part;
-use crate::store::{Flight, Placement, StoreResult};
+use crate::store::{Flight, Placement, StoreResult, Topics};
 use crate::{Entry, Fate, Receipt, Seq, Settlement, Site};
 
 impl Txn<'_> {
@@ -92,7 +92,7 @@ impl Txn<'_> {
         let entries = self.ledger.flight()?;
         self.ledger.set_flight(None)?;
         self.head.flight = None;
-        (self.effects.mail, self.effects.room) = (true, true);
+        self.wake(Topics::MAIL | Topics::ROOM);
         Ok(entries)
     }
 
@@ -132,7 +132,7 @@ impl Txn<'_> {
             if replaced {
                 superseded.push(entry);
             } else {
-                self.count_in(&entry);
+                self.count_in(&entry)?;
                 kept.push(entry);
             }
         }

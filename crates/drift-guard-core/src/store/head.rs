@@ -63,12 +63,28 @@ pub struct Head {
     /// The coding agent that reads it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub presence: Option<Box<Presence>>,
+    /// The extent of the event log.
+    #[serde(default)]
+    pub log: Log,
+    /// When it last changed.
+    #[serde(default)]
+    pub used_at: Option<Timestamp>,
+    /// From when it needs a worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<Timestamp>,
+    /// The worker that has claimed it, or that last did and left its mail unread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<Box<Worker>>,
+}
+
+/// A number that nobody else has.
+pub(crate) fn random() -> u64 {
+    // The standard library's hash keys are random too, if less so across a fork.
+    getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one(()))
 }
 
 impl Head {
     pub(crate) fn new(policy: Arc<Policy>) -> Self {
-        // The standard library's hash keys are random too, if less so across a fork.
-        let random = || getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one(()));
         Self {
             epoch: random(),
             tag: random() >> (64 - 4 * TAG_DIGITS),
@@ -90,6 +106,10 @@ impl Head {
             last_read: None,
             closed: false,
             presence: None,
+            log: Log::default(),
+            used_at: None,
+            due: None,
+            worker: None,
         }
     }
 
@@ -129,12 +149,14 @@ impl Head {
         self.counters.evicted.saturating_sub(self.evictions_told)
     }
 
+    /// Whether any is pending or on loan.
+    pub(crate) fn holds_mail(&self) -> bool {
+        self.pending.messages > 0 || self.flight.is_some() || !self.returns.is_empty()
+    }
+
     /// Whether a take could find anything to do.
     pub(crate) fn has_work(&self) -> bool {
-        self.pending.messages > 0
-            || self.flight.is_some()
-            || !self.returns.is_empty()
-            || self.evictions_untold() > 0
+        self.holds_mail() || self.evictions_untold() > 0
     }
 
     pub(crate) fn shown_tag(&self) -> Option<String> {
@@ -174,6 +196,31 @@ pub struct ReturnLoan {
     pub until: Timestamp,
     /// Its mail.
     pub load: Load,
+}
+
+/// Which events a mailbox keeps, by their numbers, and how much text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Log {
+    /// The oldest event.
+    pub first: u64,
+    /// The event that will be added next.
+    pub next: u64,
+    /// What the kept messages count toward `log_bytes`.
+    pub text_bytes: usize,
+}
+
+/// A claim to run the mailbox's agent, or the pause after one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worker {
+    /// Random. `None` during a pause.
+    pub token: Option<u64>,
+    /// When the claim's lease, or the pause, ends.
+    pub until: Timestamp,
+    /// How many messages had been read when it was claimed, if mail was pending then.
+    pub read_before: Option<u64>,
+    /// How many runs in a row have left their mail unread.
+    pub failures: u32,
 }
 
 /// Moments in the agent's runs, each as the last `Seq` that had been given out by then.

@@ -5,7 +5,9 @@
 //! A store keeps records and answers a few ordered look-ups. It decides nothing: every policy is
 //! applied by the core, inside one [`Store::transact`].
 
+mod feed;
 mod head;
+pub(crate) mod labels;
 pub(crate) mod memory;
 mod records;
 mod trial;
@@ -13,9 +15,12 @@ mod trial;
 use std::fmt::Debug;
 use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::time::Duration;
 
-pub(crate) use head::TAG_DIGITS;
-pub use head::{Flight, Head, Load, Measure, ReturnLoan, Runs};
+pub use feed::{Change, FEED_LENGTH, Feed, Happening, News, Place, Topics};
+pub use head::{Flight, Head, Load, Log, Measure, ReturnLoan, Runs, Worker};
+pub(crate) use head::{TAG_DIGITS, random};
+pub use labels::{Labelled, UNSEEN};
 pub use records::{Conversation, Parked, Placement, word};
 pub use trial::{Accused, Next, Trial};
 
@@ -41,6 +46,60 @@ pub trait Store: Debug + Send + Sync {
 
     /// The names of all mailboxes, sorted.
     fn names(&self) -> StoreResult<Vec<String>>;
+
+    /// Up to `limit` names from `first` on, in byte order, at a cost that does not grow with the
+    /// store. The default reads them all.
+    fn names_from(&self, first: &str, limit: usize) -> StoreResult<Vec<String>> {
+        Ok(self.names()?.into_iter().filter(|name| **name >= *first).take(limit).collect())
+    }
+
+    /// Up to `limit` of the [labels](Head::labels) that start with `prefix` and come after `after`,
+    /// in order; and the store's time.
+    fn labelled(
+        &self,
+        _prefix: &str,
+        _after: Option<&Labelled>,
+        _limit: usize,
+    ) -> StoreResult<(Vec<Labelled>, Timestamp)> {
+        Err(StoreError::new("this store keeps no labels"))
+    }
+
+    /// Up to `limit` items of the feed after `after`; with `None`, only its end. If there are none,
+    /// this blocks for up to `wait`, which only one thread at a time asks for.
+    ///
+    /// The default has no feed, and says every 50 ms that anything may have changed.
+    fn feed(&self, _after: Option<Place>, _limit: usize, wait: Duration) -> StoreResult<Feed> {
+        std::thread::sleep(wait.min(Duration::from_millis(50)));
+        Ok(Feed { changes: Vec::new(), end: Place::START, missed: true })
+    }
+}
+
+/// [`Store::names`], for a store that has its own [`Store::names_from`].
+pub fn all_names(store: &(impl Store + ?Sized)) -> StoreResult<Vec<String>> {
+    const NAMES_A_PAGE: usize = 1000;
+    let mut names: Vec<String> = Vec::new();
+    loop {
+        let page = store.names_from(&name_after(names.last().map(|it| &**it)), NAMES_A_PAGE)?;
+        let is_last = page.len() < NAMES_A_PAGE;
+        names.extend(page);
+        if is_last {
+            return Ok(names);
+        }
+    }
+}
+
+/// Sorts after `name`, and before every other name that does: none has a control character.
+pub fn name_after(name: Option<&str>) -> String {
+    name.map(|name| format!("{name}\u{1}")).unwrap_or_default()
+}
+
+/// What can still be read of a damaged mailbox's mail, pending or on loan.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Salvage {
+    /// By `Seq`.
+    pub entries: Vec<Entry>,
+    /// How many records of mail cannot be read.
+    pub unreadable: usize,
 }
 
 /// A hint for choosing a lock. An operation may write, or not, under either.
@@ -50,6 +109,10 @@ pub enum Intent {
     Read,
     /// It usually changes something.
     Write,
+    /// The agent's boundary: usually a read, and it should go before senders.
+    Take,
+    /// The mailbox is damaged. The operation gets no head, and may only salvage and erase.
+    Salvage,
 }
 
 /// How a transaction ends.
@@ -200,4 +263,35 @@ pub trait Ledger {
 
     /// Replaces the undeliverable messages.
     fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()>;
+
+    /// Adds the newest event to the log.
+    fn add_event(&mut self, number: u64, event: Happening) -> StoreResult<()>;
+
+    /// Drops the oldest event.
+    fn drop_event(&mut self, number: u64) -> StoreResult<()>;
+
+    /// Those of the `limit` events from `first` on that this release knows, each with its number.
+    fn events(&mut self, first: u64, limit: usize) -> StoreResult<Vec<(u64, Happening)>>;
+
+    /// Keeps a finished message. The core keeps them bounded.
+    fn keep(&mut self, entry: &Entry) -> StoreResult<()>;
+
+    /// A finished message, if it is kept.
+    fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>>;
+
+    /// Removes the kept message with the lowest `Seq`.
+    fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>>;
+
+    /// Adds `news` to the store's feed, if the transaction is saved. In memory, the caller does that.
+    fn announce(&mut self, _news: &News) -> StoreResult<()> {
+        Ok(())
+    }
+
+    /// Makes a save write the mailbox's labels, even if its head says that they have not changed.
+    fn relabel(&mut self) {}
+
+    /// Under [`Intent::Salvage`], reads the mail that can be read.
+    fn salvage(&mut self) -> StoreResult<Salvage> {
+        Ok(Salvage::default())
+    }
 }

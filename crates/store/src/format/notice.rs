@@ -17,7 +17,8 @@ pub fn on_upgrade(listener: fn(&str)) {
 pub(crate) fn announce_upgrade(store: impl Display) {
     let notice = format!(
         "store {store} was upgraded from format {FIRST_VERSION} to {VERSION}, which the first \
-         release of drift-guard refuses: upgrade every other install that uses this store"
+         release of drift-guard refuses: upgrade every other install that uses this store. The text of \
+         delivered mail is now kept, up to log_bytes for each mailbox; set that to 0 to keep none"
     );
     tracing::warn!(target: "drift_guard", "{notice}");
     let listener = *lock(&LISTENER);

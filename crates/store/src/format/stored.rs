@@ -48,6 +48,9 @@ pub(crate) struct Policy {
     block_timeout: Span,
     max_wakes: usize,
     history: usize,
+    log_bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forget_after: Option<Span>,
 }
 
 impl Default for Policy {
@@ -71,6 +74,8 @@ impl From<&core::Policy> for Policy {
             block_timeout: Span(policy.block_timeout),
             max_wakes: policy.max_wakes,
             history: policy.history,
+            log_bytes: policy.log_bytes,
+            forget_after: policy.forget_after.map(Span),
         }
     }
 }
@@ -90,6 +95,8 @@ impl From<&Policy> for core::Policy {
             .with_block_timeout(stored.block_timeout.0)
             .with_max_wakes(stored.max_wakes)
             .with_history(stored.history)
+            .with_log_bytes(stored.log_bytes)
+            .with_forget_after(stored.forget_after.map(|idle| idle.0))
     }
 }
 
@@ -184,11 +191,57 @@ impl From<core::Fate> for Fate {
 impl Fate {
     /// An unknown fate is `None`, like one that is forgotten: any stand-in would be untrue.
     pub fn known(self) -> Option<core::Fate> {
-        use core::Fate::{Delivered, Evicted, Expired, Returned, Superseded, Undeliverable};
+        use core::Fate::*;
         let is_too_large = self.reason.as_deref() == Some("too_large");
         let evicted = Evicted(if is_too_large { Eviction::TooLarge } else { Eviction::Overflow });
-        let fates = [Delivered, Superseded, evicted, Expired, Returned, Undeliverable];
+        let fates =
+            [Pending, InFlight, Delivered, Superseded, evicted, Expired, Returned, Undeliverable];
         fates.into_iter().find(|fate| fate.as_str() == self.fate)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Event<'a> {
+    seq: Seq,
+    #[serde(flatten)]
+    fate: Fate,
+    sender: Cow<'a, str>,
+    #[serde(deserialize_with = "word")]
+    kind: Kind,
+    at: Timestamp,
+}
+
+impl<'a> From<&'a store::Happening> for Event<'a> {
+    fn from(&store::Happening { seq, fate, ref sender, kind, at }: &'a store::Happening) -> Self {
+        Self { seq, fate: fate.into(), sender: Cow::Borrowed(sender), kind, at }
+    }
+}
+
+impl Event<'_> {
+    /// `None` if its fate is unknown.
+    pub fn known(self) -> Option<store::Happening> {
+        let Self { seq, fate, sender, kind, at } = self;
+        Some(store::Happening { seq, fate: fate.known()?, sender: sender.into(), kind, at })
+    }
+}
+
+/// An item of the feed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct News<'a> {
+    topics: store::Topics,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    events: Vec<Event<'a>>,
+}
+
+impl<'a> From<&'a store::News> for News<'a> {
+    fn from(news: &'a store::News) -> Self {
+        Self { topics: news.topics, events: each(&news.events) }
+    }
+}
+
+impl From<News<'_>> for store::News {
+    fn from(News { topics, events }: News<'_>) -> Self {
+        Self { topics, events: events.into_iter().filter_map(Event::known).collect() }
     }
 }
 

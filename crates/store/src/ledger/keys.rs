@@ -10,12 +10,15 @@ use drift_guard_core::{Entry, Seq, Timestamp};
 
 pub(crate) type Key = Vec<u8>;
 
+pub(super) const LENT: &[u8] = b"a";
 pub(super) const FLIGHT: &[u8] = b"b";
+pub(super) const EVENTS: &[u8] = b"e";
 pub(super) const HISTORY: &[u8] = b"h";
 /// Sorts just after the newest ordinary entry, so that a send usually changes one SQLite page.
 pub(crate) const ROOT: &[u8] = b"n";
 pub(super) const PARKED: &[u8] = b"p";
 pub(super) const UNDELIVERABLE: &[u8] = b"q";
+pub(super) const KEPT: &[u8] = b"t";
 pub(super) const USES: &[u8] = b"u";
 pub(super) const EXPIRIES: &[u8] = b"x";
 
@@ -86,7 +89,7 @@ pub(super) fn entry(slot: Slot) -> Key {
 }
 
 pub(super) fn lent(number: u64) -> Key {
-    numbered(b"a", number)
+    numbered(LENT, number)
 }
 
 pub(super) fn conversation(name: &str) -> Key {

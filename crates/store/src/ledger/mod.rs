@@ -3,20 +3,25 @@
 //! A store supplies a [`Source`] to read from, calls [`run`], and then saves the [`View`]'s root
 //! and changes atomically.
 
+mod feed;
 mod keys;
 mod lanes;
 mod record;
 mod records;
 mod root;
+mod salvage;
 mod upgrade;
 mod view;
 
 use std::sync::Arc;
 
+pub(crate) use drift_guard_core::store::FEED_LENGTH;
 use drift_guard_core::store::{
-    Conclusion, Conversation, Ledger, Load, Measure, Operation, Parked, Pick, Slot, StoreResult,
+    Conclusion, Conversation, Happening, Head, Intent, Ledger, Load, Measure, News, Operation,
+    Parked, Pick, Salvage, Slot, StoreResult,
 };
 use drift_guard_core::{Entry, Fate, Seq, Timestamp, Undeliverable};
+pub(crate) use feed::change;
 use keys::Key;
 pub(crate) use keys::{ROOT, Span};
 use records::Records;
@@ -40,23 +45,32 @@ pub(crate) enum Outcome {
 pub(crate) fn run(
     source: &mut dyn Source,
     view: &mut View,
+    intent: Intent,
     operation: &mut Operation<'_>,
 ) -> StoreResult<Outcome> {
     let mut unknown = Unknown::default();
-    let mut root = view.root.as_deref().map(|root| Root::decode(root, &mut unknown)).transpose()?;
+    let root = view.root.as_deref().filter(|_| intent != Intent::Salvage);
+    let mut root = root.map(|root| Root::decode(root, &mut unknown)).transpose()?;
     view.had_first_format = root.as_ref().is_some_and(Root::has_first_format);
     let first_root = view.root.as_ref().filter(|_| view.had_first_format).cloned();
+    let is_upgraded = first_root.is_some();
     let mut records = Records::new(source, view, unknown);
     if let Some((stored, root)) = first_root.zip(root.as_mut()) {
         upgrade::upgrade(&stored, &mut root.head, &mut records)?;
     }
     let (head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
-    let mut ledger = RecordLedger { records, marks, current: None, turns_fetched: 0, removed: 0 };
-    Ok(match operation(head, &mut ledger)? {
+    let labels = (!is_upgraded).then(|| head.as_ref().map(Head::labels).unwrap_or_default());
+    let (current, turns_fetched, removed, news) = (None, 0, 0, None);
+    let mut ledger = RecordLedger { records, marks, current, turns_fetched, removed, labels, news };
+    let conclusion = operation(head, &mut ledger)?;
+    let RecordLedger { records: Records { unknown, .. }, marks, labels, news, .. } = ledger;
+    view.news = news;
+    Ok(match conclusion {
         Conclusion::Unchanged => Outcome::Unchanged,
         Conclusion::Erase => Outcome::Erase,
         Conclusion::Save(head) => {
-            view.root = Some(Root::new(head, ledger.marks).encode(&ledger.records.unknown)?);
+            view.labels = Some(head.labels()).filter(|new| Some(new) != labels.as_ref());
+            view.root = Some(Root::new(head, marks).encode(&unknown)?);
             Outcome::Save
         }
     })
@@ -72,6 +86,9 @@ struct RecordLedger<'a> {
     turns_fetched: usize,
     /// How many entries were removed.
     removed: usize,
+    /// The labels that the store has, unless it is to be told them in any case.
+    labels: Option<Vec<String>>,
+    news: Option<Vec<u8>>,
 }
 
 /// The keys that find `entry` by what it holds.
@@ -299,5 +316,50 @@ impl Ledger for RecordLedger<'_> {
 
     fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()> {
         self.records.put(keys::UNDELIVERABLE.to_vec(), &each::<_, stored::Undeliverable>(&messages))
+    }
+
+    fn add_event(&mut self, number: u64, event: Happening) -> StoreResult<()> {
+        self.records.add(keys::numbered(keys::EVENTS, number), &stored::Event::from(&event))
+    }
+
+    fn drop_event(&mut self, number: u64) -> StoreResult<()> {
+        self.records.delete(keys::numbered(keys::EVENTS, number));
+        Ok(())
+    }
+
+    fn events(&mut self, first: u64, limit: usize) -> StoreResult<Vec<(u64, Happening)>> {
+        let span = Span { start: keys::numbered(keys::EVENTS, first), ..Span::under(keys::EVENTS) };
+        let numbers = self.records.numbers(span.clone(), limit)?;
+        if !numbers.iter().zip(first..).all(|(found, expected)| *found == expected) {
+            return Err(damaged("some of its events are missing"));
+        }
+        let events = numbers.into_iter().zip(self.records.list::<stored::Event>(span, limit)?);
+        Ok(events.filter_map(|(number, event)| Some((number, event.known()?))).collect())
+    }
+
+    fn keep(&mut self, entry: &Entry) -> StoreResult<()> {
+        self.records.add(keys::numbered(keys::KEPT, entry.seq.0), &stored::Entry::from(entry))
+    }
+
+    fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
+        Ok(self.records.get::<stored::Entry>(&keys::numbered(keys::KEPT, seq.0))?.map(Entry::from))
+    }
+
+    fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>> {
+        let oldest = self.list_entries(Span::under(keys::KEPT), 1)?.pop();
+        Ok(oldest.inspect(|entry| self.records.delete(keys::numbered(keys::KEPT, entry.seq.0))))
+    }
+
+    fn announce(&mut self, news: &News) -> StoreResult<()> {
+        self.news = Some(feed::encode_news(news)?);
+        Ok(())
+    }
+
+    fn relabel(&mut self) {
+        self.labels = None;
+    }
+
+    fn salvage(&mut self) -> StoreResult<Salvage> {
+        salvage::salvage(self.records.source)
     }
 }

@@ -28,6 +28,10 @@ pub(crate) struct View {
     pub root: Option<Vec<u8>>,
     /// Whether the last run found a root of the first format.
     pub had_first_format: bool,
+    /// All of the mailbox's labels, if the last run changed them.
+    pub labels: Option<Vec<String>>,
+    /// The last run's item for the feed.
+    pub news: Option<Vec<u8>>,
     records: BTreeMap<Key, Vec<u8>>,
     /// The spans in which `records` is complete, as start to end. No two touch.
     complete: BTreeMap<Key, Key>,
@@ -60,6 +64,7 @@ impl View {
         }
         self.changed.clear();
         self.guesses.clear();
+        (self.labels, self.news) = (None, None);
         self
     }
 

@@ -46,7 +46,7 @@ impl Redis {
             cached => session.look(cached)?,
         };
         loop {
-            let result = ledger::run(&mut session, &mut view, operation);
+            let result = ledger::run(&mut session, &mut view, intent, operation);
             // An error of the rules stands only if what they saw was true.
             let outcome = *result.as_ref().unwrap_or(&Outcome::Unchanged);
             if session.conclude(outcome, &view)? {

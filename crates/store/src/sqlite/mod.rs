@@ -40,7 +40,10 @@ impl Sqlite {
             };
             let waited = first_refusal.get_or_insert_with(Instant::now).elapsed();
             if !fault.is_busy() || waited >= self.file.timeout {
-                return Err(at(self.file.path.display(), fault));
+                return Err(at(
+                    self.file.path.display(),
+                    drift_guard_core::StoreError::new(fault.to_string()),
+                ));
             }
             pause(waited);
         }
@@ -58,7 +61,7 @@ impl Store for Sqlite {
             let transaction = database.begin(intent)?;
             let mut table = Table::new(database.connection(), mailbox);
             let mut view = View::new(table.root()?);
-            let outcome = ledger::run(&mut table, &mut view, operation)?;
+            let outcome = ledger::run(&mut table, &mut view, intent, operation)?;
             if outcome == Outcome::Unchanged {
                 return Ok(false);
             }

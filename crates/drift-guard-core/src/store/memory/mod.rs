@@ -1,18 +1,22 @@
 //! The ledger of a mailbox that lives in one process.
 
+mod board;
 mod chain;
 mod history;
+mod log;
 mod queue;
 mod ranking;
 mod senders;
 
 use std::sync::Arc;
 
+pub(crate) use board::Board;
 use foldhash::HashMap;
 use history::History;
+use log::Log;
 use queue::Queue;
 
-use super::{Conversation, Ledger, Load, Measure, Parked, Pick, Slot, StoreResult};
+use super::{Conversation, Happening, Ledger, Load, Measure, Parked, Pick, Slot, StoreResult};
 use crate::{Entry, Fate, Seq, Timestamp, Undeliverable};
 
 /// Allocates on first use, so that a mailbox that never had mail stays small.
@@ -25,6 +29,7 @@ struct Tables {
     unfiled: Vec<Entry>,
     queue: Option<Box<Queue>>,
     history: History,
+    log: Log,
     flight: Option<Arc<[Entry]>>,
     rare: Option<Box<Rare>>,
 }
@@ -222,5 +227,32 @@ impl Ledger for Memory {
     fn set_undeliverable(&mut self, messages: Vec<Undeliverable>) -> StoreResult<()> {
         self.rare().undeliverable = messages;
         Ok(())
+    }
+
+    fn add_event(&mut self, number: u64, event: Happening) -> StoreResult<()> {
+        self.tables().log.events.push_back((number, event));
+        Ok(())
+    }
+
+    fn drop_event(&mut self, _: u64) -> StoreResult<()> {
+        self.tables().log.events.pop_front();
+        Ok(())
+    }
+
+    fn events(&mut self, first: u64, limit: usize) -> StoreResult<Vec<(u64, Happening)>> {
+        Ok(self.tables().log.events_from(first, limit))
+    }
+
+    fn keep(&mut self, entry: &Entry) -> StoreResult<()> {
+        self.tables().log.kept.insert(entry.seq, entry.clone());
+        Ok(())
+    }
+
+    fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
+        Ok(self.tables().log.kept.get(&seq).cloned())
+    }
+
+    fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>> {
+        Ok(self.tables().log.kept.pop_first().map(|(_, entry)| entry))
     }
 }

@@ -1,12 +1,20 @@
 //! Mailboxes by name.
 
+mod claims;
+mod events;
+mod prune;
+mod table;
+
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
-use foldhash::HashMap;
+pub use prune::Pruned;
+use table::Table;
 
+use crate::store::name_after;
 use crate::sync::{Mutex, lock};
-use crate::{Error, Mailbox, MailboxBuilder, Message, Policy, Result};
+use crate::{Error, Mailbox, MailboxBuilder, Message, Policy, Result, fork};
 
 /// Mailboxes by name, made on first use: one for each thread, session or agent. Clones share them.
 ///
@@ -29,13 +37,7 @@ struct Inner {
     builder: MailboxBuilder,
     max_mailboxes: usize,
     table: Mutex<Table>,
-}
-
-#[derive(Default)]
-struct Table {
-    /// Each mailbox, and the value of `uses` when it was last asked for.
-    mailboxes: HashMap<Arc<str>, (Mailbox, u64)>,
-    uses: u64,
+    chores_done: Mutex<Option<Instant>>,
 }
 
 impl Registry {
@@ -57,34 +59,70 @@ impl Registry {
     }
 
     fn unchecked(builder: MailboxBuilder, max_mailboxes: usize) -> Self {
-        Self(Arc::new(Inner { builder, max_mailboxes, table: Mutex::new(Table::default()) }))
+        let (builder, table, chores_done) =
+            (builder.with_own_board(), Mutex::default(), Mutex::default());
+        Self(Arc::new(Inner { builder, max_mailboxes, table, chores_done }))
+    }
+
+    fn with_table<T>(&self, work: impl FnOnce(&mut Table) -> T) -> T {
+        let _no_fork = self.0.builder.shared_store().map(|_| fork::hold());
+        work(&mut lock(&self.0.table))
     }
 
     /// The mailbox of that name, made if need be. This does no I/O.
     pub fn get(&self, name: &str) -> Result<Mailbox> {
-        let table = &mut *lock(&self.0.table);
-        table.uses += 1;
-        if let Some((mailbox, used)) = table.mailboxes.get_mut(name) {
-            *used = table.uses;
-            return Ok(mailbox.clone());
-        }
-        let mailbox = self.0.builder.open(name)?;
-        if table.mailboxes.len() >= self.0.max_mailboxes && !table.make_room() {
-            return Err(Error::RegistryFull { limit: self.0.max_mailboxes });
-        }
-        table.mailboxes.insert(mailbox.shared_name(), (mailbox.clone(), table.uses));
-        Ok(mailbox)
+        self.with_table(|table| {
+            if let Some(mailbox) = table.get(name) {
+                return Ok(mailbox.clone());
+            }
+            let mailbox = self.0.builder.open(name)?;
+            if !mailbox.is_shared() {
+                mailbox.note_use()?;
+                if let Some(idle) = self.0.builder.forget_after() {
+                    table.let_old_ones_go(|it| it.is_unused_for(idle, false).unwrap_or(false));
+                }
+            }
+            if table.len() >= self.0.max_mailboxes && !table.make_room() {
+                return Err(Error::RegistryFull { limit: self.0.max_mailboxes });
+            }
+            table.insert(mailbox.clone());
+            Ok(mailbox)
+        })
     }
 
     /// The names of its mailboxes, sorted. With a store, those of all mailboxes in the store.
     pub fn names(&self) -> Result<Vec<String>> {
+        let Some(store) = self.0.builder.shared_store() else {
+            return self.names_after(None, usize::MAX);
+        };
+        let _no_fork = fork::hold();
+        Ok(store.names()?)
+    }
+
+    /// A page of [`names`](Self::names): the first `limit` that sort after `after`. On a store its
+    /// cost does not grow with the number of mailboxes.
+    pub fn names_after(&self, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        let first = name_after(after);
         if let Some(store) = self.0.builder.shared_store() {
-            return Ok(store.names()?);
+            let _no_fork = fork::hold();
+            return Ok(store.names_from(&first, limit)?);
         }
-        let mut names: Vec<String> =
-            lock(&self.0.table).mailboxes.keys().map(|name| name.to_string()).collect();
+        let mut names: Vec<Arc<str>> =
+            self.with_table(|table| table.mailboxes().map(Mailbox::shared_name).collect());
+        names.retain(|name| **name >= *first);
         names.sort_unstable();
-        Ok(names)
+        Ok(names.iter().take(limit).map(|name| name.to_string()).collect())
+    }
+
+    /// In memory, has its mailboxes report their changes from now on.
+    fn turn_board_on(&self) {
+        let Some(board) = self.0.builder.board() else { return };
+        self.with_table(|table| {
+            if !board.is_on() {
+                board.turn_on();
+                table.mailboxes().for_each(Mailbox::post_to_board);
+            }
+        });
     }
 
     /// Removes a mailbox and hands back its undelivered mail, a batch in flight included. The next
@@ -93,23 +131,10 @@ impl Registry {
     /// In memory, a handle that is still held refuses mail from now on. With a store, it reaches
     /// the new mailbox, as any other process does.
     pub fn end(&self, name: &str) -> Result<Vec<Message>> {
-        let known = lock(&self.0.table).mailboxes.remove(name);
-        match known {
-            Some((mailbox, _)) => mailbox.end(),
+        match self.with_table(|table| table.remove(name)) {
+            Some(mailbox) => mailbox.end(),
             None => self.0.builder.open(name)?.end(),
         }
-    }
-}
-
-impl Table {
-    /// Drops the older half of what can go, so that one pass pays for many new names.
-    fn make_room(&mut self) -> bool {
-        let disposable = self.mailboxes.values().filter(|(mailbox, _)| mailbox.is_disposable());
-        let mut uses: Vec<u64> = disposable.map(|(_, used)| *used).collect();
-        let Some(last) = uses.len().checked_sub(1) else { return false };
-        let (_, &mut median, _) = uses.select_nth_unstable(last / 2);
-        self.mailboxes.retain(|_, (mailbox, used)| *used > median || !mailbox.is_disposable());
-        true
     }
 }
 
