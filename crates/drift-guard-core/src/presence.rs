@@ -1,8 +1,14 @@
 //! Which agent reads a mailbox.
 
+use std::hash::Hasher;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
+
+const HOUR_MILLIS: u64 = 3_600_000;
+/// Hours in a label count down from here, so that the latest sorts first.
+const LAST_HOUR: u64 = 99_999_999;
 
 /// The coding agent that reads a mailbox, or that last did. One that crashes cannot say so: whether
 /// it still runs is a question for its machine, which `drift-guard-adapters` asks.
@@ -47,9 +53,50 @@ impl Presence {
             left: false,
         }
     }
+}
 
-    /// The labels by which a store finds this agent's mailbox.
-    pub(crate) fn labels(&self) -> Vec<String> {
-        Vec::new()
+/// The labels by which a store finds an agent's mailbox. Outside the public contract.
+#[doc(hidden)]
+impl Presence {
+    /// Starts the label of each agent that has not left. Those seen last sort first.
+    pub const PRESENT: &'static str = "reader/present/";
+
+    /// All its labels. While it stays, they change once an hour.
+    pub fn labels(&self) -> Vec<String> {
+        let labels = [self.present_label(), self.process_label(), self.session_label()];
+        labels.into_iter().flatten().collect()
     }
+
+    pub fn process_label(&self) -> Option<String> {
+        (self.pid != 0).then(|| format!("reader/process/{}/{}", self.pid, digest(&self.instance)))
+    }
+
+    pub fn session_label(&self) -> Option<String> {
+        self.session.as_deref().map(|session| format!("reader/session/{}", digest(session)))
+    }
+
+    fn present_label(&self) -> Option<String> {
+        let Self { pid, host, instance, .. } = self;
+        let hour = LAST_HOUR.saturating_sub(self.last_seen.as_millis() / HOUR_MILLIS);
+        let label = || format!("{}{hour:08}/{pid}/{host}/{instance}", Self::PRESENT);
+        (!self.left).then(|| label().chars().filter(|c| !c.is_control()).take(256).collect())
+    }
+
+    /// As much of an agent as a [`PRESENT`](Self::PRESENT) label tells: enough to ask whether it
+    /// may still run, without reading its mailbox.
+    pub fn from_present_label(label: &str) -> Option<Self> {
+        let mut parts = label.strip_prefix(Self::PRESENT)?.splitn(4, '/');
+        let hour = LAST_HOUR.checked_sub(parts.next()?.parse().ok()?)?;
+        let mut agent = Self::new("", parts.next()?.parse().ok()?);
+        (agent.host, agent.instance) = (parts.next()?.into(), parts.next()?.into());
+        agent.last_seen = Timestamp::from_millis((hour + 1) * HOUR_MILLIS);
+        Some(agent)
+    }
+}
+
+/// Short and printable, whatever the text.
+fn digest(text: &str) -> String {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(text.as_bytes());
+    format!("{:016x}", hasher.finish())
 }

@@ -17,6 +17,13 @@ impl Mailbox {
         self.transact(Access::Look, |txn| Ok(txn.exists))
     }
 
+    /// Fails if a record of its mail is damaged, even one that the next call would not read. Outside
+    /// the public contract.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.transact(Access::Look, |txn| txn.check())
+    }
+
     /// In memory, starts the time for which it has been unused.
     pub(crate) fn note_use(&self) -> Result<()> {
         self.transact(Access::Write, |_| Ok(()))

@@ -29,6 +29,10 @@ impl Txn<'_> {
         })
     }
 
+    pub fn check(&mut self) -> StoreResult<()> {
+        if self.exists { self.ledger.check() } else { Ok(()) }
+    }
+
     pub fn peek(&mut self, limit: usize) -> StoreResult<Vec<Entry>> {
         self.catch_up()?;
         self.ledger.list(limit.min(self.head.pending.messages))

@@ -294,4 +294,9 @@ pub trait Ledger {
     fn salvage(&mut self) -> StoreResult<Salvage> {
         Ok(Salvage::default())
     }
+
+    /// Fails if a record of the mail, or of an index to it, is damaged.
+    fn check(&mut self) -> StoreResult<()> {
+        Ok(())
+    }
 }

@@ -75,7 +75,7 @@ impl<T> Wait<T> {
     }
 
     /// For a wait that goes on from earlier calls, which have shown that the store was there.
-    pub(crate) fn resumed(mut self) -> Self {
+    pub fn resumed(mut self) -> Self {
         self.progress.is_first = false;
         self
     }

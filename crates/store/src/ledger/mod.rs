@@ -362,4 +362,8 @@ impl Ledger for RecordLedger<'_> {
     fn salvage(&mut self) -> StoreResult<Salvage> {
         salvage::salvage(self.records.source)
     }
+
+    fn check(&mut self) -> StoreResult<()> {
+        salvage::check(self.records.source)
+    }
 }

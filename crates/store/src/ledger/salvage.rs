@@ -1,12 +1,31 @@
-//! Reading what mail can still be read of a damaged mailbox.
+//! Finding damage, and reading what mail can still be read of a damaged mailbox.
 
 use drift_guard_core::store::{Salvage, StoreResult};
 
 use super::keys::{self, Span};
-use super::record::decode;
+use super::record::{decode, verify};
 use super::{End, Query, Source};
 use crate::format::Unknown;
 use crate::format::stored::{self, each};
+
+/// The first bytes of the keys of mail and of its indexes: each range without its end. The history,
+/// the log and the blocks to put back are left out, since they are large even with no mail.
+const MAIL: [[u8; 2]; 5] = [*b"ac", *b"de", *b"kn", *b"pt", *b"wy"];
+/// Of each range. It covers a full mailbox of the default size, and bounds the cost of a deep one.
+const MAX_CHECKED: usize = 1024;
+
+pub(super) fn check(source: &mut dyn Source) -> StoreResult<()> {
+    let queries = MAIL.map(|[start, end]| Query {
+        span: Span { start: vec![start], end: vec![end] },
+        from: End::Low,
+        limit: MAX_CHECKED,
+    });
+    source
+        .read(&queries)?
+        .iter()
+        .flatten()
+        .try_for_each(|(key, value)| verify(key, value).map(drop))
+}
 
 /// It trusts no root, count or index, and goes by each record's own checksum.
 pub(super) fn salvage(source: &mut dyn Source) -> StoreResult<Salvage> {
