@@ -21,6 +21,7 @@ const LONGEST_FORK: Duration = Duration::from_secs(2);
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Keeps a fork waiting until it is dropped.
@@ -34,7 +35,7 @@ pub fn hold() -> Hold {
         let mut stalled = Duration::ZERO;
         loop {
             CALLS.fetch_add(1, SeqCst);
-            if FORKS.load(SeqCst) == 0 || stalled >= LONGEST_FORK {
+            if FORKS.load(SeqCst) == 0 || IS_FORKING.get() || stalled >= LONGEST_FORK {
                 break;
             }
             let is_only_the_fork_left = CALLS.fetch_sub(1, SeqCst) == 1;
@@ -59,6 +60,7 @@ fn own_calls() -> usize {
 
 /// Call it just before `fork`.
 pub fn before() {
+    IS_FORKING.set(true);
     FORKS.fetch_add(1, SeqCst);
     let start = Instant::now();
     while CALLS.load(SeqCst) > own_calls() && start.elapsed() < LONGEST_CALL {
@@ -68,11 +70,13 @@ pub fn before() {
 
 /// Call it in the parent, just after `fork`.
 pub fn after_in_parent() {
+    IS_FORKING.set(false);
     FORKS.update(SeqCst, SeqCst, |forks| forks.saturating_sub(1));
 }
 
 /// Call it in the child, just after `fork`.
 pub fn after_in_child() {
+    IS_FORKING.set(false);
     CALLS.store(own_calls(), SeqCst);
     FORKS.store(0, SeqCst);
 }

@@ -136,11 +136,6 @@ impl Message {
         self.extras.as_ref()?.ttl
     }
 
-    /// Whether it has no id, key or time to live.
-    pub(crate) fn is_bare(&self) -> bool {
-        self.extras.is_none()
-    }
-
     /// What it counts toward `max_bytes`: its text, sender, id and key.
     pub fn size(&self) -> usize {
         let labels = self.id().map_or(0, str::len) + self.key().map_or(0, str::len);
@@ -149,7 +144,6 @@ impl Message {
 
     /// Checks what does not depend on a policy: the text and sender are not blank; the sender, id
     /// and key have 1 to 256 bytes; the time to live is not zero.
-    #[inline]
     pub fn validate(&self) -> Result<()> {
         if is_blank(&self.text) {
             return Err(Error::invalid("text", "it is empty"));
@@ -167,12 +161,10 @@ impl Message {
     }
 }
 
-#[inline]
 fn is_blank(text: &str) -> bool {
-    !text.as_bytes().first().is_some_and(u8::is_ascii_graphic) && text.trim_start().is_empty()
+    text.trim_start().is_empty()
 }
 
-#[inline]
 pub(crate) fn check_label(field: &'static str, label: &str, limit: usize) -> Result<()> {
     if label.len() > limit {
         return Err(Error::invalid(

@@ -26,6 +26,7 @@ struct Held {
     mailbox: Mailbox,
     token: u64,
     process: u32,
+    is_takeover: bool,
     term: Mutex<Term>,
 }
 
@@ -48,10 +49,17 @@ impl RunClaim {
         token: u64,
         asked: Instant,
         lease: Duration,
+        is_takeover: bool,
     ) -> Result<Self> {
         let (store, length) = (mailbox.store().cloned(), lease.min(LONGEST_LEASE));
         let term = store.as_ref().map_or(Term::Endless, |_| Term::Lease { start: asked, length });
-        let held = Held { mailbox, token, process: std::process::id(), term: Mutex::new(term) };
+        let held = Held {
+            mailbox,
+            token,
+            process: std::process::id(),
+            is_takeover,
+            term: Mutex::new(term),
+        };
         let claim = Self(Arc::new(held));
         if let Some(store) = store {
             renew_at(&store, asked + length / 3, &claim.0)?;
@@ -62,6 +70,12 @@ impl RunClaim {
     /// The mailbox to run.
     pub fn mailbox(&self) -> &Mailbox {
         &self.0.mailbox
+    }
+
+    /// Whether the last worker died or stalled without releasing the mailbox. Its run may be
+    /// unfinished, and there may be no new mail.
+    pub fn is_takeover(&self) -> bool {
+        self.0.is_takeover
     }
 
     /// False while another worker may have the mailbox, because this process was stopped, or its
@@ -90,7 +104,7 @@ impl RunClaim {
 
     /// Returns whether the mailbox has to hear of it. A forked child's copy is not the claim.
     fn end(&self) -> bool {
-        let Held { mailbox, token, process, term } = &*self.0;
+        let Held { mailbox, token, process, term, .. } = &*self.0;
         let ends = *process == std::process::id()
             && !matches!(std::mem::replace(&mut *lock(term), Term::Over), Term::Over);
         if ends {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::render::{self, Renderer, Standard};
-use crate::store::Load;
 use crate::{Kind, Message, Site};
 
 /// How to take one batch. The default follows the policy.
@@ -124,14 +123,8 @@ impl TakeOptions {
         self.renderer.as_deref().unwrap_or(&Standard)
     }
 
-    pub(crate) fn surely_fits(&self, mail: Load, budget: usize) -> bool {
-        self.renderer.is_none() && render::surely_fits(mail, budget)
-    }
-
-    #[inline]
     pub(crate) fn entry_bytes(&self, site: Site, message: &Message) -> usize {
-        let known = if self.renderer.is_none() { render::plain_entry_bytes(message) } else { None };
-        known.unwrap_or_else(|| render::entry_bytes(self.wording(), site, message))
+        render::entry_bytes(self.wording(), site, message)
     }
 
     /// The real site for mail of `kind`, where `site` is the one in force.

@@ -42,14 +42,17 @@ impl Mailbox {
             if let Look::Again(after) = is_wanted(txn)? {
                 return Ok(Look::Again(after));
             }
+            let is_takeover = txn.head.worker.as_ref().is_some_and(|it| it.token.is_some());
             if !txn.claim_run(token)? {
                 return Ok(Look::Again(None));
             }
             self.announce_taker(txn)?;
-            txn.renew_run(token).map(|_| Look::Done(txn.head.policy.lease))
+            txn.renew_run(token).map(|_| Look::Done((txn.head.policy.lease, is_takeover)))
         })?;
         Ok(match granted {
-            Look::Done(lease) => Look::Done(RunClaim::new(self.clone(), token, asked, lease)?),
+            Look::Done((lease, is_takeover)) => {
+                Look::Done(RunClaim::new(self.clone(), token, asked, lease, is_takeover)?)
+            }
             Look::Again(after) => Look::Again(after),
         })
     }

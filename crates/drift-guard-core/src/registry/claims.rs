@@ -15,7 +15,8 @@ const BETWEEN_CHORES: Duration = Duration::from_secs(5);
 
 impl Registry {
     /// Waits until any mailbox has mail and no worker, and [claims](crate::Mailbox::claim) the one
-    /// that has waited longest. Returns `None` if the time runs out first.
+    /// that has waited longest. Returns `None` if the time runs out first. A mailbox whose
+    /// worker has died is offered too, with or without mail: see [`RunClaim::is_takeover`].
     ///
     /// Any number of workers may wait, in any process, and each mailbox goes to one of them. After
     /// a run that read none of its mail, a mailbox is offered again only after a pause, which

@@ -63,8 +63,7 @@ fn starts_with_special_token(text: &str) -> bool {
     end.len() < rest.len() && end.strip_prefix(is_bar).is_some_and(|end| end.starts_with('>'))
 }
 
-#[inline]
-pub(super) fn is_plain_name(name: &str, kind: Kind) -> bool {
+fn is_plain_name(name: &str, kind: Kind) -> bool {
     const SIMPLE: [bool; 256] = {
         let (mut simple, mut byte) = ([false; 256], 0_u8);
         while byte.is_ascii() {
@@ -81,8 +80,7 @@ pub(super) fn is_plain_name(name: &str, kind: Kind) -> bool {
 }
 
 /// Whether `text` is one line of printable ASCII with no bracket.
-#[inline]
-pub(super) fn is_plain_body(text: &str) -> bool {
+fn is_plain_body(text: &str) -> bool {
     let notable = |byte: u8| (byte.wrapping_sub(b' ') >= 0x5f) | (byte == b'<') | (byte == b'[');
     // No early exit, so that the loop is vectorised.
     !text.bytes().fold(false, |found, byte| found | notable(byte))

@@ -32,7 +32,6 @@ pub struct Marks {
 
 impl Marks {
     /// With one more message in the block.
-    #[inline]
     pub(crate) fn with(mut self, entry: &Entry, runs: &Runs, now: Timestamp) -> Self {
         let seq = entry.seq.0;
         self.messages += 1;
@@ -49,7 +48,6 @@ impl Marks {
         self
     }
 
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         !self.misleads && self.before_reset + self.old + self.repeats == 0
     }

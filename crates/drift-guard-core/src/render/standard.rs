@@ -74,16 +74,6 @@ impl Renderer for Standard {
     }
 }
 
-/// The size of a peer's entry that needs no escaping, without writing it.
-#[inline]
-pub(crate) fn plain_entry_bytes(message: &Message) -> Option<usize> {
-    let (name, text) = (message.sender(), message.text());
-    let plain = message.kind() == Kind::Peer
-        && escape::is_plain_name(name, Kind::Peer)
-        && escape::is_plain_body(text);
-    plain.then(|| BEFORE_NAME.len() + name.len() + BEFORE_BODY.len() + text.len())
-}
-
 /// The size of a block with this message alone and the longest notices that `policy` can cause.
 pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
     // Under `auto` the user's mail can end up in the appendix too, whose header is the longer.
@@ -97,7 +87,6 @@ pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
 
 /// A bound that spares a pass over the text: it allows each message the longest frame, and each
 /// byte the longest escape.
-#[inline]
 pub(crate) fn surely_fits(mail: Load, budget: usize) -> bool {
     const LONGEST_FRAMING: usize = 256;
     let framing = mail.messages.saturating_mul(LONGEST_FRAMING);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Txn, inconsistent};
-use crate::store::{Head, Load, Measure, Pick, Slot, StoreResult};
+use crate::store::{Load, Measure, Pick, Slot, StoreResult};
 use crate::{
     Dedup, Entry, Eviction, Fate, Message, Overflow, Policy, Refusal, Sent, Seq, Timestamp, render,
 };
@@ -41,12 +41,7 @@ enum Payer {
 }
 
 impl Txn<'_> {
-    /// Moves out of `message` only when it is queued for good.
-    #[inline(always)]
-    pub fn admit(&mut self, message: &mut Message, patience: Patience) -> StoreResult<Admission> {
-        if self.needs_no_decision(message) {
-            return Ok(Ok(Attempt::Sent(Sent::Queued(self.enqueue(message, None, None)?))));
-        }
+    pub fn admit(&mut self, message: &Message, patience: Patience) -> StoreResult<Admission> {
         let admission = self.try_admit(message, patience)?;
         match admission {
             Ok(Attempt::Sent(Sent::Duplicate(_))) => self.head.counters.duplicates += 1,
@@ -56,31 +51,13 @@ impl Txn<'_> {
         Ok(admission)
     }
 
-    /// The usual case: there is room, and nothing to look up.
-    #[inline]
-    fn needs_no_decision(&self, message: &Message) -> bool {
-        let Head { policy, closed, expiring, .. } = &*self.head;
-        message.is_bare()
-            && !closed
-            && *expiring == 0
-            && policy.dedup != Dedup::Content
-            && render::surely_fits(Load::of(message), policy.boundary_bytes)
-            && self.excess(Load::of(message)) == Load::default()
-    }
-
-    /// Moves out of `message`, unless the store may run the transaction again.
-    #[inline(always)]
     fn enqueue(
         &mut self,
-        message: &mut Message,
+        message: &Message,
         expires_at: Option<Timestamp>,
         digest: Option<NonZeroU64>,
     ) -> StoreResult<Seq> {
-        let sent_at = Some(self.now()?);
-        let message = match self.shared {
-            true => message.clone(),
-            false => std::mem::replace(message, Message::new(String::new(), String::new())),
-        };
+        let (message, sent_at) = (message.clone(), Some(self.now()?));
         self.head.counters.queued += 1;
         let seq = Seq(self.head.counters.queued);
         let entry = Entry { seq, message, sent_at, expires_at, digest, repeat: false };
@@ -88,7 +65,7 @@ impl Txn<'_> {
         self.ledger.push(entry).map(|()| seq)
     }
 
-    fn try_admit(&mut self, message: &mut Message, patience: Patience) -> StoreResult<Admission> {
+    fn try_admit(&mut self, message: &Message, patience: Patience) -> StoreResult<Admission> {
         if self.head.closed {
             return Ok(Err(Refusal::Closed));
         }
@@ -142,7 +119,6 @@ impl Txn<'_> {
     }
 
     /// How far past its limits the mailbox would be with `extra` more.
-    #[inline]
     fn excess(&self, extra: Load) -> Load {
         let limits =
             Load { messages: self.head.policy.max_messages, bytes: self.head.policy.max_bytes };

@@ -15,7 +15,6 @@ pub(super) struct Notices {
 }
 
 /// The bytes of the blocks so far.
-#[derive(Clone)]
 pub(super) struct Budget<'a> {
     pub options: &'a TakeOptions,
     pub site: Site,
@@ -35,7 +34,6 @@ pub(super) struct Used {
 
 impl Budget<'_> {
     /// Adds `entry` if it fits, with its marks, beside those notices.
-    #[inline]
     pub fn admit(&mut self, entry: &Entry, notices: Notices) -> bool {
         self.admit_with(entry, self.marks_with(entry), notices)
     }
@@ -44,10 +42,6 @@ impl Budget<'_> {
     pub fn admit_with_fewer_marks(&mut self, entry: &Entry, notices: Notices) -> bool {
         let shorter = self.marks_with(entry).shorter();
         shorter.into_iter().any(|marks| self.admit_with(entry, marks, notices))
-    }
-
-    pub fn has_marks(&self, entry: &Entry) -> bool {
-        !Marks::default().with(entry, &self.runs, self.now).is_empty()
     }
 
     fn marks_with(&self, entry: &Entry) -> Marks {
@@ -59,7 +53,6 @@ impl Budget<'_> {
         self.options.place(self.site, kind)
     }
 
-    #[inline]
     fn admit_with(&mut self, entry: &Entry, marks: Marks, notices: Notices) -> bool {
         let (site, mut used) = (self.site_of(entry.message.kind()), self.used.clone());
         let is_new = used.opened[site.index()].replace(marks).is_none();

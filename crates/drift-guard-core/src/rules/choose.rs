@@ -61,11 +61,7 @@ impl Txn<'_> {
         let (runs, used) = (self.head.runs, Used::default());
         let mut budget = Budget { options, site, tag: tag.as_deref(), limit, runs, now, used };
 
-        let chosen = match self.choose_all(budget.clone(), most) {
-            Some(all) => all,
-            None => self.choose_in_order(&mut budget, most)?,
-        };
-
+        let chosen = self.choose(&mut budget, most)?;
         let notices @ Notices { waiting, evicted } = self.notices(0);
         let has_notice = evicted > 0 || notice_will_do;
         if chosen.is_empty() && (!has_notice || !budget.holds_notices(notices)) {
@@ -116,20 +112,7 @@ impl Txn<'_> {
         Ok(self.head.trial.as_ref().and_then(|trial| trial.other_site(seq)))
     }
 
-    /// The usual case, which needs no order: all is fresh, and fits even beside the longest notice.
-    fn choose_all(&mut self, mut budget: Budget<'_>, most: usize) -> Option<Vec<Entry>> {
-        let (unfiled, notices) = (self.ledger.unfiled(), self.notices(1));
-        let fits = (1..=most).contains(&unfiled.len())
-            && !unfiled.iter().any(|entry| budget.has_marks(entry))
-            && (budget.options.surely_fits(self.head.pending, budget.limit)
-                || unfiled.iter().all(|entry| budget.admit(entry, notices)));
-        fits.then(|| {
-            (self.head.pending, self.head.urgent, self.head.expiring) = Default::default();
-            self.ledger.remove_unfiled()
-        })
-    }
-
-    fn choose_in_order(&mut self, budget: &mut Budget<'_>, most: usize) -> StoreResult<Vec<Entry>> {
+    fn choose(&mut self, budget: &mut Budget<'_>, most: usize) -> StoreResult<Vec<Entry>> {
         let mut chosen = Vec::with_capacity(self.head.pending.messages.min(64));
         // The renderer is the user's code; if it panics, what was chosen must not go with it.
         match catch_unwind(AssertUnwindSafe(|| self.fill(budget, &mut chosen, most))) {

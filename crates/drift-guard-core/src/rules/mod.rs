@@ -139,7 +139,6 @@ impl<'a> Txn<'a> {
     }
 
     /// Counts an entry that is about to become pending.
-    #[inline]
     fn count_in(&mut self, entry: &Entry) -> StoreResult<()> {
         self.head.pending = self.head.pending + Load::of(&entry.message);
         self.head.urgent += usize::from(entry.message.is_urgent());
@@ -164,7 +163,6 @@ impl<'a> Txn<'a> {
     }
 
     /// Gives a final fate to an entry that is no longer pending or in flight.
-    #[inline]
     fn finish(&mut self, entry: &Entry, fate: Fate) -> StoreResult<()> {
         let counters = &mut self.head.counters;
         let (counter, keeps_id) = match fate {

@@ -66,8 +66,12 @@ impl Txn<'_> {
                 batch.map(|flight| flight.until).chain(returns).min()
             }
         };
-        let worker = self.head.worker.as_ref().map(|worker| worker.until);
-        Ok(mail.map(|mail| worker.map_or(mail, |until| until.max(mail))))
+        Ok(match self.head.worker.as_deref() {
+            // If the claim lapses, its run was cut short, whether or not it had read its mail.
+            Some(&Worker { token: Some(_), until, .. }) => self.shared.then_some(until),
+            Some(pause) => mail.map(|mail| mail.max(pause.until)),
+            None => mail,
+        })
     }
 
     pub(super) fn update_due(&mut self) -> StoreResult<()> {

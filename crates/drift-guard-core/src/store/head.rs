@@ -257,7 +257,6 @@ pub enum Measure {
 
 impl Load {
     /// The load of one message.
-    #[inline]
     pub fn of(message: &Message) -> Self {
         Self { messages: 1, bytes: message.size() }
     }

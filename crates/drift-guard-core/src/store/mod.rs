@@ -182,18 +182,6 @@ pub trait Ledger {
     /// Removes a pending entry.
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry>;
 
-    /// A short cut that a ledger may offer: all pending entries, in the order pushed, if nothing has
-    /// been asked about them yet; else none. When they fit one batch, the rules
-    /// call [`remove_unfiled`](Self::remove_unfiled), and the lanes are never built.
-    fn unfiled(&self) -> &[Entry] {
-        &[]
-    }
-
-    /// Removes what [`unfiled`](Self::unfiled) shows.
-    fn remove_unfiled(&mut self) -> Vec<Entry> {
-        Vec::new()
-    }
-
     /// Moves the lane at the front of that rotation to the back.
     fn rotate(&mut self, urgent: bool) -> StoreResult<()>;
 

@@ -35,7 +35,8 @@ pub struct Step {
 }
 
 pub fn policy() -> impl Strategy<Value = Policy> {
-    let limits = (1..12usize, prop_oneof![60..400usize, Just(1 << 20)], 190..500usize, 1..20usize);
+    let history = prop_oneof![3 => 1..20usize, 1 => Just(4096)];
+    let limits = (1..12usize, prop_oneof![60..400usize, Just(1 << 20)], 190..500usize, history);
     let overflow = prop_oneof![Just(Overflow::Fair), select(Overflow::ALL)];
     let choices =
         (overflow, select(Dedup::ALL), select(Site::ALL), select(Leftover::ALL), any::<bool>());
@@ -55,6 +56,7 @@ pub fn policy() -> impl Strategy<Value = Policy> {
             lease,
             max_wakes,
             history,
+            log_bytes: 400,
             ..Policy::default()
         }
     })

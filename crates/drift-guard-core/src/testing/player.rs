@@ -1,12 +1,14 @@
 //! Plays one case on a mailbox and on the model.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::model::{Ending, Loan, Model};
 use super::operations::{Operation, Step};
 use crate::{
-    Batch, Error, Leftovers, Mailbox, MailboxBuilder, ManualClock, Policy, Receipt, Seq,
-    TakeOptions,
+    Batch, Error, Events, Fate, Leftovers, Mailbox, MailboxBuilder, ManualClock, Policy, Receipt,
+    Seq, TakeOptions,
 };
 
 struct Player {
@@ -15,6 +17,9 @@ struct Player {
     model: Model,
     batches: Vec<(Batch, Loan)>,
     receipts: Vec<(Receipt, Loan)>,
+    events: Events,
+    /// Each message's last fate by the events.
+    logged: BTreeMap<Seq, Fate>,
 }
 
 pub fn play(builder: &MailboxBuilder, name: &str, policy: Policy, steps: Vec<Step>) {
@@ -23,7 +28,16 @@ pub fn play(builder: &MailboxBuilder, name: &str, policy: Policy, steps: Vec<Ste
     let note = mailbox.system_note().unwrap();
     let tag = note.split_once("has the tag ").and_then(|(_, rest)| rest.split(' ').next());
     let model = Model::new(policy, tag.map(String::from));
-    let mut player = Player { mailbox, clock, model, batches: Vec::new(), receipts: Vec::new() };
+    let events = mailbox.events(None).unwrap();
+    let mut player = Player {
+        mailbox,
+        clock,
+        model,
+        batches: Vec::new(),
+        receipts: Vec::new(),
+        events,
+        logged: BTreeMap::new(),
+    };
     for Step { operation, then_look } in steps {
         player.apply(operation);
         if then_look {
@@ -31,6 +45,7 @@ pub fn play(builder: &MailboxBuilder, name: &str, policy: Policy, steps: Vec<Ste
         }
     }
     player.compare();
+    player.compare_log();
     for seq in (0..=player.model.counters.queued + 1).map(Seq) {
         assert_eq!(player.mailbox.fate(seq).unwrap(), player.model.fate(seq), "the fate of {seq}");
     }
@@ -120,6 +135,22 @@ impl Player {
             expected
         );
         self.batches.push((batch, loan));
+    }
+
+    /// The events must lead to each message's fate, by changes that can happen, and end there.
+    fn compare_log(&mut self) {
+        let mut is_whole = true;
+        while let Some(event) = self.events.next(Some(Duration::ZERO)).unwrap() {
+            is_whole &= !event.after_gap;
+            let before = self.logged.insert(event.seq, event.fate);
+            let can_follow = |fate: Fate| !fate.is_final() && fate != event.fate;
+            let can_be_first = !is_whole || event.fate == Fate::Pending;
+            assert!(before.map_or(can_be_first, can_follow), "{event:?} follows {before:?}");
+        }
+        assert!(!is_whole || self.logged.len() as u64 == self.model.counters.queued);
+        for (&seq, &fate) in &self.logged {
+            assert!(self.model.fate(seq).is_none_or(|known| known == fate), "the events of {seq}");
+        }
     }
 
     fn compare(&mut self) {

@@ -2,13 +2,16 @@
 #![cfg(not(drift_guard_loom))]
 
 mod bad_input;
+mod claims;
 mod concurrency;
 mod delivery;
 mod events;
 mod fairness;
 mod hand_back;
+mod log;
 mod registry;
 mod text_stays_text;
+mod upkeep;
 mod waiting;
 
 use std::sync::Arc;

@@ -3,10 +3,12 @@
 //! An index's key ends with the entry that it points to. Each is therefore unique, and can be
 //! deleted without being read first.
 
+use std::borrow::Cow;
 use std::num::NonZeroU64;
 
 use drift_guard_core::store::{Measure, Slot};
 use drift_guard_core::{Entry, Seq, Timestamp};
+use sha2::{Digest, Sha256};
 
 pub(crate) type Key = Vec<u8>;
 
@@ -92,12 +94,21 @@ pub(super) fn lent(number: u64) -> Key {
     numbered(LENT, number)
 }
 
+/// A conversation's name can be of any length, and a Postgres index entry cannot.
+fn bounded(name: &str) -> Cow<'_, str> {
+    const LONGEST: usize = 1024;
+    if name.len() <= LONGEST {
+        return name.into();
+    }
+    format!("{}{:x}", &name[..name.ceil_char_boundary(LONGEST)], Sha256::digest(name)).into()
+}
+
 pub(super) fn conversation(name: &str) -> Key {
-    named(b"c", name)
+    named(b"c", &bounded(name))
 }
 
 pub(super) fn last_use(name: &str, at: Timestamp) -> Key {
-    named(&numbered(USES, at.as_millis()), name)
+    named(&numbered(USES, at.as_millis()), &bounded(name))
 }
 
 pub(super) fn digest(digest: NonZeroU64) -> Key {

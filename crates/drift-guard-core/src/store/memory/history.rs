@@ -8,25 +8,9 @@ use crate::{Fate, Seq};
 
 #[derive(Debug, Default)]
 pub(super) struct History {
-    /// Oldest first. Most mail is delivered in order, so a full history is often one run.
-    runs: VecDeque<Run>,
-    /// The sum of the runs' lengths.
-    len: usize,
+    /// Oldest first.
+    fates: VecDeque<(Seq, Fate)>,
     ids: Option<Box<Ids>>,
-}
-
-/// Consecutive messages that met the same fate, one after the other.
-#[derive(Debug)]
-struct Run {
-    first: u64,
-    len: u32,
-    fate: Fate,
-}
-
-impl Run {
-    fn end(&self) -> u64 {
-        self.first + u64::from(self.len)
-    }
 }
 
 #[derive(Debug, Default)]
@@ -37,41 +21,23 @@ struct Ids {
 }
 
 impl History {
-    #[inline]
     pub fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) {
         // Trimming first keeps the rings from doubling for one record.
-        while self.len >= keep
-            && let Some(oldest) = self.pop_oldest()
+        while self.fates.len() >= keep
+            && let Some((oldest, _)) = self.fates.pop_front()
         {
             if let Some(ids) = &mut self.ids {
                 ids.forget(oldest);
             }
         }
-        self.len += 1;
-        match self.runs.back_mut() {
-            Some(run) if run.end() == seq.0 && run.fate == fate && run.len < u32::MAX => {
-                run.len += 1
-            }
-            _ => self.runs.push_back(Run { first: seq.0, len: 1, fate }),
-        }
+        self.fates.push_back((seq, fate));
         if let Some(id) = id {
             self.ids.get_or_insert_default().remembered.push_back((seq, id.into()));
         }
     }
 
-    fn pop_oldest(&mut self) -> Option<Seq> {
-        let run = self.runs.front_mut()?;
-        let oldest = Seq(run.first);
-        (run.first, run.len) = (run.first + 1, run.len - 1);
-        if run.len == 0 {
-            self.runs.pop_front();
-        }
-        self.len -= 1;
-        Some(oldest)
-    }
-
-    pub fn recall(&self, Seq(seq): Seq) -> Option<Fate> {
-        self.runs.iter().rev().find(|run| (run.first..run.end()).contains(&seq)).map(|run| run.fate)
+    pub fn recall(&self, seq: Seq) -> Option<Fate> {
+        self.fates.iter().rfind(|(known, _)| *known == seq).map(|(_, fate)| *fate)
     }
 
     pub fn id_owner(&self, id: &str) -> Option<Seq> {

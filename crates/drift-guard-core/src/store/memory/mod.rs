@@ -25,8 +25,6 @@ pub(crate) struct Memory(Option<Box<Tables>>);
 
 #[derive(Debug, Default)]
 struct Tables {
-    /// All pending entries, until a look-up needs the queue. Most mail leaves from here.
-    unfiled: Vec<Entry>,
     queue: Option<Box<Queue>>,
     history: History,
     log: Log,
@@ -43,11 +41,6 @@ struct Rare {
     undeliverable: Vec<Undeliverable>,
 }
 
-#[cold]
-fn allocate<T: Default>() -> Box<T> {
-    Box::default()
-}
-
 fn shares_of(entries: &[Entry]) -> HashMap<Box<str>, Load> {
     let mut shares = HashMap::<Box<str>, Load>::default();
     for Entry { message, .. } in entries {
@@ -61,22 +54,15 @@ fn shares_of(entries: &[Entry]) -> HashMap<Box<str>, Load> {
 
 impl Memory {
     fn tables(&mut self) -> &mut Tables {
-        self.0.get_or_insert_with(allocate)
+        self.0.get_or_insert_default()
     }
 
     fn rare(&mut self) -> &mut Rare {
-        self.tables().rare.get_or_insert_with(allocate)
+        self.tables().rare.get_or_insert_default()
     }
 
-    /// The queue, with every entry filed in it.
-    #[inline]
     fn queue(&mut self) -> &mut Queue {
-        let Tables { unfiled, queue, .. } = self.tables();
-        let queue = queue.get_or_insert_with(allocate);
-        if !unfiled.is_empty() {
-            queue.push_all(std::mem::take(unfiled));
-        }
-        queue
+        self.tables().queue.get_or_insert_default()
     }
 }
 
@@ -98,11 +84,7 @@ impl Ledger for Memory {
     }
 
     fn push(&mut self, entry: Entry) -> StoreResult<()> {
-        let tables = self.tables();
-        match &mut tables.queue {
-            Some(queue) => queue.push(entry),
-            None => tables.unfiled.push(entry),
-        }
+        self.queue().push(entry);
         Ok(())
     }
 
@@ -113,14 +95,6 @@ impl Ledger for Memory {
 
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry> {
         Ok(self.queue().remove(slot.0 as usize))
-    }
-
-    fn unfiled(&self) -> &[Entry] {
-        self.0.as_ref().map_or(&[], |tables| &tables.unfiled)
-    }
-
-    fn remove_unfiled(&mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.tables().unfiled)
     }
 
     fn rotate(&mut self, urgent: bool) -> StoreResult<()> {
@@ -151,7 +125,7 @@ impl Ledger for Memory {
     fn set_flight(&mut self, entries: Option<Arc<[Entry]>>) -> StoreResult<()> {
         let tables = self.tables();
         tables.flight = entries;
-        // The backlog is gone: give back what it took, and let new mail go unfiled again.
+        // The backlog is gone: give back what it took.
         tables.queue.take_if(|queue| queue.is_empty());
         if let Some(queue) = &mut tables.queue {
             queue.flight_shares.clear();
@@ -244,15 +218,15 @@ impl Ledger for Memory {
     }
 
     fn keep(&mut self, entry: &Entry) -> StoreResult<()> {
-        self.tables().log.kept.insert(entry.seq, entry.clone());
+        self.tables().log.keep(entry.clone());
         Ok(())
     }
 
     fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
-        Ok(self.tables().log.kept.get(&seq).cloned())
+        Ok(self.tables().log.find_kept(seq).cloned())
     }
 
     fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>> {
-        Ok(self.tables().log.kept.pop_first().map(|(_, entry)| entry))
+        Ok(self.tables().log.kept.pop_front())
     }
 }

@@ -42,11 +42,6 @@ impl Queue {
         self.nodes.is_empty()
     }
 
-    #[cold]
-    pub fn push_all(&mut self, entries: Vec<Entry>) {
-        entries.into_iter().for_each(|entry| self.push(entry));
-    }
-
     pub fn get(&self, index: usize) -> &Entry {
         &self.nodes[index].entry
     }
