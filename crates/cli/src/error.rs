@@ -72,6 +72,17 @@ impl From<drift_guard_host::Error> for Error {
     }
 }
 
+impl From<drift_guard_store::BackupError> for Error {
+    fn from(error: drift_guard_store::BackupError) -> Self {
+        use drift_guard_store::BackupError::{Invalid, WouldDiscard};
+        match error {
+            Invalid(text) => Self::Usage(text),
+            WouldDiscard(text) => Self::Usage(format!("{text} (add --force to go ahead)")),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
 impl From<drift_guard_lab::Error> for Error {
     fn from(error: drift_guard_lab::Error) -> Self {
         use drift_guard_lab::Error::{Input, Mailbox};

@@ -27,6 +27,12 @@ impl Globals {
         Ok(Mailboxes::find(self.store.as_deref(), self.config.as_deref())?)
     }
 
+    /// Where the store is, for a command that opens no mailbox.
+    pub fn location(&self) -> Result<String> {
+        let location = self.store.clone().map_or_else(drift_guard_store::default_location, Ok);
+        Ok(location.map_err(drift_guard_host::Error::from)?)
+    }
+
     /// For a command that needs just one mailbox.
     pub fn mailbox(&self, name: &str, flags: &PolicyFlags) -> Result<Mailbox> {
         Ok(self.mailboxes()?.open(name, &flags.0)?)

@@ -41,6 +41,8 @@ pub use drift_guard_system::{Config, ConfigError, redact};
 pub use format::on_upgrade;
 use location::Location;
 pub use location::{LocationError, STORE_VARIABLE, absolute, default_location};
+#[cfg(feature = "sqlite")]
+pub use sqlite::{BackupError, Contents, backup, restore};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/stores.md")]

@@ -1,5 +1,6 @@
 //! The subcommands, one to a file.
 
+mod backup;
 mod compare;
 mod completions;
 mod eval;
@@ -7,6 +8,7 @@ mod hook;
 mod inject;
 mod install;
 mod mcp;
+mod restore;
 mod send;
 mod status;
 mod wait;
@@ -49,6 +51,8 @@ enum Command {
     Status(status::Args),
     Watch(watch::Args),
     Wait(wait::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
     Install(install::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
@@ -66,6 +70,8 @@ impl Cli {
             Command::Status(args) => args.run(&self.globals),
             Command::Watch(args) => args.run(&self.globals),
             Command::Wait(args) => args.run(&self.globals),
+            Command::Backup(args) => args.run(&self.globals),
+            Command::Restore(args) => args.run(&self.globals),
             Command::Install(args) => args.run(&self.globals, program),
             Command::Hook(args) => args.run(&self.globals),
             Command::Mcp(args) => args.run(&self.globals),

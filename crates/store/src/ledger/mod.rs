@@ -24,6 +24,8 @@ use drift_guard_core::{Entry, Fate, Seq, Timestamp, Undeliverable};
 pub(crate) use feed::change;
 use keys::Key;
 pub(crate) use keys::{ROOT, Span};
+#[cfg(feature = "sqlite")]
+pub(crate) use record::verify;
 use records::Records;
 pub(crate) use records::Source;
 use root::{Marks, Root};

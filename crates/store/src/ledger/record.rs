@@ -32,7 +32,7 @@ pub(super) fn encode(
     Ok(bytes)
 }
 
-pub(super) fn verify<'a>(key: &[u8], bytes: &'a [u8]) -> StoreResult<&'a [u8]> {
+pub(crate) fn verify<'a>(key: &[u8], bytes: &'a [u8]) -> StoreResult<&'a [u8]> {
     match bytes.split_last_chunk() {
         Some((json, sum)) if *sum == checksum(key, json) => Ok(json),
         _ => Err(broken(key, "fails its checksum")),

@@ -1,26 +1,20 @@
 //! One connection: making and recognising the file, transactions, and keeping the log short.
 
 use std::cell::Cell;
-use std::fs::{self, DirBuilder, Metadata, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::fs;
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
-use std::sync::Mutex;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use drift_guard_core::store::Intent;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use super::disk::{self, Identity, LastWrite};
 use super::fault::{Fault, READ_ONLY};
-use super::table::SCHEMA;
-use crate::failure::other_format;
-use crate::format::{FIRST_VERSION, VERSION};
+use super::{schema, seal};
 use crate::location::File;
-use crate::lock;
 
-const APPLICATION_ID: i64 = i32::from_be_bytes(*b"drft") as i64;
 const MAX_LOG_BYTES: u64 = 4 << 20;
 const COMMITS_PER_LOG_CHECK: u32 = 16;
 const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(100);
@@ -28,24 +22,17 @@ const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 pub(super) struct Database {
     connection: Connection,
+    path: PathBuf,
     identity: Identity,
+    last_write: Cell<LastWrite>,
+    /// Whether the seal was checked since `last_write`.
+    is_checked: Cell<bool>,
     commits: Cell<u32>,
-}
-
-/// Tells a file from a later one at the same path.
-type Identity = Option<(u64, u64)>;
-
-fn identity(metadata: &Metadata) -> Identity {
-    cfg_select! {
-        unix => Some((metadata.dev(), metadata.ino())),
-        // Elsewhere an open file cannot be replaced.
-        _ => metadata.is_file().then_some((0, 0)),
-    }
 }
 
 impl Database {
     pub fn open(file: &File) -> Result<Self, Fault> {
-        let metadata = find_or_make(&file.path)?;
+        let metadata = disk::find_or_make(&file.path)?;
         if !metadata.is_file() {
             return Err(Fault::other("it is not a file (name a file, such as mail.db)"));
         }
@@ -56,9 +43,16 @@ impl Database {
             return Err(Fault::other(READ_ONLY));
         }
         connection.busy_timeout(Duration::ZERO)?;
-        let database = Self { connection, identity: identity(&metadata), commits: Cell::new(0) };
+        let database = Self {
+            connection,
+            path: file.path.clone(),
+            identity: Identity::of(&metadata),
+            last_write: Cell::new(LastWrite::of(&metadata)),
+            is_checked: Cell::new(false),
+            commits: Cell::new(0),
+        };
         match database.is_blank() {
-            Ok(true) => database.initialise(&file.path)?,
+            Ok(true) => database.initialise()?,
             Ok(false) => {}
             Err(fault) => {
                 if !fault.is_busy() && database.log_bytes() > 0 {
@@ -79,9 +73,24 @@ impl Database {
         &self.connection
     }
 
+    pub fn connection_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+
     /// False once the file was deleted or replaced: nobody would read what is written to it.
-    pub fn is_at(&self, path: &Path) -> bool {
-        fs::metadata(path).is_ok_and(|metadata| identity(&metadata) == self.identity)
+    pub fn is_current(&self) -> bool {
+        let Ok(metadata) = fs::metadata(&self.path) else { return false };
+        if self.last_write.replace(LastWrite::of(&metadata)) != LastWrite::of(&metadata) {
+            self.is_checked.set(false);
+        }
+        Identity::of(&metadata) == self.identity
+    }
+
+    /// The last connection to close writes the log into the file, so it has to be the log's file.
+    pub fn close(self) {
+        if self.is_current() && !self.is_checked.get() && self.begin_read().is_err() {
+            self.abandon();
+        }
     }
 
     /// Closes without the checkpoint that would write to the file and delete its log.
@@ -89,44 +98,40 @@ impl Database {
         let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
     }
 
-    pub fn begin(&self, intent: Intent) -> Result<Transaction<'_>, Fault> {
-        let mut transaction = self.begin_unchecked(intent)?;
+    pub fn begin_read(&self) -> Result<Transaction<'_>, Fault> {
+        self.begin(false)
+    }
+
+    pub fn begin(&self, as_writer: bool) -> Result<Transaction<'_>, Fault> {
+        if !self.is_checked.get() {
+            // SQLite trusts its cache for as long as the log does not change.
+            self.connection.execute_batch("PRAGMA shrink_memory")?;
+        }
+        let mut transaction = self.begin_unchecked(as_writer)?;
         // A newer release may have upgraded the file since it was opened.
-        match self.number("PRAGMA user_version")? {
-            VERSION => {}
-            FIRST_VERSION => transaction.upgrades = true,
-            other => return Err(other_format(other).into()),
+        transaction.has_first_format = schema::has_first_format(&self.connection)?;
+        if !self.is_checked.get() {
+            let is_moot = transaction.has_first_format || self.log_bytes() == 0;
+            self.is_checked.set(is_moot || seal::check(&self.connection, &self.path)?);
         }
         Ok(transaction)
     }
 
-    fn begin_unchecked(&self, intent: Intent) -> Result<Transaction<'_>, Fault> {
-        self.execute(if intent == Intent::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
-        Ok(Transaction { database: self, upgrades: false })
+    fn begin_unchecked(&self, as_writer: bool) -> Result<Transaction<'_>, Fault> {
+        self.execute(if as_writer { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
+        Ok(Transaction { database: self, has_first_format: false })
     }
 
-    /// Whether the file holds nothing yet. Anything but that or a store is an error.
     fn is_blank(&self) -> Result<bool, Fault> {
-        let _snapshot = self
-            .connection
-            .is_autocommit()
-            .then(|| self.begin_unchecked(Intent::Read))
-            .transpose()?;
-        match (self.number("PRAGMA application_id")?, self.number("PRAGMA user_version")?) {
-            (APPLICATION_ID, FIRST_VERSION | VERSION) => Ok(false),
-            (APPLICATION_ID, other) => Err(other_format(other).into()),
-            (0, 0) if self.number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(true),
-            _ => Err(Fault::other(
-                "the file is another program's database (it was left as it is; name another path)",
-            )),
-        }
+        let _snapshot = self.begin_unchecked(false)?;
+        schema::is_blank(&self.connection)
     }
 
-    fn initialise(&self, path: &Path) -> Result<(), Fault> {
+    fn initialise(&self) -> Result<(), Fault> {
         // An empty file made by `touch` is open to all, and the log takes the file's mode.
         #[cfg(unix)]
-        if fs::metadata(path)?.mode() & 0o077 != 0 {
-            fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
+        if fs::metadata(&self.path)?.mode() & 0o077 != 0 {
+            fs::set_permissions(&self.path, fs::Permissions::from_mode(0o600))?;
         }
         let mode: String =
             self.connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
@@ -135,13 +140,11 @@ impl Database {
                 "its file system cannot share a SQLite log (use a local disk)",
             ));
         }
-        let transaction = self.begin_unchecked(Intent::Write)?;
-        if self.is_blank()? {
-            self.connection.execute_batch(&format!(
-                "{SCHEMA}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
-            ))?;
+        let _transaction = self.begin_unchecked(true)?;
+        if schema::is_blank(&self.connection)? {
+            schema::create(&self.connection)?;
         }
-        transaction.commit()
+        Ok(self.execute("COMMIT")?)
     }
 
     /// SQLite's automatic checkpoint lets other writers go on, so under steady load from several
@@ -151,9 +154,20 @@ impl Database {
         if !commits.is_multiple_of(COMMITS_PER_LOG_CHECK) || self.log_bytes() <= MAX_LOG_BYTES {
             return Ok(());
         }
+        self.checkpoint()
+    }
+
+    /// Writes the log into the file, unless other processes stay in the way.
+    pub fn checkpoint(&self) -> rusqlite::Result<()> {
         self.connection.busy_timeout(CHECKPOINT_PATIENCE)?;
-        let checkpoint = self.number("PRAGMA wal_checkpoint(RESTART)");
-        self.connection.busy_timeout(Duration::ZERO).and(checkpoint.map(drop))
+        let checkpoint = || {
+            let seal = seal::current(&self.connection)?;
+            let was_blocked: bool =
+                self.connection
+                    .query_row("PRAGMA wal_checkpoint(RESTART)", [], |row| row.get(0))?;
+            if was_blocked { Ok(()) } else { seal::advance(&self.connection, seal) }
+        };
+        checkpoint().and(self.connection.busy_timeout(Duration::ZERO))
     }
 
     fn log_bytes(&self) -> u64 {
@@ -164,28 +178,28 @@ impl Database {
     fn execute(&self, sql: &str) -> rusqlite::Result<()> {
         self.connection.prepare_cached(sql)?.execute([]).map(drop)
     }
-
-    fn number(&self, sql: &str) -> rusqlite::Result<i64> {
-        self.connection.prepare_cached(sql)?.query_row([], |row| row.get(0))
-    }
 }
 
 /// Rolls back when dropped. Unlike rusqlite's, it does not parse its statements each time.
 pub(super) struct Transaction<'a> {
     database: &'a Database,
-    /// Whether the file has the first format, which a commit ends.
-    pub upgrades: bool,
+    /// Whether the file had the first format when this began.
+    pub has_first_format: bool,
 }
 
 impl Transaction<'_> {
-    pub fn commit(self) -> Result<(), Fault> {
-        if self.upgrades {
-            // Not from the cache of statements: SQLite can act on a pragma while preparing it.
-            self.database.connection.pragma_update(None, "user_version", VERSION)?;
+    /// Upgrades the file if need be, runs `write`, and commits.
+    pub fn commit(self, write: impl FnOnce() -> rusqlite::Result<()>) -> Result<(), Fault> {
+        let database = self.database;
+        if self.has_first_format {
+            schema::upgrade(&database.connection)?;
+        } else if database.commits.get() == 0 && database.log_bytes() == 0 {
+            seal::advance(&database.connection, seal::current(&database.connection)?)?;
         }
-        self.database.execute("COMMIT")?;
+        write()?;
+        database.execute("COMMIT")?;
         // The commit stands either way, and a later one tries again.
-        let _ = self.database.shorten_log();
+        let _ = database.shorten_log();
         Ok(())
     }
 }
@@ -197,24 +211,4 @@ impl Drop for Transaction<'_> {
             let _ = self.database.execute("ROLLBACK");
         }
     }
-}
-
-/// Makes the file and its directories, if need be, for their owner alone.
-fn find_or_make(path: &Path) -> io::Result<Metadata> {
-    // Closing any descriptor of a file drops all of the process's locks on it, so no other thread
-    // may get as far as SQLite while this one has the new file open.
-    static MAKING: Mutex<()> = Mutex::new(());
-    let _making = lock(&MAKING);
-    match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
-        found => return found,
-    }
-    let (mut directories, mut options) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        directories.mode(0o700);
-        options.mode(0o600);
-    }
-    directories.recursive(true).create(path.parent().unwrap_or(path))?;
-    options.write(true).create(true).truncate(false).open(path)?.metadata()
 }

@@ -1,14 +1,10 @@
-//! The SQL.
+//! The table of the mailboxes' records.
 
-use drift_guard_core::store::StoreResult;
+use drift_guard_core::store::{Intent, StoreResult};
 use drift_guard_core::{StoreError, Timestamp};
 use rusqlite::{Connection, OptionalExtension, Result};
 
-use crate::ledger::{End, Query, ROOT, Row, Source, View};
-
-pub(super) const SCHEMA: &str = "CREATE TABLE records (
-    mailbox TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, PRIMARY KEY (mailbox, key)
-) WITHOUT ROWID";
+use crate::ledger::{self, End, Query, ROOT, Row, Source, View};
 
 const GET: &str = "SELECT value FROM records WHERE mailbox = ? AND key = ?";
 const UPWARD: &str =
@@ -18,7 +14,8 @@ const DOWNWARD: &str =
 const PUT: &str = "INSERT OR REPLACE INTO records VALUES (?, ?, ?)";
 const DELETE: &str = "DELETE FROM records WHERE mailbox = ? AND key = ?";
 const ERASE: &str = "DELETE FROM records WHERE mailbox = ?";
-const NEXT_NAME: &str = "SELECT mailbox FROM records WHERE mailbox > ? ORDER BY mailbox LIMIT 1";
+const NEXT_NAME: &str =
+    "SELECT mailbox FROM records WHERE mailbox >= CAST(? AS TEXT) ORDER BY mailbox LIMIT 1";
 
 /// One mailbox's rows, inside a transaction.
 pub(super) struct Table<'a> {
@@ -31,19 +28,33 @@ impl<'a> Table<'a> {
         Self { connection, mailbox }
     }
 
-    pub fn root(&self) -> StoreResult<Option<Vec<u8>>> {
+    pub fn root(&self, intent: Intent) -> StoreResult<Option<Vec<u8>>> {
         let read = || -> Result<_> {
             let mut get = self.connection.prepare_cached(GET)?;
-            let root = get.query_row((self.mailbox, ROOT), |row| row.get(0)).optional()?;
+            let root = get.query_row((self.mailbox, ROOT), |row| bytes(row, 0)).optional()?;
             let everything = (self.mailbox, [0u8; 0], [u8::MAX]);
             let is_lost =
                 root.is_none() && self.connection.prepare_cached(UPWARD)?.exists(everything)?;
             Ok((root, is_lost))
         };
         match read().map_err(StoreError::new)? {
-            (_, true) => Err(crate::failure::damaged("its root record is missing")),
-            (root, false) => Ok(root),
+            (_, true) if intent != Intent::Salvage => {
+                Err(crate::failure::damaged("its root record is missing"))
+            }
+            (root, _) => Ok(root),
         }
+    }
+
+    /// Checks every record's checksum.
+    pub fn verify(&self) -> Result<StoreResult<()>> {
+        let mut statement = self.connection.prepare_cached(UPWARD)?;
+        let mut rows = statement.query((self.mailbox, [0u8; 0], [u8::MAX]))?;
+        while let Some(row) = rows.next()? {
+            if let Err(damage) = ledger::verify(&bytes(row, 0)?, &bytes(row, 1)?) {
+                return Ok(Err(damage));
+            }
+        }
+        Ok(Ok(()))
     }
 
     pub fn save(&self, view: &View) -> Result<()> {
@@ -65,7 +76,10 @@ impl<'a> Table<'a> {
         let sql = if *from == End::Low { UPWARD } else { DOWNWARD };
         let mut statement = self.connection.prepare_cached(sql)?;
         let bounds = (self.mailbox, &span.start, &span.end);
-        statement.query_map(bounds, |row| Ok((row.get(0)?, row.get(1)?)))?.take(*limit).collect()
+        statement
+            .query_map(bounds, |row| Ok((bytes(row, 0)?, bytes(row, 1)?)))?
+            .take(*limit)
+            .collect()
     }
 }
 
@@ -80,15 +94,34 @@ impl Source for Table<'_> {
 }
 
 /// Steps from name to name, without reading the records between.
-pub(super) fn names(connection: &Connection) -> Result<Vec<String>> {
+pub(super) fn names_from(
+    connection: &Connection,
+    first: &str,
+    limit: usize,
+) -> Result<Vec<String>> {
     let mut next = connection.prepare_cached(NEXT_NAME)?;
-    let mut names: Vec<String> = Vec::new();
-    loop {
-        let last = names.last().map_or("", String::as_str);
-        match next.query_row([last], |row| row.get::<_, String>(0)).optional()? {
+    let (mut names, mut from) = (Vec::new(), first.as_bytes().to_vec());
+    while names.len() < limit {
+        match next.query_row([&from], |row| bytes(row, 0)).optional()? {
             // The comparison keeps a corrupt index from sending this round in circles.
-            Some(name) if name.as_str() > last => names.push(name),
-            _ => return Ok(names),
+            Some(name) if name >= from => {
+                from = [&name[..], &[0]].concat();
+                // Damage can leave a row under a name that no mailbox could have.
+                names.extend(String::from_utf8(name));
+            }
+            _ => break,
         }
     }
+    Ok(names)
+}
+
+/// A column's bytes. One whose type is damaged has none, and so fails its own checksum and not the
+/// whole query.
+pub(super) fn bytes(row: &rusqlite::Row<'_>, column: usize) -> Result<Vec<u8>> {
+    Ok(row.get_ref(column)?.as_bytes().unwrap_or_default().to_vec())
+}
+
+/// As [`bytes`].
+pub(super) fn text(row: &rusqlite::Row<'_>, column: usize) -> Result<String> {
+    Ok(String::from_utf8_lossy(&bytes(row, column)?).into_owned())
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use drift_guard_core::report::Report;
 use drift_guard_core::store::{Parked, Placement};
 use drift_guard_core::{
-    Dedup, Eviction, Fate, Kind, Mailbox, ManualClock, Message, Policy, Presence, Result, Sent,
-    Seq, Site, TakeOptions,
+    Dedup, Eviction, Fate, Kind, Mailbox, ManualClock, Message, Policy, Position, Presence,
+    Registry, Result, Sent, Seq, Site, TakeOptions,
 };
 use serde_json::Value;
 
@@ -18,6 +18,7 @@ use crate::place::{Place, builder, note, on_every_store};
 use crate::records;
 
 pub const SECOND: Duration = Duration::from_secs(1);
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
 const CLOSED: &str = "closed{편지}";
 /// Has the records that format 1 lacks.
 pub const TROUBLED: &str = "troubled";
@@ -84,7 +85,8 @@ pub fn write(place: &Place) {
     let _receipt = mailbox.take_with(&TakeOptions::new().holder("chat")).unwrap().unwrap().detach();
     send(6..11);
     mailbox.update_presence(|_| Some(presence())).unwrap();
-    place.builder().open(CLOSED).unwrap().close().unwrap();
+    let forgetful = Policy::default().with_forget_after(Some(CENTURY));
+    place.builder().policy(forgetful).open(CLOSED).unwrap().close().unwrap();
     write_life_cycle(&open_named(place, TROUBLED, Duration::ZERO).0);
 }
 
@@ -112,6 +114,7 @@ fn write_life_cycle(mailbox: &Mailbox) {
     mailbox.retake(&receipt, &TakeOptions::new()).unwrap();
     let parked = Parked { receipt, blocks, placements: Vec::new(), note: "turn 3".into() };
     mailbox.park(&parked, false).unwrap();
+    std::mem::forget(mailbox.claim().unwrap().unwrap());
 }
 
 /// Touches every record, and returns the mail.
@@ -169,11 +172,36 @@ fn check_life_cycle(place: &Place) {
     let parked = mailbox.parked().unwrap().unwrap();
     assert!(parked.note == "turn 3" && parked.blocks[0].text.contains("parked"));
     assert_eq!(mailbox.status().unwrap().in_flight, 2);
+    assert!(mailbox.claim().unwrap().is_none(), "another worker has it");
 
     clock.advance(Policy::default().lease);
+    assert!(mailbox.claim().unwrap().is_some());
     let pending = mailbox.peek(9).unwrap();
     let pending = pending.iter().map(|entry| (entry.message.text(), entry.repeat));
     assert_eq!(pending.collect::<Vec<_>>(), [("lent", false), ("parked", true)]);
+}
+
+/// Checks the event log, the kept text, the feed and the labels.
+fn check_history(place: &Place) {
+    let (mailbox, _) = open(place, SECOND);
+    assert_eq!(mailbox.message(Seq(5)).unwrap(), Some(messages()[4].clone()));
+    let registry = Registry::with_builder(place.builder(), 1).unwrap();
+    for events in [mailbox.events(Some(Position::START)), registry.events(Some(Position::START))] {
+        let mut events = events.unwrap();
+        let events = std::iter::from_fn(|| events.next(Some(Duration::ZERO)).unwrap());
+        let fifth = events.filter(|event| event.agent == "coder" && event.seq == Seq(5));
+        let fates: Vec<_> = fifth.map(|event| event.fate).collect();
+        assert_eq!(fates, [Fate::Pending, Fate::InFlight, Fate::Delivered]);
+    }
+
+    let store = drift_guard_store::open(&place.url).unwrap();
+    for (prefix, expected) in
+        [("due/", &["coder", TROUBLED][..]), ("forget/", &[CLOSED]), ("reader/", &["coder"])]
+    {
+        let (pairs, _) = store.labelled(prefix, None, 99).unwrap();
+        let names: BTreeSet<_> = pairs.iter().map(|pair| pair.mailbox.as_str()).collect();
+        assert_eq!(Vec::from_iter(names), expected, "{prefix}");
+    }
 }
 
 fn load(place: &Place, version: &str) {
@@ -262,9 +290,10 @@ fn the_upgrade_is_one_warning(place: &Place) {
 fn format_2_opens_whole(place: &Place) {
     load(place, "v2");
     assert_eq!(names(place), [CLOSED, "coder", TROUBLED]);
-    let every_kind = "abcdfhiklmnpqrsuwx";
+    let every_kind = "abcdefhiklmnpqrstuwx";
     assert_eq!((records::format(place), &*kinds(place, &["coder", TROUBLED])), (2, every_kind));
     look(place);
+    check_history(place);
     act(place);
     check_life_cycle(place);
 }
@@ -272,20 +301,26 @@ fn format_2_opens_whole(place: &Place) {
 fn what_this_release_writes_reads_the_same(place: &Place) {
     write(place);
     look(place);
+    check_history(place);
     act(place);
     check_life_cycle(place);
 }
 
-#[cfg(feature = "redis-tests")]
 #[test]
-#[ignore = "rewrites the fixtures of format 2; once a format is released, its fixtures must not change"]
-fn regenerate() {
-    let (file, redis) = (Place::sqlite(), Place::redis());
+#[ignore = "rewrites a fixture of format 2; once a format is released, its fixtures must not change"]
+fn regenerate_sqlite() {
+    let file = Place::sqlite();
     write(&file);
     let connection = rusqlite::Connection::open(file.path()).unwrap();
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     fs::copy(file.path(), path("v2.db")).unwrap();
+}
 
+#[cfg(feature = "redis-tests")]
+#[test]
+#[ignore = "rewrites a fixture of format 2; once a format is released, its fixtures must not change"]
+fn regenerate_redis() {
+    let redis = Place::redis();
     write(&redis);
     let (server, mut commands) = (redis.server.as_ref().unwrap(), ::redis::pipe());
     for key in server.run::<BTreeSet<String>>("KEYS *") {

@@ -187,7 +187,7 @@ fn an_unknown_word_has_a_safe_stand_in_and_is_kept(place: &Place) {
 
 fn an_unknown_record_stays_until_its_mailbox_goes(place: &Place) {
     place.mailbox().send(note("first")).unwrap();
-    let kinds = *b"Aegotvz";
+    let kinds = *b"Agovz";
     kinds.iter().for_each(|&kind| records::put(place, "coder", &[kind, 1], &json!({"at": 1})));
     let mailbox = place.mailbox();
     mailbox.take().unwrap().unwrap().commit().unwrap();

@@ -13,3 +13,5 @@ mod records;
 mod redis;
 mod soak;
 mod sqlite;
+mod sqlite_backup;
+mod sqlite_feed;
