@@ -1,13 +1,11 @@
 //! Mail on loan to a boundary, and what is left when a run ends.
 
-use std::sync::{Mutex, PoisonError};
-
 use drift_guard_core as core;
 use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
 
 use crate::errors::to_python;
-use crate::gil::without_gil_if;
+use crate::loan::Loan;
 use crate::values::{Block, Message, messages};
 
 /// The mail for one boundary. It is false if there is none.
@@ -17,8 +15,7 @@ use crate::values::{Block, Message, messages};
 #[pyclass(module = "drift_guard", frozen)]
 #[derive(Default)]
 pub(crate) struct Batch {
-    /// `None` once it is committed or released.
-    loan: Mutex<Option<core::Batch>>,
+    loan: Loan<core::Batch>,
     mailbox: Option<core::Mailbox>,
     /// A block for each site that has mail, in the order in which they stand in a request.
     #[pyo3(get)]
@@ -44,16 +41,8 @@ impl Batch {
             blocks: blocks.into_iter().enumerate().map(block).collect(),
             messages: batch.entries().map(|entry| Message::from(&entry.message)).collect(),
             receipt: Some(batch.receipt().to_string()),
-            loan: Mutex::new(Some(batch)),
+            loan: Loan::new(Some(batch), mailbox.is_shared()),
         }
-    }
-
-    fn is_shared(&self) -> bool {
-        self.mailbox.as_ref().is_some_and(core::Mailbox::is_shared)
-    }
-
-    fn end_loan(&self) -> Option<core::Batch> {
-        self.loan.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }
 
@@ -70,13 +59,12 @@ impl Batch {
     /// After a `StoreError`, keep the blocks in the transcript: the mailbox's next call finishes
     /// the commit.
     fn commit(&self, py: Python<'_>) -> PyResult<()> {
-        let Some(batch) = self.end_loan() else { return Ok(()) };
-        without_gil_if(py, self.is_shared(), || batch.commit()).map(drop).map_err(to_python)
+        self.loan.end_with(py, core::Batch::commit).transpose().map(drop).map_err(to_python)
     }
 
     /// Commits without I/O, and says whether there is anything for `Mailbox._flush` to do.
     fn _commit_later(&self) -> bool {
-        let loan = self.mailbox.as_ref().zip(self.end_loan());
+        let loan = self.mailbox.as_ref().zip(self.loan.end());
         loan.map(|(mailbox, batch)| {
             mailbox.report(Report::Read(batch.detach(), Part::All, Vec::new()))
         })
@@ -85,9 +73,7 @@ impl Batch {
 
     /// Returns the mail to the front of its mailbox. It does nothing after a commit or a release.
     fn release(&self, py: Python<'_>) {
-        if let Some(batch) = self.end_loan() {
-            without_gil_if(py, self.is_shared(), || drop(batch));
-        }
+        self.loan.give_back(py);
     }
 
     fn __bool__(&self) -> bool {
@@ -114,15 +100,6 @@ impl Batch {
 
     fn __repr__(&self) -> String {
         format!("<Batch of {} messages>", self.messages.len())
-    }
-}
-
-/// A batch that is collected returns its mail, which on a store is I/O.
-impl Drop for Batch {
-    fn drop(&mut self) {
-        if self.is_shared() {
-            Python::try_attach(|py| self.release(py));
-        }
     }
 }
 

@@ -11,8 +11,9 @@ use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::convert::{plain, take_options};
-use crate::errors::{adapter_error, log_outcome, to_python};
+use crate::errors::{adapter_error, to_python};
 use crate::hand_back::HandBack;
+use crate::log::log_outcome;
 use crate::mailbox::Mailbox;
 use crate::values::Block;
 
@@ -210,7 +211,7 @@ impl Delivery {
         let (blocks, outcome, loan) = ended.map_err(adapter_error)?;
         log_outcome(py, &self.mailbox, &outcome)?;
         let held = if let Outcome::Held(held) = outcome { held } else { 0 };
-        Ok((held, blocks, HandBack::new(loan)))
+        Ok((held, blocks, HandBack::new(&self.mailbox, loan)))
     }
 
     fn stop(&self, py: Python<'_>) {

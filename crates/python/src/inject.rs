@@ -1,7 +1,5 @@
 //! Mail placed in a model request by one of the adapters.
 
-use std::sync::{Mutex, PoisonError};
-
 use drift_guard_adapters::wire::Format;
 use drift_guard_adapters::{self as adapters, BoundaryHook, Edit, json_text};
 use drift_guard_core as core;
@@ -9,8 +7,9 @@ use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
 
 use crate::convert::{plain, take_options};
-use crate::errors::{adapter_error, log_outcome};
-use crate::gil::without_gil_if;
+use crate::errors::adapter_error;
+use crate::loan::Loan;
+use crate::log::log_outcome;
 use crate::mailbox::Mailbox;
 
 /// Edits to a request, whose mail is in flight until they are committed.
@@ -18,14 +17,7 @@ use crate::mailbox::Mailbox;
 pub(crate) struct Staged {
     mailbox: core::Mailbox,
     edits: Vec<Edit>,
-    /// `None` once it is committed or released.
-    loan: Mutex<Option<adapters::Staged>>,
-}
-
-impl Staged {
-    fn end_loan(&self) -> Option<adapters::Staged> {
-        self.loan.lock().unwrap_or_else(PoisonError::into_inner).take()
-    }
+    loan: Loan<adapters::Staged>,
 }
 
 #[pymethods]
@@ -38,22 +30,19 @@ impl Staged {
 
     /// If the store fails, the mailbox's next call finishes the commit.
     fn commit(&self, py: Python<'_>) {
-        if let Some(staged) = self.end_loan() {
-            without_gil_if(py, self.mailbox.is_shared(), || staged.finish());
-        }
+        self.loan.end_with(py, adapters::Staged::finish);
     }
 
     /// As `Batch._commit_later`.
     fn _commit_later(&self) -> bool {
-        let receipt = self.end_loan().and_then(|staged| staged.detach().1);
+        let receipt = self.loan.end().and_then(|staged| staged.detach().1);
         receipt
             .map(|receipt| self.mailbox.report(Report::Read(receipt, Part::All, Vec::new())))
             .is_some()
     }
 
     fn release(&self, py: Python<'_>) {
-        let staged = self.end_loan();
-        without_gil_if(py, self.mailbox.is_shared(), || drop(staged));
+        self.loan.give_back(py);
     }
 }
 
@@ -76,7 +65,8 @@ pub(crate) fn stage(
     });
     let staged = staged.map_err(adapter_error)?;
     log_outcome(py, &mailbox, staged.outcome())?;
-    Ok(Staged { mailbox, edits: staged.edits().to_vec(), loan: Mutex::new(Some(staged)) })
+    let edits = staged.edits().to_vec();
+    Ok(Staged { edits, loan: Loan::new(Some(staged), mailbox.is_shared()), mailbox })
 }
 
 /// Makes edits, given as JSON, in a request's text.

@@ -1,33 +1,29 @@
 //! The blocking half of `drift_guard.Mailbox`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-
 use drift_guard_adapters::custom_loop;
 use drift_guard_core::{self as core, Kind, Seq, Waited};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::batch::{Batch, Leftovers};
+use crate::claim::RunClaim;
 use crate::convert::{self, duration, scalar_text, take_options};
-use crate::errors::{adapter_error, log_outcome, to_python};
+use crate::errors::{adapter_error, to_python};
+use crate::events::{Events, position};
 use crate::gil::without_gil_if;
 use crate::hand_back::HandBack;
+use crate::log::log_outcome;
 use crate::values::{Message, Sent, Status, Undeliverable, messages};
-
-/// How long a wait goes on before it looks for Ctrl-C.
-const SLICE: Duration = Duration::from_millis(200);
+use crate::wait::{Wait, block};
 
 #[pyclass(module = "drift_guard._native", frozen, subclass)]
 pub(crate) struct Mailbox {
     pub(crate) inner: core::Mailbox,
-    /// On a handle made for one asyncio call: whether that call was cancelled.
-    stopped: Option<AtomicBool>,
 }
 
 impl From<core::Mailbox> for Mailbox {
     fn from(inner: core::Mailbox) -> Self {
-        Self { inner, stopped: None }
+        Self { inner }
     }
 }
 
@@ -40,48 +36,20 @@ impl Mailbox {
     ) -> PyResult<T> {
         without_gil_if(py, self.inner.is_shared(), || call(&self.inner)).map_err(to_python)
     }
+}
 
-    /// Whether a wait should go on. The error is a signal handler's, such as `KeyboardInterrupt`.
-    fn keep_waiting(&self) -> PyResult<bool> {
-        match &self.stopped {
-            Some(stopped) => Ok(!stopped.load(Ordering::Relaxed)),
-            None => Python::try_attach(|py| py.check_signals()).transpose().map(|_| true),
-        }
-    }
+#[derive(IntoPyObject)]
+enum Offered {
+    Sent(Sent),
+    Full(Wait),
+}
 
-    /// Runs `wait` a slice at a time, until its answer is final or the time is up.
-    fn wait_in_slices<T: Send>(
-        &self,
-        py: Python<'_>,
-        timeout: Option<&Bound<'_, PyAny>>,
-        wait: impl Fn(Option<Duration>) -> core::Result<T> + Sync,
-        is_final: fn(&T) -> bool,
-    ) -> PyResult<T> {
-        let (start, timeout) = (Instant::now(), convert::timeout(timeout)?);
-        py.detach(|| {
-            loop {
-                let left = timeout.map_or(Duration::MAX, |all| all.saturating_sub(start.elapsed()));
-                let answer = wait(Some(left.min(SLICE))).map_err(to_python)?;
-                if is_final(&answer) || left <= SLICE || !self.keep_waiting()? {
-                    return Ok(answer);
-                }
-            }
-        })
-    }
+fn has_mail(waited: Waited) -> bool {
+    waited == Waited::Mail
+}
 
-    #[cold]
-    fn wait_for_room(&self, py: Python<'_>, message: core::Message) -> PyResult<core::Sent> {
-        let mut interrupt = None;
-        let sent = py.detach(|| {
-            self.inner.send_while(message, || {
-                self.keep_waiting().unwrap_or_else(|error| {
-                    interrupt = Some(error);
-                    false
-                })
-            })
-        });
-        interrupt.map_or_else(|| sent.map_err(to_python), Err)
-    }
+fn fate_word(fate: Option<core::Fate>) -> Option<&'static str> {
+    fate.map(core::Fate::as_str)
 }
 
 #[inline]
@@ -112,17 +80,16 @@ fn message(
 #[pymethods]
 #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
 impl Mailbox {
-    /// Another handle to `other`. With `stoppable`, its waits end at `_stop`.
+    /// Another handle to `other`.
     #[new]
-    #[pyo3(signature = (other, /, *, stoppable=false))]
-    fn new(other: &Self, stoppable: bool) -> Self {
-        Self { inner: other.inner.clone(), stopped: stoppable.then(AtomicBool::default) }
+    #[pyo3(signature = (other, /))]
+    fn new(other: &Self) -> Self {
+        other.inner.clone().into()
     }
 
-    fn _stop(&self) {
-        if let Some(stopped) = &self.stopped {
-            stopped.store(true, Ordering::Relaxed);
-        }
+    #[staticmethod]
+    fn _of(claim: &RunClaim) -> Self {
+        claim.mailbox.clone().into()
     }
 
     /// The mailbox's name.
@@ -157,11 +124,11 @@ impl Mailbox {
         let mut message = message(text, sender, kind, id, key, urgent, ttl)?;
         match self.call(py, |mailbox| mailbox.offer(&mut message))? {
             Some(sent) => Ok(sent.into()),
-            None => self.wait_for_room(py, message).map(Sent::from),
+            None => block(py, self.inner.start_send(message)).map(Sent::from),
         }
     }
 
-    /// As `send`, but returns `None` where that would wait.
+    /// As `send`, but where that would wait, it returns the wait.
     #[pyo3(signature = (text, *, sender=None, kind=None, id=None, key=None, urgent=false, ttl=None))]
     fn _offer(
         &self,
@@ -173,9 +140,12 @@ impl Mailbox {
         key: Option<&Bound<'_, PyAny>>,
         urgent: bool,
         ttl: Option<&Bound<'_, PyAny>>,
-    ) -> PyResult<Option<Sent>> {
+    ) -> PyResult<Offered> {
         let mut message = message(text, sender, kind, id, key, urgent, ttl)?;
-        Ok(self.call(py, |mailbox| mailbox.offer(&mut message))?.map(Sent::from))
+        Ok(match self.call(py, |mailbox| mailbox.offer(&mut message))? {
+            Some(sent) => Offered::Sent(sent.into()),
+            None => Offered::Full(Wait::new(self.inner.start_send(message), Sent::from)),
+        })
     }
 
     /// Returns the last result of a tool batch with pending mail after it, and commits that mail as
@@ -226,14 +196,16 @@ impl Mailbox {
     /// if the mailbox is closed and empty.
     #[pyo3(signature = (timeout=None))]
     fn wait(&self, py: Python<'_>, timeout: Option<&Bound<'_, PyAny>>) -> PyResult<bool> {
-        let wait = |slice| self.inner.wait(slice);
-        Ok(self.wait_in_slices(py, timeout, wait, |waited| *waited != Waited::TimedOut)?
-            == Waited::Mail)
+        block(py, self.inner.start_wait(convert::timeout(timeout)?)).map(has_mail)
+    }
+
+    fn _start_wait(&self, timeout: Option<&Bound<'_, PyAny>>) -> PyResult<Wait> {
+        Ok(Wait::new(self.inner.start_wait(convert::timeout(timeout)?), has_mail))
     }
 
     /// Where the message with this number is. `None` if there was none, or if it is forgotten.
     fn fate(&self, py: Python<'_>, seq: u64) -> PyResult<Option<&'static str>> {
-        Ok(self.call(py, |mailbox| mailbox.fate(Seq(seq)))?.map(core::Fate::as_str))
+        self.call(py, |mailbox| mailbox.fate(Seq(seq))).map(fate_word)
     }
 
     /// Waits until a message's fate is final. If the time runs out, returns the fate so far.
@@ -244,9 +216,28 @@ impl Mailbox {
         seq: u64,
         timeout: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Option<&'static str>> {
-        let wait = |slice| self.inner.wait_for_fate(Seq(seq), slice);
-        let is_final = |fate: &Option<core::Fate>| fate.is_none_or(core::Fate::is_final);
-        Ok(self.wait_in_slices(py, timeout, wait, is_final)?.map(core::Fate::as_str))
+        let wait = self.inner.start_wait_for_fate(Seq(seq), convert::timeout(timeout)?);
+        block(py, wait).map(fate_word)
+    }
+
+    fn _start_wait_for_fate(&self, seq: u64, timeout: Option<&Bound<'_, PyAny>>) -> PyResult<Wait> {
+        let wait = self.inner.start_wait_for_fate(Seq(seq), convert::timeout(timeout)?);
+        Ok(Wait::new(wait, fate_word))
+    }
+
+    /// The message with this number, if it is pending, in flight, or finished and still within
+    /// `log_bytes`.
+    fn message(&self, py: Python<'_>, seq: u64) -> PyResult<Option<Message>> {
+        Ok(self.call(py, |mailbox| mailbox.message(Seq(seq)))?.as_ref().map(Message::from))
+    }
+
+    fn _events(&self, py: Python<'_>, since: Option<&str>) -> PyResult<Events> {
+        let since = position(since)?;
+        self.call(py, |mailbox| mailbox.events(since)).map(Events::from)
+    }
+
+    fn _claim(&self, py: Python<'_>) -> PyResult<Option<RunClaim>> {
+        Ok(self.call(py, core::Mailbox::claim)?.map(RunClaim::from))
     }
 
     /// How many messages wait for a boundary.
@@ -277,7 +268,7 @@ impl Mailbox {
             core::Leftovers::Lent(loan) => (core::Leftovers::Returned(loan.messages()), Some(loan)),
             other => (other, None),
         };
-        Ok((Leftovers::new(py, &self.inner, leftovers)?, HandBack::new(loan)))
+        Ok((Leftovers::new(py, &self.inner, leftovers)?, HandBack::new(&self.inner, loan)))
     }
 
     /// For a framework that cannot extend a run: whether to start another, under `leftover="wake"`.
@@ -295,7 +286,7 @@ impl Mailbox {
     fn _hand_back(&self, py: Python<'_>, to_remove: bool) -> PyResult<HandBack> {
         let lend =
             if to_remove { core::Mailbox::hand_back_to_remove } else { core::Mailbox::hand_back };
-        self.call(py, lend).map(Some).map(HandBack::new)
+        Ok(HandBack::new(&self.inner, Some(self.call(py, lend)?)))
     }
 
     /// Hands back all pending mail, oldest first. The mailbox stays open.

@@ -6,17 +6,60 @@ use drift_guard_core as core;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::claim::RunClaim;
+use crate::convert::{self, duration};
 use crate::errors::to_python;
+use crate::events::{Events, position};
 use crate::gil::without_gil_if;
+use crate::log::warn;
 use crate::mailbox::Mailbox;
 use crate::open::builder;
-use crate::values::{Message, messages};
+use crate::values::{Message, messages, repr};
+use crate::wait::{Wait, block};
+
+/// What `Mailboxes.prune` found, as the names of mailboxes.
+#[pyclass(module = "drift_guard", frozen, get_all)]
+pub(crate) struct Pruned {
+    /// Those that were removed, or in a dry run would be.
+    removed: Vec<String>,
+    /// Those that could not be read, and were left.
+    damaged: Vec<String>,
+}
+
+#[pymethods]
+impl Pruned {
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        repr(this, &["removed", "damaged"])
+    }
+}
 
 #[pyclass(module = "drift_guard._native", frozen)]
 pub(crate) struct Registry {
     inner: core::Registry,
     #[pyo3(get)]
     is_shared: bool,
+}
+
+impl Registry {
+    /// Makes a call that does not wait, with the GIL released if it does I/O.
+    fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(&core::Registry) -> core::Result<T> + Send,
+    ) -> PyResult<T> {
+        without_gil_if(py, self.is_shared, || call(&self.inner)).map_err(to_python)
+    }
+}
+
+/// Erases a damaged mailbox, and returns what could be read of it.
+fn salvage(mailbox: &core::Mailbox) -> core::Result<(Vec<core::Message>, usize)> {
+    loop {
+        let found = mailbox.salvage()?;
+        if mailbox.erase_damaged(&found)? {
+            let mail = found.entries.into_iter().map(|entry| entry.message);
+            return Ok((mail.collect(), found.unreadable));
+        }
+    }
 }
 
 #[pymethods]
@@ -37,11 +80,61 @@ impl Registry {
         self.inner.get(name).map(Mailbox::from).map_err(to_python)
     }
 
-    fn names(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        without_gil_if(py, self.is_shared, || self.inner.names()).map_err(to_python)
+    fn names(
+        &self,
+        py: Python<'_>,
+        after: Option<&str>,
+        limit: Option<usize>,
+    ) -> PyResult<Vec<String>> {
+        self.call(py, |registry| match limit {
+            Some(limit) => registry.names_after(after, limit),
+            None => {
+                let mut names = registry.names()?;
+                names.retain(|name| Some(name.as_str()) > after);
+                Ok(names)
+            }
+        })
     }
 
     fn end(&self, py: Python<'_>, name: &str) -> PyResult<Vec<Message>> {
-        without_gil_if(py, self.is_shared, || self.inner.end(name)).map(messages).map_err(to_python)
+        self.call(py, |registry| registry.end(name)).map(messages)
+    }
+
+    fn end_damaged(&self, py: Python<'_>, name: &str) -> PyResult<Vec<Message>> {
+        let (mail, unreadable) = self.call(py, |registry| match registry.end(name) {
+            Err(core::Error::Store(error)) if error.kind() == core::StoreErrorKind::Damaged => {
+                salvage(&registry.get(name)?)
+            }
+            ended => Ok((ended?, 0)),
+        })?;
+        if unreadable > 0 {
+            warn(py, ("%r was removed with %d records that could not be read", name, unreadable))?;
+        }
+        Ok(messages(mail))
+    }
+
+    fn prune(&self, py: Python<'_>, idle: &Bound<'_, PyAny>, dry_run: bool) -> PyResult<Pruned> {
+        let idle = duration("idle", idle)?;
+        let pruned = self.call(py, |registry| registry.prune(idle, dry_run))?;
+        Ok(Pruned { removed: pruned.removed, damaged: pruned.damaged })
+    }
+
+    fn events(&self, py: Python<'_>, since: Option<&str>) -> PyResult<Events> {
+        let since = position(since)?;
+        self.call(py, |registry| registry.events(since)).map(Events::from)
+    }
+
+    fn next_claim(
+        &self,
+        py: Python<'_>,
+        timeout: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Option<RunClaim>> {
+        let wait = self.inner.start_next_claim(convert::timeout(timeout)?);
+        Ok(block(py, wait)?.map(RunClaim::from))
+    }
+
+    fn start_next_claim(&self, timeout: Option<&Bound<'_, PyAny>>) -> PyResult<Wait> {
+        let wait = self.inner.start_next_claim(convert::timeout(timeout)?);
+        Ok(Wait::new(wait, |claim| claim.map(RunClaim::from)))
     }
 }

@@ -7,7 +7,7 @@ use pyo3::types::PyString;
 use crate::convert::plain;
 
 /// `Type(field=value, ...)`
-fn repr(value: &Bound<'_, PyAny>, fields: &[&str]) -> PyResult<String> {
+pub(crate) fn repr(value: &Bound<'_, PyAny>, fields: &[&str]) -> PyResult<String> {
     let shown = fields.iter().map(|name| Ok(format!("{name}={}", value.getattr(*name)?.repr()?)));
     Ok(format!("{}({})", value.get_type().name()?, shown.collect::<PyResult<Vec<_>>>()?.join(", ")))
 }

@@ -55,20 +55,40 @@ def store(request, tmp_path):
     return {"memory": None, "sqlite": str(tmp_path / "mail.db")}[request.param]
 
 
+class RedisServer:
+    """It keeps nothing across a restart."""
+
+    def __init__(self, directory):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.url, self._directory = f"redis://127.0.0.1:{self.port}", directory
+
+    def start(self):
+        log = self._directory / "redis.log"
+        log.write_text("")
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self._process = subprocess.Popen([*command, "--logfile", log], cwd=self._directory)
+        while "ready to accept connections" not in log.read_text().lower():
+            assert self._process.poll() is None, log.read_text()
+            time.sleep(0.01)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def clients(self):
+        with socket.create_connection(("127.0.0.1", self.port)) as connection:
+            connection.sendall(b"INFO clients\r\n")
+            with connection.makefile() as lines:
+                return next(int(it.split(":")[1]) for it in lines if "connected_clients:" in it)
+
+
 @pytest.fixture
 def redis_server(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    log = tmp_path / "redis.log"
-    log.touch()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen([*command, "--logfile", log], cwd=tmp_path) as server:
-        try:
-            while "ready to accept connections" not in log.read_text().lower():
-                assert server.poll() is None, log.read_text()
-                time.sleep(0.01)
-            server.url = f"redis://127.0.0.1:{port}"
-            yield server
-        finally:
-            server.kill()
+    server = RedisServer(tmp_path)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.kill()

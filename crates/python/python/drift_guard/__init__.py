@@ -10,8 +10,10 @@ from drift_guard._native import (
     Batch,
     Block,
     DriftGuardError,
+    Event,
     Leftovers,
     Message,
+    Pruned,
     Refused,
     RegistryFull,
     Sent,
@@ -28,12 +30,16 @@ __all__ = [
     "Delivery",
     "DriftGuardError",
     "Ending",
+    "Event",
+    "Events",
     "Leftovers",
     "Mailbox",
     "Mailboxes",
     "Message",
+    "Pruned",
     "Refused",
     "RegistryFull",
+    "RunClaim",
     "Sent",
     "Status",
     "StoreError",
@@ -46,7 +52,8 @@ __all__ = [
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from drift_guard._delivery import Delivery, Ending
-    from drift_guard._mailbox import Mailbox, Mailboxes
+    from drift_guard._events import Events
+    from drift_guard._mailbox import Mailbox, Mailboxes, RunClaim
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,12 +1,7 @@
-"""Running the blocking calls from asyncio.
-
-Every thread here is Python's own. One started by Rust could ask for the GIL while the interpreter
-shuts down, and would be missing after a fork.
-"""
+"""Running the blocking calls from asyncio."""
 
 import asyncio
 import contextlib
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
@@ -45,23 +40,6 @@ async def offload(
     return result.result()
 
 
-async def wait_in_thread(mailbox: _native.Mailbox, call: Callable[[_native.Mailbox], T]) -> T:
-    """Runs a call that waits, and ends the wait if the caller is cancelled.
-
-    It gets a thread of its own, since a few idle agents would fill the loop's executor.
-    """
-    handle = _native.Mailbox(mailbox, stoppable=True)
-    result: Future[T] = Future()
-    result.set_running_or_notify_cancel()
-    threading.Thread(
-        target=_fulfil, args=(result, lambda: call(handle)), name="drift-guard wait", daemon=True
-    ).start()
-    try:
-        return await asyncio.wrap_future(result)
-    finally:
-        handle._stop()
-
-
 def commit_soon(mailbox: _native.Mailbox, batch: _native.Batch | _native.Staged) -> None:
     """Commits with no `await`, so that no cancellation can part the commit from the transcript.
 
@@ -76,13 +54,13 @@ def flush_soon(mailbox: _native.Mailbox) -> None:
     if not mailbox.is_shared:
         return
     try:
-        asyncio.get_running_loop().run_in_executor(None, _flush, mailbox)
+        asyncio.get_running_loop().run_in_executor(None, try_flush, mailbox)
     except RuntimeError:  # There is no loop, or its executor has been shut down.
-        _flush(mailbox)
+        try_flush(mailbox)
 
 
-def _flush(mailbox: _native.Mailbox) -> None:
-    # The next call tries again, and has a caller to tell.
+def try_flush(mailbox: _native.Mailbox) -> None:
+    """If this fails, the next call tries again, and has a caller to tell."""
     with contextlib.suppress(_native.StoreError):
         mailbox._flush()
 

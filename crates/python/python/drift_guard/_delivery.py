@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import TracebackType
@@ -62,7 +63,7 @@ class Delivery:
     ) -> None:
         if not isinstance(mailbox, Mailbox):
             raise TypeError(f"expected a Mailbox, not {type(mailbox).__name__}")
-        self.mailbox, self._format = mailbox, format
+        self.mailbox, self._format, self._process = mailbox, format, os.getpid()
         self._native = _native.Delivery(mailbox, conversation, put_back, site, budget, _as_hermes)
 
     @classmethod
@@ -236,6 +237,7 @@ class Delivery:
         )
 
     def __enter__(self) -> Self:
+        self._process = os.getpid()
         return self
 
     def __exit__(
@@ -244,6 +246,8 @@ class Delivery:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        if os.getpid() != self._process:
+            return  # A child that was forked in the run is leaving. The run is its parent's.
         if error is not None:
             self.failed(error)
         self.stop()

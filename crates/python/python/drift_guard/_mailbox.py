@@ -1,24 +1,28 @@
-"""`Mailbox` and `Mailboxes`: the native classes, with their constructors and asyncio methods."""
+"""`Mailbox`, `Mailboxes` and `RunClaim`: the native classes, with their asyncio methods."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import weakref
 from collections.abc import AsyncIterator, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, overload
 
 from drift_guard import _json, _native
-from drift_guard._asyncio import commit_soon, flush_soon, offload, wait_in_thread
+from drift_guard._asyncio import commit_soon, flush_soon, offload, try_flush
+from drift_guard._events import Events
 from drift_guard._native import (
     Batch,
     HandBack,
     Leftovers,
     Message,
+    Pruned,
     Sent,
     Staged,
     Status,
     StoreError,
 )
+from drift_guard._waiting import wait_on_loop
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -28,6 +32,16 @@ if TYPE_CHECKING:
     from drift_guard._types import Duration, Fate, Format, MessageFields, Settings, Site
 
 Request = TypeVar("Request")
+
+# Here and not in `__init__`, since the command needs neither. By now asyncio has imported `logging`,
+# so a fork waits for our threads before it takes the lock that they need in order to log.
+_native.log_losses()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_native.before_fork,
+        after_in_parent=_native.after_fork_in_parent,
+        after_in_child=_native.after_fork_in_child,
+    )
 
 
 class Mailbox(_native.Mailbox):
@@ -74,11 +88,20 @@ class Mailbox(_native.Mailbox):
         staged = _native.stage(self, _json.dumps(request), format, site)
         return _json.edited(request, staged.edits), staged
 
+    def events(self, since: str | None = None) -> Events:
+        """Subscribes to the changes of its messages' fates: those from now on, those after the
+        `position` of an earlier event, or with "oldest" all that its log still has."""
+        return Events(self._events(since))
+
+    def claim(self) -> RunClaim | None:
+        """Makes the caller the one worker that runs this mailbox's agent. `None` if another is."""
+        return _wrapped(self._claim())
+
     async def send_async(self, text: str, **fields: Unpack[MessageFields]) -> Sent:
         """As `send`. If cancelled, the message is queued whole or not at all: give it an `id`, and
         a retry is safe."""
         sent = await offload(self, lambda: self._offer(text, **fields))
-        return sent or await wait_in_thread(self, lambda box: box.send(text, **fields))
+        return sent if isinstance(sent, Sent) else await wait_on_loop(sent, writes=True)
 
     @contextlib.asynccontextmanager
     async def take_async(
@@ -119,11 +142,23 @@ class Mailbox(_native.Mailbox):
 
     async def wait_async(self, timeout: Duration | None = None) -> bool:
         """As `wait`. It takes nothing, so cancelling it loses nothing."""
-        return await wait_in_thread(self, lambda box: box.wait(timeout))
+        return await wait_on_loop(self._start_wait(timeout))
 
     async def wait_for_fate_async(self, seq: int, timeout: Duration | None = None) -> Fate | None:
         """As `wait_for_fate`. It only reads; a `timeout` of 0 makes it `fate`."""
-        return await wait_in_thread(self, lambda box: box.wait_for_fate(seq, timeout))
+        return await wait_on_loop(self._start_wait_for_fate(seq, timeout))
+
+    async def message_async(self, seq: int) -> Message | None:
+        """As `message`. It only reads."""
+        return await offload(self, lambda: self.message(seq))
+
+    async def events_async(self, since: str | None = None) -> Events:
+        """As `events`, which reads the store to learn where "now" is."""
+        return await offload(self, lambda: self.events(since))
+
+    async def claim_async(self) -> RunClaim | None:
+        """As `claim`. If cancelled, nothing is claimed."""
+        return await offload(self, self.claim, lambda claim: claim.release() if claim else None)
 
     async def status_async(self) -> Status:
         """As `status`. It only reads."""
@@ -156,6 +191,61 @@ class Mailbox(_native.Mailbox):
         return await offload(self, self.claim_wake)
 
 
+class RunClaim:
+    """The right to run one mailbox's agent, which one worker has at a time.
+
+    As a context manager, sync or async, it is released at the end of the block. It is renewed in
+    the background, and lapses one `lease` after its process dies.
+    """
+
+    __module__ = "drift_guard"
+
+    def __init__(self, claim: _native.RunClaim) -> None:
+        self._native = claim
+        self.mailbox = _native.Mailbox.__new__(Mailbox, _native.Mailbox._of(claim))
+
+    @property
+    def is_held(self) -> bool:
+        """False once it is released, or could not be renewed in time: then stop the run, since
+        another worker may have it. This does no I/O."""
+        return self._native.is_held
+
+    @property
+    def is_takeover(self) -> bool:
+        """Whether the last worker's claim lapsed. Its run may be unfinished, even with no mail left."""
+        return self._native.is_takeover
+
+    def release(self) -> None:
+        """Lets another worker have it. If the store is down, the mailbox's next call finishes the
+        release, or else the claim lapses."""
+        self._native.release_later()
+        try_flush(self.mailbox)
+
+    async def release_async(self) -> None:
+        """As `release`. If cancelled, it is released all the same."""
+        self._native.release_later()
+        await offload(self.mailbox, self.release)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.release_async()
+
+    def __repr__(self) -> str:
+        return f"<RunClaim on {self.mailbox.name!r}, {'held' if self.is_held else 'not held'}>"
+
+
+def _wrapped(claim: _native.RunClaim | None) -> RunClaim | None:
+    return None if claim is None else RunClaim(claim)
+
+
 class Mailboxes:
     """Mailboxes by name, made on first use: one for each thread, session or agent.
 
@@ -181,19 +271,65 @@ class Mailboxes:
     def __getitem__(self, name: str) -> Mailbox:
         return _native.Mailbox.__new__(Mailbox, self._registry.get(name))
 
-    def names(self) -> list[str]:
-        """The names of its mailboxes, sorted. With a store, those of all that are in the store."""
+    def names(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
+        """The names of its mailboxes, sorted. With a store, those of all that are in the store.
+
+        For a page, give a `limit`, and as `after` the last name of the page before.
+        """
+        self._finish_removals()
+        return self._registry.names(after, limit)
+
+    def _finish_removals(self) -> None:
         for box in list(self._being_removed):
             box._flush()
-        return self._registry.names()
+
+    def events(self, since: str | None = None) -> Events:
+        """As `Mailbox.events`, for all its mailboxes. With a store, for all in the store."""
+        return Events(self._registry.events(since))
+
+    @overload
+    def next_claim(self, timeout: None = None) -> RunClaim: ...
+    @overload
+    def next_claim(self, timeout: Duration) -> RunClaim | None: ...
+    def next_claim(self, timeout: Duration | None = None) -> RunClaim | None:
+        """Waits until any mailbox has mail and no worker, or a worker that died, and claims it.
+        `None` if the time ran out."""
+        return _wrapped(self._registry.next_claim(timeout))
+
+    def prune(self, idle: Duration, *, dry_run: bool = False) -> Pruned:
+        """Removes the mailboxes that are empty and have been idle for that long."""
+        self._finish_removals()
+        return self._registry.prune(idle, dry_run)
 
     def end(self, name: str) -> list[Message]:
         """Removes a mailbox and hands back its undelivered mail."""
         return self._registry.end(name)
 
-    async def names_async(self) -> list[str]:
+    def end_damaged(self, name: str) -> list[Message]:
+        """As `end`, but it also removes a damaged mailbox, and hands back what can still be read."""
+        return self._registry.end_damaged(name)
+
+    async def names_async(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
         """As `names`. It only reads."""
-        return await offload(self._registry, self.names)
+        return await offload(self._registry, lambda: self.names(after=after, limit=limit))
+
+    async def events_async(self, since: str | None = None) -> Events:
+        """As `events`, which reads the store to learn where "now" is."""
+        return await offload(self._registry, lambda: self.events(since))
+
+    @overload
+    async def next_claim_async(self, timeout: None = None) -> RunClaim: ...
+    @overload
+    async def next_claim_async(self, timeout: Duration) -> RunClaim | None: ...
+    async def next_claim_async(self, timeout: Duration | None = None) -> RunClaim | None:
+        """As `next_claim`. If cancelled, nothing is claimed."""
+        wait = self._registry.start_next_claim(timeout)
+        claim = await wait_on_loop(wait, writes=True, undo=lambda it: RunClaim(it).release_async())
+        return _wrapped(claim)
+
+    async def prune_async(self, idle: Duration, *, dry_run: bool = False) -> Pruned:
+        """As `prune`. If cancelled, it still runs to its end."""
+        return await offload(self._registry, lambda: self.prune(idle, dry_run=dry_run))
 
     async def end_async(self, name: str) -> list[Message]:
         """As `end`. If cancelled, the mailbox and its mail are still there."""

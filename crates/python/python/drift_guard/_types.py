@@ -17,6 +17,7 @@ Fate = Literal[
     "returned",
     "undeliverable",
 ]
+StoreErrorKind = Literal["down", "busy", "damaged", "maybe_saved", "other"]
 # What a request ends with.
 At = Literal["prompt", "tools", "no_result", "answer"]
 # Seconds, or text such as "30s".
@@ -38,6 +39,8 @@ class Settings(TypedDict, total=False):
     block_timeout: Duration
     max_wakes: int
     history: int
+    log_bytes: int | str
+    forget_after: Duration
 
 
 class MessageFields(TypedDict, total=False):

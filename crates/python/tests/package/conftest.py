@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import subprocess
 import sys
@@ -34,6 +35,23 @@ def store_locked(tmp_path):
             yield
 
     return locked
+
+
+@pytest.fixture
+def cancel_in_the_store(store_locked):
+    """Runs a coroutine until it waits for that lock, cancels it, and sees it end."""
+
+    async def cancel(coroutine):
+        with store_locked():
+            task = asyncio.create_task(coroutine)
+            # This returns only if the store's call is not on the loop.
+            await asyncio.sleep(0.1)
+            assert task.cancel()
+            await asyncio.sleep(0)
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    return cancel
 
 
 def pytest_generate_tests(metafunc):

@@ -1,5 +1,4 @@
 import asyncio
-import threading
 
 import pytest
 from drift_guard import Mailboxes, Refused
@@ -23,11 +22,6 @@ TAKERS = {
 }
 
 
-async def waiting_threads_end():
-    while any(thread.name == "drift-guard wait" for thread in threading.enumerate()):
-        await asyncio.sleep(0.01)
-
-
 def run(coroutine):
     return asyncio.run(asyncio.wait_for(coroutine, PATIENCE))
 
@@ -46,18 +40,11 @@ def test_mail_is_handed_over_once(open_box, taker):
 
 
 @pytest.mark.parametrize("taker", TAKERS.values(), ids=TAKERS)
-def test_a_call_cancelled_in_the_store_loses_nothing(sqlite_box, store_locked, taker):
+def test_a_call_cancelled_in_the_store_loses_nothing(sqlite_box, cancel_in_the_store, taker):
     async def main():
         box = sqlite_box(leftover="return")
         box.send("hello")
-        with store_locked():
-            task = asyncio.create_task(taker(box))
-            # This returns only if the store's call is not on the loop.
-            await asyncio.sleep(0.1)
-            assert task.cancel()
-            await asyncio.sleep(0)
-        with pytest.raises(asyncio.CancelledError):
-            await task
+        await cancel_in_the_store(taker(box))
         assert [message.text for message in box.drain()] == ["hello"]
 
     run(main())
@@ -123,7 +110,6 @@ def test_idle_agents_do_not_starve_each_other(store):
 
         for wait in waits:
             wait.cancel()
-        await waiting_threads_end()
         assert "idle-39" in await boxes.names_async()
         assert [message.text for message in await boxes.end_async("idle-39")] == ["wake up"]
 
@@ -136,7 +122,6 @@ def test_a_blocked_send_waits_for_room_and_can_be_cancelled(open_box):
         await box.send_async("first")
         with pytest.raises(asyncio.TimeoutError):
             await asyncio.wait_for(box.send_async("given up"), 0.1)
-        await waiting_threads_end()
 
         blocked = asyncio.create_task(box.send_async("second"))
         await asyncio.sleep(0.05)

@@ -135,33 +135,24 @@ CALLS = {
 @pytest.mark.parametrize("leftover", ["return", "wake"])
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 def test_a_cancelled_call_leaves_mail_under_its_own_number(
-    sqlite_box, store_locked, call, leftover
+    sqlite_box, cancel_in_the_store, call, leftover
 ):
     async def main():
         box = sqlite_box(leftover=leftover, max_messages=1)
         box.send("hello")
-        with store_locked():
-            task = asyncio.create_task(call(box))
-            await asyncio.sleep(0.05)
-            assert task.cancel()
-            await asyncio.sleep(0)
-        with pytest.raises(asyncio.CancelledError):
-            await task
+        await cancel_in_the_store(call(box))
         assert box.fate(1) == "pending" and REPEAT not in box.take().text
 
     asyncio.run(main())
 
 
-def test_a_cancelled_removal_keeps_the_mailbox_and_a_finished_one_does_not(tmp_path, store_locked):
+def test_a_cancelled_removal_keeps_the_mailbox_and_a_finished_one_does_not(
+    tmp_path, cancel_in_the_store
+):
     async def main():
         boxes = Mailboxes(store=tmp_path / "locked.db")
         boxes["coder"].send("hello")
-        with store_locked():
-            task = asyncio.create_task(boxes.end_async("coder"))
-            await asyncio.sleep(0.05)
-            assert task.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await task
+        await cancel_in_the_store(boxes.end_async("coder"))
         assert boxes["coder"].fate(1) == "pending"
         assert [message.text for message in await boxes.end_async("coder")] == ["hello"]
         assert boxes.names() == []

@@ -96,7 +96,7 @@ def test_a_refusal_names_its_reason_and_the_setting(open_box):
         (lambda: Mailbox(overflow=None), TypeError, "overflow must be"),
         (lambda: Mailbox(store="mail.db"), ValueError, "needs a name"),
         (lambda: Mailbox(""), ValueError, "mailbox name"),
-        (lambda: Mailbox("a", store="postgres://127.0.0.1"), ValueError, "postgres"),
+        (lambda: Mailbox("a", store="mysql://127.0.0.1"), ValueError, "mysql"),
         (lambda: Mailbox().send("  "), ValueError, "text: it is empty"),
         (lambda: Mailbox().send(b"bytes"), TypeError, "str"),
         (lambda: Mailbox().send("\ud83d"), ValueError, "surrogate"),
@@ -202,7 +202,6 @@ def test_a_store_that_is_down_fails_a_send_and_not_a_boundary(redis_server, capl
     box = Mailbox("coder", store=redis_server.url)
     box.send("hello")
     redis_server.kill()
-    redis_server.wait()
 
     with pytest.raises(StoreError, match="127.0.0.1"):
         box.send("again")

@@ -70,13 +70,15 @@ def test_ctrl_c_ends_the_command():
         "box.append_to(''); ready(); box.wait()",
         "ready(); box.wait_for_fate(1)",
         "ready(); box.send('blocked')",
+        "events = box.events(); ready(); next(events)",
+        "ready(); Mailboxes().next_claim()",
         "box.append_to(''); ready(); asyncio.run(box.wait_async())",
     ],
 )
 def test_ctrl_c_ends_a_wait(store, wait):
     program = f"""
 import asyncio
-from drift_guard import Mailbox
+from drift_guard import Mailbox, Mailboxes
 ready = lambda: print(flush=True)
 box = Mailbox({store and "coder"!r}, store={store!r}, overflow="block", max_messages=1, block_timeout="1h")
 box.send("first")
