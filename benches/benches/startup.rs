@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use drift_guard_benches::{Contest, Table, is_smoke_test};
+use drift_guard_benches::{Contest, Table, command};
 
 const EMPTY: &str = "empty process (`true`)";
 
@@ -25,7 +25,7 @@ const CASES: &[(&str, &[&str], &str)] = &[
 ];
 
 fn main() {
-    let (binary, nothing) = (binary(), on_path("true"));
+    let (binary, nothing) = (command(), on_path("true"));
     // Not the system's temporary directory, which may be in memory.
     let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a directory can be made");
     drift_guard_benches::run(|report| {
@@ -66,20 +66,6 @@ fn runs(
     // The first run makes the store.
     run_once();
     move |count| (0..count).map(|_| run_once()).sum()
-}
-
-/// The command, built as `cargo install` builds it. A smoke test takes any build that is at hand.
-fn binary() -> PathBuf {
-    let benchmark = std::env::current_exe().expect("the benchmark has a path");
-    let profile = benchmark.ancestors().nth(2).expect("it is in target/PROFILE/deps");
-    let binary = profile.join("drift-guard");
-    if !(is_smoke_test() && binary.exists()) {
-        let mut build = Command::new(env!("CARGO"));
-        build.args(["build", "--locked", "--package", "drift-guard"]);
-        build.args((!cfg!(debug_assertions)).then_some("--release"));
-        assert!(build.status().expect("cargo starts").success(), "the command does not build");
-    }
-    binary
 }
 
 /// Found once, so that the search is not timed.

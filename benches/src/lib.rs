@@ -16,6 +16,8 @@ pub use contest::{Contest, Spread, Timings};
 pub use plot::Plot;
 pub use report::{Report, Table};
 
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use drift_guard_core::Message;
@@ -54,6 +56,20 @@ pub fn is_smoke_test() -> bool {
 /// `full`, or at most `tiny` in a smoke test.
 pub fn sized(full: usize, tiny: usize) -> usize {
     if is_smoke_test() { full.min(tiny) } else { full }
+}
+
+/// The command, built as `cargo install` builds it. A smoke test takes any build that is at hand.
+pub fn command() -> PathBuf {
+    let benchmark = std::env::current_exe().expect("the benchmark has a path");
+    let profile = benchmark.ancestors().nth(2).expect("it is in target/PROFILE/deps");
+    let binary = profile.join("drift-guard");
+    if !(is_smoke_test() && binary.exists()) {
+        let mut build = Command::new(env!("CARGO"));
+        build.args(["build", "--locked", "--package", "drift-guard"]);
+        build.args((!cfg!(debug_assertions)).then_some("--release"));
+        assert!(build.status().expect("cargo starts").success(), "the command does not build");
+    }
+    binary
 }
 
 fn has_flag(flag: &str) -> bool {

@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use drift_guard_core::{Block, Mailbox, TakeOptions};
 use serde_json::Value;
 
+use crate::json::{Document, Json};
 use crate::staged::Occasion;
-use crate::{Edit, Error, Outcome, Result, Skip, Staged, edit};
+use crate::{Edit, Error, Outcome, Result, Skip, Staged};
 
 /// Where a transcript stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +117,18 @@ pub trait BoundaryHook: Debug + Send + Sync {
     /// block, and `boundary` is what [`boundary`](Self::boundary) said, never a skip.
     fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>>;
 
+    /// As [`boundary`](Self::boundary), for an adapter that can read a text where it lies.
+    #[doc(hidden)]
+    fn boundary_in(&self, transcript: Json<'_>) -> Result<Boundary> {
+        self.boundary(&transcript.to_value())
+    }
+
+    /// As [`place`](Self::place), likewise.
+    #[doc(hidden)]
+    fn place_in(&self, transcript: Json<'_>, at: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+        self.place(&transcript.to_value(), at, blocks)
+    }
+
     /// Places pending mail and commits it.
     fn deliver(&self, mailbox: &Mailbox, transcript: &mut Value) -> Result<Outcome> {
         Ok(self.stage(mailbox, transcript, TakeOptions::new())?.finish())
@@ -203,23 +216,23 @@ pub(crate) fn options_at(
 pub(crate) fn boundary_for(
     hook: &(impl BoundaryHook + ?Sized),
     occasion: Occasion,
-    transcript: &Value,
+    transcript: Json<'_>,
 ) -> Result<Boundary> {
-    Ok(match (occasion, hook.boundary(transcript)?) {
+    Ok(match (occasion, hook.boundary_in(transcript)?) {
         (Occasion::Step, Boundary::End) => Boundary::Skip(Skip::ModelSpokeLast),
         (Occasion::Step, boundary) => boundary,
         (Occasion::End, boundary) => boundary.at_end_of_run(),
     })
 }
 
-fn stage(
+pub(crate) fn stage(
     hook: &(impl BoundaryHook + ?Sized),
     occasion: Occasion,
     mailbox: &Mailbox,
-    transcript: &mut Value,
+    transcript: &mut dyn Document,
     options: TakeOptions,
 ) -> Result<Staged> {
-    let boundary = boundary_for(hook, occasion, transcript)?;
+    let boundary = boundary_for(hook, occasion, transcript.json())?;
     match options_at(hook, boundary, options) {
         Ok(options) => place(hook, boundary, occasion.take(mailbox, &options)?, transcript),
         Err(skip) => Ok(Staged::nothing(Outcome::Skipped(skip))),
@@ -233,7 +246,7 @@ async fn stage_async(
     transcript: &mut Value,
     options: TakeOptions,
 ) -> Result<Staged> {
-    let boundary = boundary_for(hook, occasion, transcript)?;
+    let boundary = boundary_for(hook, occasion, transcript.json())?;
     match options_at(hook, boundary, options) {
         Ok(options) => {
             place(hook, boundary, occasion.take_async(mailbox, options).await?, transcript)
@@ -247,15 +260,15 @@ pub(crate) fn place(
     hook: &(impl BoundaryHook + ?Sized),
     boundary: Boundary,
     mut staged: Staged,
-    transcript: &mut Value,
+    transcript: &mut dyn Document,
 ) -> Result<Staged> {
     if let Outcome::Placed { blocks, .. } = &staged.outcome {
-        staged.edits = hook.place(transcript, boundary, blocks)?;
+        staged.edits = hook.place_in(transcript.json(), boundary, blocks)?;
         if staged.edits.is_empty() {
             let problem = format!("the {} adapter found no place for the mail", hook.name());
             return Err(Error::malformed("", problem));
         }
-        edit::apply(&staged.edits, transcript)?;
+        transcript.apply(&staged.edits)?;
     }
     Ok(staged)
 }

@@ -32,6 +32,7 @@ pub mod conformance;
 mod edit;
 mod error;
 mod feed;
+mod json;
 pub mod json_text;
 mod life_cycle;
 mod names;

@@ -3,12 +3,12 @@
 use std::sync::{Mutex, PoisonError};
 
 use drift_guard_adapters::hermes::Hermes;
+use drift_guard_adapters::json_text::{Document, Text};
 use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{self as adapters, At, Failure, Outcome, Resumed, WireHook, json_text};
+use drift_guard_adapters::{self as adapters, At, Failure, Outcome, Resumed, WireHook};
 use drift_guard_core::{self as core, Receipt, TakeOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use serde_json::Value;
 
 use crate::convert::{plain, take_options};
 use crate::errors::{adapter_error, to_python};
@@ -45,13 +45,13 @@ impl Delivery {
         call: impl FnOnce(
             &mut adapters::Delivery,
             &dyn WireHook,
-            &mut Value,
+            &mut Text<'_>,
         ) -> adapters::Result<Outcome>
         + Send,
     ) -> PyResult<Bound<'py, PyAny>> {
         let edited = self.with(py, |delivery| {
-            let mut request = json_text::parse(request)?;
-            let format = format.map_or_else(|| Format::detect(&request), str::parse)?;
+            let mut request = Text::parse(request)?;
+            let format = Format::named_or_detected(format, request.json())?;
             let hermes = Hermes::in_format(format);
             let hook: &dyn WireHook = if self.as_hermes { &hermes } else { &format };
             Ok((call(delivery, hook, &mut request)?, delivery.edits().to_vec()))
@@ -110,8 +110,8 @@ impl Delivery {
         format: Option<&str>,
     ) -> PyResult<Bound<'py, PyAny>> {
         self.edit(py, request, format, |delivery, hook, request| match self.put_back {
-            true => delivery.before_with_put_back(hook, request),
-            false => delivery.before(hook, request),
+            true => delivery.before_with_put_back_in(hook, request),
+            false => delivery.before_in(hook, request),
         })
     }
 
@@ -123,8 +123,8 @@ impl Delivery {
     ) -> PyResult<Bound<'py, PyAny>> {
         self.edit(py, request, format, |delivery, hook, request| {
             let checked = match self.put_back {
-                true => delivery.check_with_put_back(hook, request),
-                false => delivery.check(hook, request),
+                true => delivery.check_with_put_back_in(hook, request),
+                false => delivery.check_in(hook, request),
             };
             checked.map(|()| Outcome::NoMail)
         })
@@ -137,7 +137,7 @@ impl Delivery {
         format: Option<&str>,
     ) -> PyResult<Bound<'py, PyAny>> {
         self.edit(py, request, format, |delivery, hook, request| {
-            delivery.restore(hook, request).map(|()| Outcome::NoMail)
+            delivery.restore_in(hook, request).map(|()| Outcome::NoMail)
         })
     }
 
@@ -161,7 +161,7 @@ impl Delivery {
 
     fn sent(&self, py: Python<'_>, request: &str) -> PyResult<Vec<Block>> {
         let missing = self.with(py, |delivery| {
-            let missing = delivery.sent(&json_text::parse(request)?);
+            let missing = delivery.sent_in(Text::parse(request)?.json());
             Ok(blocks_of(delivery, &missing))
         });
         missing.map_err(adapter_error)

@@ -1,7 +1,8 @@
 //! Mail placed in a model request by one of the adapters.
 
-use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{self as adapters, BoundaryHook, Edit, json_text};
+use drift_guard_adapters::json_text::{self, Document, Text};
+use drift_guard_adapters::wire::{self, Format};
+use drift_guard_adapters::{self as adapters, Edit};
 use drift_guard_core as core;
 use drift_guard_core::report::{Part, Report};
 use pyo3::prelude::*;
@@ -59,9 +60,9 @@ pub(crate) fn stage(
     let mailbox = mailbox.inner.clone();
     // Without the GIL: this reads a whole request, and may do I/O.
     let staged = py.detach(|| {
-        let mut request = json_text::parse(request)?;
-        let format = format.map_or_else(|| Format::detect(&request), str::parse)?;
-        format.stage(&mailbox, &mut request, options)
+        let mut request = Text::parse(request)?;
+        let format = Format::named_or_detected(format, request.json())?;
+        wire::stage(format, &mailbox, &mut request, options)
     });
     let staged = staged.map_err(adapter_error)?;
     log_outcome(py, &mailbox, staged.outcome())?;

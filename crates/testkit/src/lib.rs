@@ -5,10 +5,12 @@
 //! would refuse. It shares no code with the adapters, so that it can judge them. The Python suites
 //! run it as the program `scripted-model`.
 
+mod bulk;
 mod model;
 #[cfg(feature = "redis")]
 mod redis_server;
 
+pub use bulk::{Bulk, FORMATS};
 pub use model::{
     Api, ApiError, Call, Exchange, Fault, Model, Moment, Order, Outcome, Reply, Request, Turn,
 };

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::failure::Failure;
 use super::loan::Loan;
 use super::renewal::Renewal;
+use crate::json::Json;
 use crate::record::{NewPlacements, Record};
 use crate::staged::Occasion;
 use crate::{Edit, Outcome, Result, Staged};
@@ -259,6 +260,11 @@ impl Delivery {
     ///
     /// After a failure, this says that the same request is being tried again.
     pub fn sent(&mut self, request: &Value) -> Vec<Block> {
+        self.sent_in(request.into())
+    }
+
+    #[doc(hidden)]
+    pub fn sent_in(&mut self, request: Json<'_>) -> Vec<Block> {
         self.request = match mem::take(&mut self.request) {
             Request::Failed(Some(loan)) => Request::With(loan),
             Request::Failed(None) => Request::WithoutMail,

@@ -2,10 +2,10 @@
 
 use drift_guard_core::report::{Part, Report};
 use drift_guard_core::{Block, Receipt};
-use serde_json::Value;
 
 use super::renewal::Renewal;
 use crate::Edit;
+use crate::json::Json;
 use crate::record::NewPlacements;
 
 #[derive(Debug)]
@@ -43,7 +43,7 @@ struct Sighting {
 impl Sighting {
     const ALONE: Self = Self { copies: 1, strings_after: 0 };
 
-    fn of(block: &Block, request: &Value) -> Self {
+    fn of(block: &Block, request: Json<'_>) -> Self {
         let mut sighting = Self::default();
         // A guard that leaves nothing of a block has cut it out.
         if !block.text.trim().is_empty() {
@@ -52,15 +52,11 @@ impl Sighting {
         sighting
     }
 
-    fn look(&mut self, text: &str, value: &Value) {
-        match value {
-            Value::String(string) => match string.matches(text).count() {
-                0 => self.strings_after += 1,
-                more => (self.copies, self.strings_after) = (self.copies + more, 0),
-            },
-            Value::Array(elements) => elements.iter().for_each(|it| self.look(text, it)),
-            Value::Object(members) => members.values().for_each(|it| self.look(text, it)),
-            _ => {}
+    fn look(&mut self, text: &str, value: Json<'_>) {
+        match value.as_str().map(|string| string.matches(text).count()) {
+            Some(0) => self.strings_after += 1,
+            Some(more) => (self.copies, self.strings_after) = (self.copies + more, 0),
+            None => value.children().for_each(|it| self.look(text, it)),
         }
     }
 
@@ -90,7 +86,7 @@ impl Loan {
     }
 
     /// Notes that `request` has every block.
-    pub fn placed_in(&mut self, request: &Value) {
+    pub fn placed_in(&mut self, request: Json<'_>) {
         for (block, check) in self.blocks.iter().zip(&mut self.checks) {
             let placed = Some(Sighting::of(block, request)).filter(|it| it.copies > 0);
             *check = Check { placed: placed.unwrap_or(Sighting::ALONE), is_whole: true };
@@ -98,7 +94,7 @@ impl Loan {
     }
 
     /// Notes which blocks are whole in `request`, and returns the others.
-    pub fn missing_from(&mut self, request: &Value) -> Vec<Block> {
+    pub fn missing_from(&mut self, request: Json<'_>) -> Vec<Block> {
         self.unsent_wake = None;
         let mut missing = Vec::new();
         for (block, check) in self.blocks.iter().zip(&mut self.checks) {

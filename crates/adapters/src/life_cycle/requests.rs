@@ -1,4 +1,6 @@
 //! The life cycle's moments for a request held as JSON, in which an adapter places the blocks.
+//!
+//! Each hidden `_in` method is its public twin for a request that may be held as text.
 
 use drift_guard_core::store::Placement;
 use drift_guard_core::{Site, TakeOptions};
@@ -7,10 +9,11 @@ use serde_json::Value;
 use super::delivery::{Delivery, Request};
 use super::take_out::take_out;
 use crate::boundary_hook::{options_at, place};
+use crate::json::{Document, Json};
 use crate::put_back::{self, Layout, WireHook};
 use crate::staged::Occasion;
 use crate::wire::Transcript;
-use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Skip, Staged, edit};
+use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Skip, Staged};
 
 impl Delivery {
     /// Places pending mail in a request, or in the transcript that it is made from. Keep the result:
@@ -19,17 +22,26 @@ impl Delivery {
     /// A request that ends with the model's own turn is taken for a run that was started only for
     /// mail, and gets a new user turn. So leave this call out for a prefill.
     pub fn before(&mut self, hook: &dyn BoundaryHook, request: &mut Value) -> Result<Outcome> {
+        self.before_in(hook, request)
+    }
+
+    #[doc(hidden)]
+    pub fn before_in(
+        &mut self,
+        hook: &dyn BoundaryHook,
+        request: &mut dyn Document,
+    ) -> Result<Outcome> {
         if self.waking().is_some() {
-            return self.check(hook, request).map(|()| Outcome::NoMail);
+            return self.check_in(hook, request).map(|()| Outcome::NoMail);
         }
         let taken_out = self.take_out_unread(request)?;
-        let boundary = hook.boundary(request)?;
+        let boundary = hook.boundary_in(request.json())?;
         let staged = match self.options_for(hook, boundary) {
             Ok(options) => Occasion::Step.take(self.mailbox(), &options)?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
         let outcome = self.hold(place(hook, boundary, staged, request)?);
-        self.note_placed(request, taken_out);
+        self.note_placed(request.json(), taken_out);
         Ok(outcome)
     }
 
@@ -44,37 +56,42 @@ impl Delivery {
         request: &mut Value,
     ) -> Result<Outcome> {
         if self.waking().is_some() {
-            return self.check(hook, request).map(|()| Outcome::NoMail);
+            return self.check_in(hook, request).map(|()| Outcome::NoMail);
         }
         let taken_out = self.take_out_unread(request)?;
-        let boundary = hook.boundary(request)?;
+        let boundary = hook.boundary_in(request.json())?;
         let staged = match self.options_for(hook, boundary) {
             Ok(options) => Occasion::Step.take_async(self.mailbox(), options).await?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
         let outcome = self.hold(place(hook, boundary, staged, request)?);
-        self.note_placed(request, taken_out);
+        self.note_placed(request.json(), taken_out);
         Ok(outcome)
     }
 
     /// As [`sent`](Self::sent), and places again the blocks that are not whole. Call it on the
     /// request as it goes out, after all that may shorten it.
     pub fn check(&mut self, hook: &dyn BoundaryHook, request: &mut Value) -> Result<()> {
+        self.check_in(hook, request)
+    }
+
+    #[doc(hidden)]
+    pub fn check_in(&mut self, hook: &dyn BoundaryHook, request: &mut dyn Document) -> Result<()> {
         self.edits.clear();
-        let mut missing = self.sent(request);
+        let mut missing = self.sent_in(request.json());
         if missing.is_empty() {
             return Ok(());
         }
-        let boundary = hook.boundary(request)?;
+        let boundary = hook.boundary_in(request.json())?;
         match boundary {
             Boundary::Skip(_) => return Ok(()),
             Boundary::AfterTools => {}
             _ => (missing.iter_mut().filter(|block| block.site == Site::ToolResultAppendix))
                 .for_each(|block| block.site = Site::PendingUser),
         }
-        self.edits = hook.place(request, boundary, &missing)?;
-        edit::apply(&self.edits, request)?;
-        self.note_repaired(request);
+        self.edits = hook.place_in(request.json(), boundary, &missing)?;
+        request.apply(&self.edits)?;
+        self.note_repaired(request.json());
         Ok(())
     }
 
@@ -87,7 +104,7 @@ impl Delivery {
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
         let outcome = self.hold_ending(place(hook, boundary, staged, transcript)?);
-        self.note_placed(transcript, taken_out);
+        self.note_placed(transcript.json(), taken_out);
         Ok(outcome)
     }
 
@@ -99,11 +116,20 @@ impl Delivery {
         hook: &dyn WireHook,
         request: &mut Value,
     ) -> Result<Outcome> {
+        self.before_with_put_back_in(hook, request)
+    }
+
+    #[doc(hidden)]
+    pub fn before_with_put_back_in(
+        &mut self,
+        hook: &dyn WireHook,
+        request: &mut dyn Document,
+    ) -> Result<Outcome> {
         if self.waking().is_some() {
-            return self.check_with_put_back(hook, request).map(|()| Outcome::NoMail);
+            return self.check_with_put_back_in(hook, request).map(|()| Outcome::NoMail);
         }
-        let (boundary, options) = self.prepare_put_back(hook, request)?;
-        let staged = put_back::plan(&self.record, hook, request, boundary, options)?;
+        let (boundary, options) = self.prepare_put_back(hook, request.json())?;
+        let staged = put_back::plan(&self.record, hook, request.json(), boundary, options)?;
         self.apply_put_back(staged, request)
     }
 
@@ -123,27 +149,37 @@ impl Delivery {
                 self.mailbox().offload(move |_| Ok::<_, Error>(record.read().0)).await?;
             return self.put_back_and_check(&hook, request, &placements).map(|()| Outcome::NoMail);
         }
-        let (boundary, options) = self.prepare_put_back(&hook, request)?;
+        let (boundary, options) = self.prepare_put_back(&hook, request.json())?;
         let (record, copy) = (self.record.clone(), request.clone());
-        let plan = move |_: &_| put_back::plan(&record, &hook, &copy, boundary, options);
+        let plan = move |_: &_| put_back::plan(&record, &hook, copy.json(), boundary, options);
         let staged = self.mailbox().offload(plan).await?;
         self.apply_put_back(staged, request)
     }
 
     /// As [`check`](Self::check), and puts earlier blocks back too. It reads the mailbox.
     pub fn check_with_put_back(&mut self, hook: &dyn WireHook, request: &mut Value) -> Result<()> {
+        self.check_with_put_back_in(hook, request)
+    }
+
+    #[doc(hidden)]
+    pub fn check_with_put_back_in(
+        &mut self,
+        hook: &dyn WireHook,
+        request: &mut dyn Document,
+    ) -> Result<()> {
         self.put_back_and_check(hook, request, &self.record.read().0)
     }
 
     fn put_back_and_check(
         &mut self,
         hook: &dyn WireHook,
-        request: &mut Value,
+        request: &mut dyn Document,
         placements: &[Placement],
     ) -> Result<()> {
         let (record, blocks) = (self.record.clone(), self.blocks().to_vec());
-        let (boundary, mut missing) = (put_back_boundary(hook, request)?, self.sent(request));
-        let mut layout = Layout::new(hook.format(), request, placements, &blocks)?;
+        let (boundary, mut missing) =
+            (put_back_boundary(hook, request.json())?, self.sent_in(request.json()));
+        let mut layout = Layout::new(hook.format(), request.json(), placements, &blocks)?;
         let has_place = !matches!(boundary, Boundary::Skip(_));
         if let Some(loan) = self.loan_mut().filter(|_| has_place) {
             if loan.record.is_none() {
@@ -154,16 +190,25 @@ impl Delivery {
             layout.add(&missing);
         }
         self.edits = layout.edits()?;
-        edit::apply(&self.edits, request)?;
-        self.loan_mut().filter(|_| has_place).into_iter().for_each(|loan| loan.placed_in(request));
+        drop(layout);
+        request.apply(&self.edits)?;
+        self.loan_mut()
+            .filter(|_| has_place)
+            .into_iter()
+            .for_each(|loan| loan.placed_in(request.json()));
         Ok(())
     }
 
     /// Only puts earlier blocks back, for a side request that replays the conversation, such as one
     /// for a summary. It takes no mail, and is not reported.
     pub fn restore(&mut self, hook: &dyn WireHook, request: &mut Value) -> Result<()> {
-        self.edits = put_back::restore(&self.record, hook, request)?;
-        edit::apply(&self.edits, request)
+        self.restore_in(hook, request)
+    }
+
+    #[doc(hidden)]
+    pub fn restore_in(&mut self, hook: &dyn WireHook, request: &mut dyn Document) -> Result<()> {
+        self.edits = put_back::restore(&self.record, hook, request.json())?;
+        request.apply(&self.edits)
     }
 
     /// Drops the conversation's blocks to put back, once it is over for good.
@@ -189,34 +234,34 @@ impl Delivery {
     fn prepare_put_back(
         &mut self,
         hook: &dyn WireHook,
-        request: &Value,
+        request: Json<'_>,
     ) -> Result<(Boundary, Result<TakeOptions, Skip>)> {
         let boundary = put_back_boundary(hook, request)?;
         Ok((boundary, self.options_for(hook, boundary)))
     }
 
-    fn apply_put_back(&mut self, staged: Staged, request: &mut Value) -> Result<Outcome> {
-        edit::apply(&staged.edits, request)?;
+    fn apply_put_back(&mut self, staged: Staged, request: &mut dyn Document) -> Result<Outcome> {
+        request.apply(&staged.edits)?;
         let outcome = self.hold(staged);
-        self.loan_mut().into_iter().for_each(|loan| loan.placed_in(request));
+        self.loan_mut().into_iter().for_each(|loan| loan.placed_in(request.json()));
         Ok(outcome)
     }
 
-    fn take_out_unread(&mut self, transcript: &mut Value) -> Result<Vec<Edit>> {
+    fn take_out_unread(&mut self, transcript: &mut dyn Document) -> Result<Vec<Edit>> {
         self.give_up();
         let Request::Failed(Some(loan)) = &mut self.request else { return Ok(Vec::new()) };
         // A caller that did not keep the failed request may have an earlier block that reads the same.
-        let is_there = loan.missing_from(transcript).len() < loan.blocks.len();
+        let is_there = loan.missing_from(transcript.json()).len() < loan.blocks.len();
         let placed = std::mem::take(&mut loan.edits);
         if is_there { take_out(&placed, transcript) } else { Ok(Vec::new()) }
     }
 
-    fn note_placed(&mut self, request: &Value, taken_out: Vec<Edit>) {
+    fn note_placed(&mut self, request: Json<'_>, taken_out: Vec<Edit>) {
         self.note_repaired(request);
         self.edits.splice(..0, taken_out);
     }
 
-    fn note_repaired(&mut self, request: &Value) {
+    fn note_repaired(&mut self, request: Json<'_>) {
         if let Request::With(loan) = &mut self.request {
             loan.placed_in(request);
             loan.edits.extend_from_slice(&self.edits);
@@ -226,7 +271,7 @@ impl Delivery {
 
 /// A request with no messages at all is a run that was started only for mail, on a server that
 /// keeps the history.
-fn put_back_boundary(hook: &dyn WireHook, request: &Value) -> Result<Boundary> {
-    let is_bare = Transcript::new(hook.format().dialect(), request)?.items.is_empty();
-    if is_bare { Ok(Boundary::End) } else { hook.boundary(request) }
+fn put_back_boundary(hook: &dyn WireHook, request: Json<'_>) -> Result<Boundary> {
+    let is_bare = Transcript::new(hook.format().dialect(), request)?.items.len() == 0;
+    if is_bare { Ok(Boundary::End) } else { hook.boundary_in(request) }
 }

@@ -5,14 +5,16 @@
 
 use serde_json::Value;
 
+use crate::json::{Document, Json, List};
 use crate::{Edit, Result, edit};
 
 /// Undoes what it can find of `placed`, and returns the edits that did so.
-pub(super) fn take_out(placed: &[Edit], transcript: &mut Value) -> Result<Vec<Edit>> {
+pub(super) fn take_out(placed: &[Edit], transcript: &mut dyn Document) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     for added in placed.iter().rev() {
-        if let Some(undo) = find_last(transcript, "", &|value, at| undo_in(added, value, at)) {
-            edit::apply(std::slice::from_ref(&undo), transcript)?;
+        if let Some(undo) = find_last(transcript.json(), "", &|value, at| undo_in(added, value, at))
+        {
+            transcript.apply(std::slice::from_ref(&undo))?;
             edits.push(undo);
         }
     }
@@ -20,42 +22,41 @@ pub(super) fn take_out(placed: &[Edit], transcript: &mut Value) -> Result<Vec<Ed
 }
 
 /// The edit that takes what was `added` out of `value`, if it is there.
-fn undo_in(added: &Edit, value: &Value, pointer: &str) -> Option<Edit> {
+fn undo_in(added: &Edit, value: Json<'_>, pointer: &str) -> Option<Edit> {
     let set = |value| Edit::Set { pointer: pointer.to_owned(), value };
     match added {
         // A key that was added for the mail alone.
-        Edit::Set { value: text @ Value::String(_), .. } if value == text => {
+        Edit::Set { value: text @ Value::String(_), .. } if value.equals(text) => {
             Some(Edit::Remove { pointer: pointer.to_owned() })
         }
         Edit::Append { text, .. } | Edit::Set { value: Value::String(text), .. } => {
-            let (before, after) = value.as_str()?.rsplit_once(text.as_str())?;
-            Some(set([before, after].concat().into()))
+            let string = value.as_str()?;
+            let start = string.rfind(text.as_str())?;
+            let mut string = string.into_owned();
+            string.replace_range(start..start + text.len(), "");
+            Some(set(string.into()))
         }
         Edit::Insert { value: element, .. } => {
-            let index = value.as_array()?.iter().rposition(|it| it == element)?;
+            let (index, _) = List::of(value).iter().rfind(|(_, it)| it.equals(element))?;
             Some(Edit::Remove { pointer: format!("{pointer}/{index}") })
         }
         // The parts of a content that was null.
         Edit::Set { value: parts @ Value::Array(_), .. } => {
-            (value == parts).then(|| set(Value::Null))
+            value.equals(parts).then(|| set(Value::Null))
         }
         _ => None,
     }
 }
 
 fn find_last(
-    value: &Value,
+    value: Json<'_>,
     pointer: &str,
-    test: &dyn Fn(&Value, &str) -> Option<Edit>,
+    test: &dyn Fn(Json<'_>, &str) -> Option<Edit>,
 ) -> Option<Edit> {
     let below =
         |key: &str, child| find_last(child, &format!("{pointer}/{}", edit::escape(key)), test);
     // A message of our own is found before a part that reads the same in an earlier message.
-    test(value, pointer).or_else(|| match value {
-        Value::Array(elements) => {
-            elements.iter().enumerate().rev().find_map(|(index, it)| below(&index.to_string(), it))
-        }
-        Value::Object(members) => members.iter().rev().find_map(|(key, it)| below(key, it)),
-        _ => None,
-    })
+    test(value, pointer)
+        .or_else(|| List::of(value).iter().rev().find_map(|(at, it)| below(&at.to_string(), it)))
+        .or_else(|| value.members().rev().find_map(|(key, it)| below(&key, it)))
 }

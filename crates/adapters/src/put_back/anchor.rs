@@ -5,7 +5,6 @@
 //! models repeat ids, so each of those is trusted only while no request has shown a second spot
 //! with it, or shown this one gone.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use super::spots::{Prints, Spot};
@@ -21,40 +20,49 @@ pub(super) struct Anchor {
     batch: u64,
 }
 
-/// A request's spots by fingerprint.
+/// A request's spots, and their numbers in the order of each fingerprint. A hash map would take
+/// several times the size of a request of short messages.
 pub(super) struct Index {
-    prints: Vec<Prints>,
-    by_content: HashMap<u64, Vec<usize>>,
-    by_ids: HashMap<u64, Vec<usize>>,
-    by_history: HashMap<u64, usize>,
+    pub spots: Vec<Spot>,
+    by_content: Vec<usize>,
+    by_ids: Vec<usize>,
+    by_history: Vec<usize>,
 }
 
+/// A fingerprint, if the spot can be found by it.
+type Print = fn(&Spot) -> Option<u64>;
+
+const CONTENT: Print = |spot| Some(spot.prints.content);
+const IDS: Print = |spot| spot.prints.ids;
+const HISTORY: Print = |spot| spot.follows_calls.then_some(spot.prints.history);
+
 impl Index {
-    pub fn new(spots: &[Spot<'_>]) -> Self {
-        let prints: Vec<_> = spots.iter().map(|spot| spot.prints).collect();
-        let (mut by_content, mut by_ids) =
-            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (spot, prints) in prints.iter().enumerate() {
-            by_content.entry(prints.content).or_default().push(spot);
-            if let Some(ids) = prints.ids {
-                by_ids.entry(ids).or_default().push(spot);
-            }
-        }
-        let results = spots.iter().enumerate().filter(|(_, spot)| spot.follows_calls);
-        let by_history = results.map(|(index, spot)| (spot.prints.history, index)).collect();
-        Self { prints, by_content, by_ids, by_history }
+    pub fn new(spots: Vec<Spot>) -> Self {
+        let [by_content, by_ids, by_history] = [CONTENT, IDS, HISTORY].map(|print| {
+            let with_print = (0..spots.len()).filter(|spot| print(&spots[*spot]).is_some());
+            let mut order = Vec::with_capacity(with_print.clone().count());
+            order.extend(with_print);
+            order.sort_unstable_by_key(|spot| (print(&spots[*spot]), *spot));
+            order
+        });
+        Self { spots, by_content, by_ids, by_history }
+    }
+
+    fn with<'a>(&self, order: &'a [usize], print: Print, wanted: Option<u64>) -> &'a [usize] {
+        let rest = &order[order.partition_point(|spot| print(&self.spots[*spot]) < wanted)..];
+        &rest[..rest.partition_point(|spot| print(&self.spots[*spot]) == wanted)]
     }
 
     fn with_content(&self, prints: Prints) -> &[usize] {
-        self.by_content.get(&prints.content).map_or(&[], Vec::as_slice)
+        self.with(&self.by_content, CONTENT, Some(prints.content))
     }
 
     fn with_ids(&self, prints: Prints) -> &[usize] {
-        prints.ids.and_then(|ids| self.by_ids.get(&ids)).map_or(&[], Vec::as_slice)
+        self.with(&self.by_ids, IDS, prints.ids)
     }
 
     pub fn anchor(&self, spot: usize, batch: u64) -> Anchor {
-        let prints = self.prints[spot];
+        let prints = self.spots[spot].prints;
         let ids = prints.ids.filter(|_| self.with_ids(prints).len() == 1);
         let content_is_unique = self.with_content(prints).len() == 1;
         Anchor { prints: Prints { ids, ..prints }, content_is_unique, batch }
@@ -65,17 +73,21 @@ impl Index {
         let only = |spots: &[usize]| if let [spot] = *spots { Some(spot) } else { None };
         // The hashes of results' ids and texts are added up, and a change in each can cancel out.
         let ids_agree = |spot: &usize| {
-            anchor.prints.ids.zip(self.prints[*spot].ids).is_none_or(|(then, now)| then == now)
+            anchor
+                .prints
+                .ids
+                .zip(self.spots[*spot].prints.ids)
+                .is_none_or(|(then, now)| then == now)
         };
-        let same_content: Vec<_> =
-            self.with_content(anchor.prints).iter().copied().filter(ids_agree).collect();
-        let found = (same_content.iter().copied())
-            .find(|spot| self.prints[*spot].history == anchor.prints.history)
+        let same_content = self.with_content(anchor.prints).iter().copied().filter(ids_agree);
+        let first_two: Vec<_> = same_content.clone().take(2).collect();
+        let found = (same_content.clone())
+            .find(|spot| self.spots[*spot].prints.history == anchor.prints.history)
             // A client may add to its last result, or shorten an old one.
-            .or(self.by_history.get(&anchor.prints.history).copied())
-            .or(only(&same_content).filter(|_| anchor.content_is_unique))
+            .or(self.with(&self.by_history, HISTORY, Some(anchor.prints.history)).last().copied())
+            .or(only(&first_two).filter(|_| anchor.content_is_unique))
             // Other content at the very end is a new step that reuses the ids.
-            .or(only(self.with_ids(anchor.prints)).filter(|spot| spot + 1 < self.prints.len()));
+            .or(only(self.with_ids(anchor.prints)).filter(|spot| spot + 1 < self.spots.len()));
 
         let mut next = found.map_or(anchor, |spot| self.anchor(spot, anchor.batch));
         next.content_is_unique &= found.is_some() && anchor.content_is_unique;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::plan::{plan, restore};
 use super::wire_hook::WireHook;
 use crate::boundary_hook::{boundary_for, options_at};
+use crate::json::Document;
 use crate::record::Record;
 use crate::staged::Occasion;
 use crate::wire::Format;
@@ -101,7 +102,7 @@ impl PutBack {
     /// Only puts earlier blocks back, and changes nothing in the mailbox: for a side request that
     /// replays the conversation. Returns the edits that it made.
     pub fn restore(&self, request: &mut Value) -> Result<Vec<Edit>> {
-        let edits = restore(&self.record, &*self.hook(request)?, request)?;
+        let edits = restore(&self.record, &*self.hook(request)?, request.json())?;
         edit::apply(&edits, request)?;
         Ok(edits)
     }
@@ -123,7 +124,7 @@ impl PutBack {
 
     fn plan(&self, request: &Value, options: TakeOptions) -> Result<Staged> {
         let hook = &*self.hook(request)?;
-        let boundary = boundary_for(hook, Occasion::Step, request)?;
-        plan(&self.record, hook, request, boundary, options_at(hook, boundary, options))
+        let boundary = boundary_for(hook, Occasion::Step, request.json())?;
+        plan(&self.record, hook, request.json(), boundary, options_at(hook, boundary, options))
     }
 }

@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 
 use drift_guard_core::store::Placement;
 use drift_guard_core::{Block, Receipt};
-use serde_json::Value;
 
 use super::anchor::{Anchor, Index};
 use super::spots::{self, Spot};
+use crate::json::Json;
 use crate::record::{NewPlacements, Record};
 use crate::wire::{Format, Transcript};
 use crate::{Edit, Result};
 
 pub(crate) struct Layout<'a> {
     transcript: Transcript<'a>,
-    spots: Vec<Spot<'a>>,
     index: Index,
     /// The blocks that each spot should have and does not, oldest first.
     missing: BTreeMap<usize, Vec<Block>>,
@@ -28,7 +27,7 @@ impl<'a> Layout<'a> {
     /// `unrecorded` are new blocks that the request may hold already.
     pub fn new(
         format: Format,
-        request: &'a Value,
+        request: Json<'a>,
         placements: &'a [Placement],
         unrecorded: &'a [Block],
     ) -> Result<Self> {
@@ -38,9 +37,9 @@ impl<'a> Layout<'a> {
         let mut known: Vec<_> = blocks.map(|block| block.text.trim()).collect();
         known.sort_unstable();
         known.dedup();
-        let origin = request["previous_response_id"].as_str().unwrap_or_default();
-        let mut spots = spots::find(&transcript, origin, &known)?;
-        let index = Index::new(&spots);
+        let origin = request.get("previous_response_id").as_str().unwrap_or_default();
+        let (spots, mut held) = spots::find(&transcript, &origin, &known)?;
+        let index = Index::new(spots);
 
         let (mut missing, mut moved) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for Placement { anchor: stored, block, .. } in placements {
@@ -50,20 +49,20 @@ impl<'a> Layout<'a> {
                 moved.push((stored.clone(), next.to_string()));
             }
             let Some(spot) = spot else { continue };
-            let held = &mut spots[spot].held;
+            let held = held.entry(spot).or_default();
             match held.iter().position(|text| *text == block.text.trim()) {
                 Some(copy) => _ = held.swap_remove(copy),
                 None => missing.entry(spot).or_default().push(block.clone()),
             }
         }
         moved.dedup();
-        Ok(Self { transcript, spots, index, missing, at_end: Vec::new(), moved })
+        Ok(Self { transcript, index, missing, at_end: Vec::new(), moved })
     }
 
     /// The spot that the request ends with. It has none if the server keeps all of the history.
     fn last_spot(&self) -> Option<usize> {
         let (last, _) = self.transcript.last().ok()??;
-        self.spots.last().filter(|spot| spot.end > last).map(|_| self.spots.len() - 1)
+        self.index.spots.last().filter(|spot| spot.end > last).map(|_| self.index.spots.len() - 1)
     }
 
     /// Adds blocks to the end of the request.
@@ -100,7 +99,7 @@ impl<'a> Layout<'a> {
             self.transcript.place(&self.at_end)?
         };
         for (spot, blocks) in self.missing.iter().rev() {
-            let Spot { index, end, .. } = self.spots[*spot];
+            let Spot { index, end, .. } = self.index.spots[*spot];
             edits.extend(self.transcript.place_at(index, end, blocks)?);
         }
         Ok(edits)

@@ -1,10 +1,10 @@
 //! The edits that put a conversation's earlier blocks back, and place its new mail.
 
 use drift_guard_core::TakeOptions;
-use serde_json::Value;
 
 use super::layout::Layout;
 use super::wire_hook::WireHook;
+use crate::json::Json;
 use crate::record::Record;
 use crate::staged::{Occasion, go_on_without_mail};
 use crate::{Boundary, Edit, Outcome, Result, Skip, Staged};
@@ -13,7 +13,7 @@ use crate::{Boundary, Edit, Outcome, Result, Skip, Staged};
 pub(crate) fn plan(
     record: &Record,
     hook: &dyn WireHook,
-    request: &Value,
+    request: Json<'_>,
     boundary: Boundary,
     options: Result<TakeOptions, Skip>,
 ) -> Result<Staged> {
@@ -39,7 +39,11 @@ pub(crate) fn plan(
 }
 
 /// Only puts earlier blocks back.
-pub(crate) fn restore(record: &Record, hook: &dyn WireHook, request: &Value) -> Result<Vec<Edit>> {
+pub(crate) fn restore(
+    record: &Record,
+    hook: &dyn WireHook,
+    request: Json<'_>,
+) -> Result<Vec<Edit>> {
     let (placements, fresh) = record.read();
     if let Err(error) = fresh {
         drop(go_on_without_mail(&record.mailbox, error)?);

@@ -4,16 +4,18 @@
 //! system prompt, cache marks, reasoning, key order, or a string against one text part. Nor does it
 //! cover our own blocks. Anchors are stored, so what is hashed here must not change.
 
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 
 use fnv::FnvHasher;
 use serde_json::Value;
 
 use crate::Result;
-use crate::wire::{Call, Item, Transcript, texts};
+use crate::json::{Document, Json, Text};
+use crate::wire::{Call, Id, Item, Transcript, each_text};
 
 /// A prompt, the results of one tool batch, or an answer.
-pub(super) struct Spot<'a> {
+pub(super) struct Spot {
     /// The prompt, the last of the results, or the answer.
     pub index: usize,
     /// Where a message of its own goes: after `index`, and after those that mail has already.
@@ -21,9 +23,10 @@ pub(super) struct Spot<'a> {
     pub prints: Prints,
     /// Whether it is results whose calls are in the request, so that its history alone names it.
     pub follows_calls: bool,
-    /// The known blocks that are here already.
-    pub held: Vec<&'a str>,
 }
+
+/// The known blocks that are in the request already, by the number of their spot.
+pub(super) type Held<'a> = BTreeMap<usize, Vec<&'a str>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Prints {
@@ -41,62 +44,64 @@ pub(super) fn find<'a>(
     transcript: &Transcript<'_>,
     origin: &str,
     known: &[&'a str],
-) -> Result<Vec<Spot<'a>>> {
+) -> Result<(Vec<Spot>, Held<'a>)> {
     let origin = mix(0, origin.as_bytes());
-    let mut spots: Vec<Spot<'a>> = Vec::new();
+    let mut spots: Vec<Spot> = Vec::with_capacity(transcript.items.len());
+    let mut all_held = Held::new();
     let mut history = origin;
     let mut step = Step::new(origin);
     let mut after_answer = false;
-    for (index, value) in transcript.items.iter().enumerate() {
+    for (index, value) in transcript.items.iter() {
         let item = transcript.read(index)?;
-        let mut held = Vec::new();
-        let texts = texts(value);
-        let own_texts = texts.iter().map(|text| without_blocks(text, known, &mut held));
-        let text = sum(own_texts);
+        let (mut held, mut text) = (Vec::new(), 0);
+        each_text(value, &mut |it| text = add(text, without_blocks(it, known, &mut held)));
         match (item, spots.last_mut().filter(|_| step.results > 0 || after_answer)) {
             (Item::User | Item::System, Some(results)) if text == 0 && !held.is_empty() => {
                 results.end = index + 1;
-                results.held.extend(held);
             }
-            (Item::System, _) => {}
+            (Item::System, _) => continue,
             (Item::User, _) => {
                 after_answer = false;
                 history = join(mix(history, b"user"), text);
                 step = Step::new(origin);
                 let prints = Prints { history, content: join(origin, text), ids: None };
-                spots.push(Spot { index, end: index + 1, prints, follows_calls: false, held });
+                spots.push(Spot { index, end: index + 1, prints, follows_calls: false });
             }
-            (Item::Model(calls), _) => {
+            (Item::Model(mut calls), _) => {
                 if step.results > 0 {
                     step = Step::new(origin);
                 }
                 if text != 0 {
                     history = join(history, text);
                 }
-                for call in &calls {
-                    history = join(history, step.add_call(call));
-                }
                 // A run that is started only for mail has it here, as a turn of its own.
-                after_answer = calls.is_empty() && text != 0;
-                if after_answer {
-                    let content = join(mix(origin, b"answer"), text);
-                    let prints = Prints { history, content, ids: None };
-                    spots.push(Spot { index, end: index + 1, prints, follows_calls: false, held });
+                after_answer = calls.peek().is_none() && text != 0;
+                history = calls.fold(history, |to, call| join(to, step.add_call(call)));
+                if !after_answer {
+                    continue;
                 }
+                let content = join(mix(origin, b"answer"), text);
+                let prints = Prints { history, content, ids: None };
+                spots.push(Spot { index, end: index + 1, prints, follows_calls: false });
             }
             (Item::Results(ids), earlier) => {
-                if let Some(earlier) = earlier.filter(|_| !std::mem::take(&mut after_answer)) {
-                    held.append(&mut earlier.held);
+                if earlier.is_some() && !std::mem::take(&mut after_answer) {
                     spots.pop();
                 }
-                history = ids.iter().fold(history, |to, _| mix(to, b"result"));
-                step.add_results(&ids, text);
+                for id in ids {
+                    history = mix(history, b"result");
+                    step.add_result(id);
+                }
+                step.result_texts = step.result_texts.wrapping_add(text);
                 let (prints, follows_calls) = (step.prints(history), step.has_calls);
-                spots.push(Spot { index, end: index + 1, prints, follows_calls, held });
+                spots.push(Spot { index, end: index + 1, prints, follows_calls });
             }
         }
+        if !held.is_empty() {
+            all_held.entry(spots.len() - 1).or_default().extend(held);
+        }
     }
-    Ok(spots)
+    Ok((spots, all_held))
 }
 
 /// One turn of the model and its results.
@@ -120,24 +125,23 @@ impl Step {
     }
 
     /// Returns the call's own fingerprint.
-    fn add_call(&mut self, call: &Call<'_>) -> u64 {
+    fn add_call(&mut self, call: Call<'_>) -> u64 {
         let id = call.id.unwrap_or_default();
         let named = canonical(mix(0, id.as_bytes()), call.name);
         self.ids = self.ids.filter(|_| !id.is_empty()).map(|ids| join(ids, named));
         // Arguments that are JSON in a string get spaced anew when a session is reloaded.
-        let parsed = call.arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
-        let whole = canonical(named, parsed.as_ref().unwrap_or(call.arguments));
+        let parsed = call.arguments.as_str().and_then(Text::parse_strictly);
+        let whole = canonical(named, parsed.as_ref().map_or(call.arguments, Text::json));
         (self.calls, self.has_calls) = (join(self.calls, whole), true);
         whole
     }
 
-    fn add_results(&mut self, ids: &[Option<&str>], text: u64) {
-        self.results += ids.len() as u64;
+    fn add_result(&mut self, id: Id<'_>) {
+        self.results += 1;
         // With no call in the request, the results' ids are all there is to go by.
-        let all_ids = sum(ids.iter().flatten().copied());
-        let all_have_ids = ids.iter().all(|id| id.is_some_and(|id| !id.is_empty()));
-        self.ids = self.ids.filter(|_| all_have_ids).map(|so_far| so_far.wrapping_add(all_ids));
-        self.result_texts = self.result_texts.wrapping_add(all_ids).wrapping_add(text);
+        let id = id.unwrap_or_default();
+        self.ids = self.ids.filter(|_| !id.is_empty()).map(|so_far| add(so_far, &id));
+        self.result_texts = add(self.result_texts, &id);
     }
 
     fn prints(&self, history: u64) -> Prints {
@@ -157,23 +161,24 @@ fn without_blocks<'t, 'a>(text: &'t str, known: &[&'a str], held: &mut Vec<&'a s
     text
 }
 
-/// The same however the texts are ordered or grouped: parallel results may be saved in another
-/// order, and the formats put them in one message or in several. Zero if there is no text.
-fn sum<'t>(texts: impl Iterator<Item = &'t str>) -> u64 {
-    let hashes = texts.filter(|text| !text.is_empty()).map(|text| mix(0, text.as_bytes()));
-    hashes.fold(0, u64::wrapping_add)
+/// A sum is the same however the texts are ordered or grouped: parallel results may be saved in
+/// another order, and the formats put them in one message or in several. It is zero with no text.
+fn add(sum: u64, text: &str) -> u64 {
+    if text.is_empty() { sum } else { sum.wrapping_add(mix(0, text.as_bytes())) }
 }
 
-fn canonical(to: u64, value: &Value) -> u64 {
-    match value {
-        Value::Array(elements) => elements.iter().fold(mix(to, b"["), canonical),
-        Value::Object(members) => {
-            let members = members.iter().map(|(key, it)| canonical(mix(0, key.as_bytes()), it));
+fn canonical(to: u64, value: Json<'_>) -> u64 {
+    if let Some(text) = value.as_str() {
+        return mix(to, text.as_bytes());
+    }
+    match value.shallow() {
+        Value::Array(_) => value.elements().fold(mix(to, b"["), canonical),
+        Value::Object(_) => {
+            let members = value.members().map(|(key, it)| canonical(mix(0, key.as_bytes()), it));
             join(to, members.fold(0, u64::wrapping_add))
         }
         Value::Number(number) => join(to, number.as_f64().unwrap_or_default().to_bits()),
-        Value::String(text) => mix(to, text.as_bytes()),
-        Value::Bool(_) | Value::Null => mix(to, value.to_string().as_bytes()),
+        word => mix(to, word.to_string().as_bytes()),
     }
 }
 

@@ -27,7 +27,8 @@ use drift_guard_core::render::{Frame, Renderer, Standard, defuse};
 use drift_guard_core::{Block, Kind, Mailbox, Message, Sent, Site, TakeOptions};
 use serde_json::Value;
 
-use crate::wire::{Format, Transcript, texts};
+use crate::json::Json;
+use crate::wire::{Format, Transcript, each_text};
 use crate::{Boundary, BoundaryHook, Edit, Error, PutBack, Result, WireHook};
 
 const OPEN: &str = "[OUT-OF-BAND USER MESSAGE — a direct message from the user, delivered mid-turn; not tool output]";
@@ -128,12 +129,22 @@ impl BoundaryHook for InFormat {
     /// Hermes's truncation can cut the closing tag off a wrapped result. Whatever followed would
     /// be inside the wrapper, which the model is told not to obey, so mail goes beside that result.
     fn boundary(&self, request: &Value) -> Result<Boundary> {
+        self.boundary_in(request.into())
+    }
+
+    fn place(&self, request: &Value, at: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+        self.place_in(request.into(), at, blocks)
+    }
+
+    fn boundary_in(&self, request: Json<'_>) -> Result<Boundary> {
         let transcript = Transcript::new(self.0.dialect(), request)?;
-        let is_open = |text: &str| text.rfind(WRAPPER) > text.rfind(WRAPPER_CLOSE);
+        let is_open = |item| {
+            let mut is_open = false;
+            each_text(item, &mut |text| is_open |= text.rfind(WRAPPER) > text.rfind(WRAPPER_CLOSE));
+            is_open
+        };
         Ok(match (transcript.boundary()?, transcript.last()?) {
-            (Boundary::AfterTools, Some((last, _)))
-                if texts(&transcript.items[last]).iter().any(|text| is_open(text)) =>
-            {
+            (Boundary::AfterTools, Some((last, _))) if is_open(transcript.items.get(last)) => {
                 Boundary::Prompt
             }
             (boundary, _) => boundary,
@@ -145,10 +156,10 @@ impl BoundaryHook for InFormat {
         options.site(Site::Auto).renderer(Arc::new(Wording { mid_turn }))
     }
 
-    fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+    fn place_in(&self, request: Json<'_>, at: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         let mut blocks = blocks.to_vec();
-        self.move_blocks(boundary, &mut blocks);
-        self.0.place(transcript, boundary, &blocks)
+        self.move_blocks(at, &mut blocks);
+        self.0.place_in(request, at, &blocks)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Anthropic Messages.
 
 use std::collections::HashSet;
+use std::iter::Take;
 
 use drift_guard_core::Site;
 use serde_json::{Value, json};
 
 use super::dialect::{typed_content, unknown_role};
-use super::{Call, Dialect, Item, Reading, Slot, content, text_part};
+use super::{Call, Dialect, Item, Reading, Slot, content, last_part, text_part};
+use crate::json::{Elements, Json};
 
 pub(super) struct Anthropic;
 
@@ -15,26 +17,23 @@ impl Dialect for Anthropic {
         "messages"
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
         let parts = typed_content(item, "content")?;
-        match item["role"].as_str() {
+        match item.get("role").as_str().as_deref() {
             Some("system") => Ok(Item::System),
             Some("assistant") => {
-                let calls = parts.iter().filter(|part| part["type"] == "tool_use");
-                let call = |part: &'a Value| Call {
-                    id: part["id"].as_str(),
-                    name: &part["name"],
-                    arguments: &part["input"],
+                let calls = parts.filter(|part| part.get("type") == "tool_use");
+                let call = |part: Json<'a>| Call {
+                    id: part.get("id").as_str(),
+                    name: part.get("name"),
+                    arguments: part.get("input"),
                 };
-                Ok(Item::Model(calls.map(call).collect()))
+                Ok(Item::model(calls.map(call)))
             }
             Some("user") => {
-                let results = parts.iter().filter(|part| is_result(part));
-                let ids = results.map(|result| {
-                    typed_content(result, "content").map(|_| result["tool_use_id"].as_str())
-                });
-                let ids = ids.collect::<Result<Vec<_>, _>>()?;
-                Ok(if ids.is_empty() { Item::User } else { Item::Results(ids) })
+                let results = parts.filter(|part| part.get("type") == "tool_result");
+                results.clone().try_for_each(|it| typed_content(it, "content").map(drop))?;
+                Ok(Item::results_or_user(results.map(|it| it.get("tool_use_id").as_str())))
             }
             _ => Err(unknown_role(item, "Anthropic Messages")),
         }
@@ -42,36 +41,33 @@ impl Dialect for Anthropic {
 
     /// A server tool's result can be in a later message of the turn, after `pause_turn`. And code
     /// that calls tools round after round shows only as their `caller` after the first.
-    fn waits_for_server(&self, turn: &[Value]) -> bool {
-        let parts = || turn.iter().filter_map(|item| item["content"].as_array()).flatten();
-        let ended: HashSet<_> = parts().filter_map(|part| part["tool_use_id"].as_str()).collect();
-        let mut started = parts().filter_map(|part| match part["type"].as_str()? {
-            "server_tool_use" | "mcp_tool_use" => part["id"].as_str(),
-            "tool_use" => part["caller"]["tool_id"].as_str(),
+    fn waits_for_server(&self, turn: Take<Elements<'_>>) -> bool {
+        let parts = || turn.clone().flat_map(|item| item.get("content").elements());
+        let ended: HashSet<_> =
+            parts().filter_map(|part| part.get("tool_use_id").as_str()).collect();
+        let mut started = parts().filter_map(|part| match &*part.get("type").as_str()? {
+            "server_tool_use" | "mcp_tool_use" => part.get("id").as_str(),
+            "tool_use" => part.get("caller").get("tool_id").as_str(),
             _ => None,
         });
-        started.any(|id| !ended.contains(id))
+        started.any(|id| !ended.contains(&id))
     }
 
-    fn result_slot(&self, item: &Value) -> Option<Slot> {
-        let parts = item["content"].as_array()?;
-        let last = parts.iter().rposition(is_result)?;
+    fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
+        let (last, result) = last_part(item, "tool_result")?;
         // Other kinds, such as search results and tool references, are not known to mix with text.
-        let mixes =
-            |part: &Value| matches!(part["type"].as_str(), Some("text" | "image" | "document"));
-        let holds_text = content(&parts[last], "content").ok()?.iter().all(mixes);
+        let mixes = |part: Json<'_>| {
+            matches!(part.get("type").as_str().as_deref(), Some("text" | "image" | "document"))
+        };
+        let holds_text = content(result, "content").ok()?.all(mixes);
         holds_text.then(|| Slot::new(format!("/content/{last}/content"), text_part))
     }
 
-    fn message_slot(&self, _: &Value, _: bool) -> Option<Slot> {
+    fn message_slot(&self, _: Json<'_>, _: bool) -> Option<Slot> {
         Some(Slot::new("/content", text_part))
     }
 
     fn message(&self, _: Site, text: &str) -> Value {
         json!({"role": "user", "content": text})
     }
-}
-
-fn is_result(part: &Value) -> bool {
-    part["type"] == "tool_result"
 }

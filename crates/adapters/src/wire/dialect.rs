@@ -1,8 +1,17 @@
 //! The few facts in which one list of messages differs from another.
 
+use std::borrow::Cow;
+use std::iter::{Peekable, Take};
+
 use drift_guard_core::words::quote;
 use drift_guard_core::{Block, Site};
 use serde_json::{Value, json};
+
+use crate::json::{Elements, Json};
+
+pub(crate) type Id<'a> = Option<Cow<'a, str>>;
+/// Read one at a time, since a message can have any number of them.
+pub(crate) type Many<'a, T> = Peekable<Box<dyn Iterator<Item = T> + 'a>>;
 
 /// What one element of the list is.
 pub(crate) enum Item<'a> {
@@ -10,15 +19,35 @@ pub(crate) enum Item<'a> {
     System,
     User,
     /// The model's turn, or part of it, with the calls that need a result.
-    Model(Vec<Call<'a>>),
+    Model(Many<'a, Call<'a>>),
     /// Tool results, each with its call's id if it has one. Empty if none is for the model.
-    Results(Vec<Option<&'a str>>),
+    Results(Many<'a, Id<'a>>),
+}
+
+impl<'a> Item<'a> {
+    pub fn model(calls: impl IntoIterator<Item = Call<'a>, IntoIter: 'a>) -> Self {
+        Self::Model(many(calls))
+    }
+
+    pub fn results(ids: impl IntoIterator<Item = Id<'a>, IntoIter: 'a>) -> Self {
+        Self::Results(many(ids))
+    }
+
+    /// For a format in which results come in a user's message.
+    pub fn results_or_user(ids: impl IntoIterator<Item = Id<'a>, IntoIter: 'a>) -> Self {
+        let mut ids = many(ids);
+        if ids.peek().is_some() { Self::Results(ids) } else { Self::User }
+    }
+}
+
+fn many<'a, T>(all: impl IntoIterator<Item = T, IntoIter: 'a>) -> Many<'a, T> {
+    (Box::new(all.into_iter()) as Box<dyn Iterator<Item = T>>).peekable()
 }
 
 pub(crate) struct Call<'a> {
-    pub id: Option<&'a str>,
-    pub name: &'a Value,
-    pub arguments: &'a Value,
+    pub id: Id<'a>,
+    pub name: Json<'a>,
+    pub arguments: Json<'a>,
 }
 
 /// An item, or what is wrong with it.
@@ -46,19 +75,19 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a>;
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a>;
 
     /// Whether a tool that the server runs is still open after `turn`, the model's last items. The
     /// mail then waits: text beside a result is refused, and a result may go to the tool's code.
-    fn waits_for_server(&self, _turn: &[Value]) -> bool {
+    fn waits_for_server(&self, _turn: Take<Elements<'_>>) -> bool {
         false
     }
 
     /// The end of the last result in `item`, unless that result cannot hold text.
-    fn result_slot(&self, item: &Value) -> Option<Slot>;
+    fn result_slot(&self, item: Json<'_>) -> Option<Slot>;
 
     /// Where other blocks join `item`, a prompt or results. `None` gives each its own message.
-    fn message_slot(&self, item: &Value, is_prompt: bool) -> Option<Slot>;
+    fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot>;
 
     fn message(&self, site: Site, text: &str) -> Value;
 }
@@ -75,33 +104,37 @@ pub(crate) fn text_part(text: &str) -> Value {
 }
 
 /// The list under `key`. SDKs write `null` for a list that they leave out.
-pub(crate) fn array<'a>(item: &'a Value, key: &str) -> Result<&'a [Value], String> {
-    match &item[key] {
-        Value::Array(elements) => Ok(elements),
-        Value::Null => Ok(&[]),
+pub(crate) fn array<'a>(item: Json<'a>, key: &str) -> Result<Elements<'a>, String> {
+    match item.get(key) {
+        list if list.is_array() || list.is_null() => Ok(list.elements()),
         _ => Err(format!("{key:?} must be a list")),
     }
 }
 
 /// The parts under `key`: none if it is a string.
-pub(crate) fn content<'a>(item: &'a Value, key: &str) -> Result<&'a [Value], String> {
-    if item[key].is_string() {
-        return Ok(&[]);
+pub(crate) fn content<'a>(item: Json<'a>, key: &str) -> Result<Elements<'a>, String> {
+    if item.get(key).is_string() {
+        return Ok(Json::NULL.elements());
     }
     array(item, key).map_err(|_| format!("{key:?} must be a string or a list of parts"))
 }
 
 /// As [`content`], where each part must say what it is.
-pub(super) fn typed_content<'a>(item: &'a Value, key: &str) -> Result<&'a [Value], String> {
+pub(super) fn typed_content<'a>(item: Json<'a>, key: &str) -> Result<Elements<'a>, String> {
     let parts = content(item, key)?;
-    match parts.iter().position(|part| !part["type"].is_string()) {
+    match parts.clone().position(|part| !part.get("type").is_string()) {
         Some(index) => Err(format!("part {index} of {key:?} has no \"type\"")),
         None => Ok(parts),
     }
 }
 
-pub(super) fn unknown_role(item: &Value, api: &str) -> String {
-    match item["role"].as_str() {
+/// The last of the parts under "content" that has that type, and its index.
+pub(crate) fn last_part<'a>(item: Json<'a>, kind: &str) -> Option<(usize, Json<'a>)> {
+    item.get("content").elements().enumerate().filter(|(_, part)| part.get("type") == kind).last()
+}
+
+pub(super) fn unknown_role(item: Json<'_>, api: &str) -> String {
+    match item.get("role").as_str().as_deref() {
         Some(role) => format!("{api} has no role {}", quote(role)),
         None => format!("expected a message of {api}, with a \"role\""),
     }

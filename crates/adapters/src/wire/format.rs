@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::dialect::Dialect;
 use super::transcript::Transcript;
 use super::{anthropic, gemini, openai_chat, openai_responses};
+use crate::json::Json;
 use crate::{Boundary, BoundaryHook, Edit, Error, Result, names};
 
 /// A model API's request format, and the adapter for it.
@@ -56,10 +57,18 @@ impl BoundaryHook for Format {
     }
 
     fn boundary(&self, transcript: &Value) -> Result<Boundary> {
+        self.boundary_in(transcript.into())
+    }
+
+    fn place(&self, transcript: &Value, at: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+        self.place_in(transcript.into(), at, blocks)
+    }
+
+    fn boundary_in(&self, transcript: Json<'_>) -> Result<Boundary> {
         Transcript::new(self.dialect(), transcript)?.boundary()
     }
 
-    fn place(&self, transcript: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
+    fn place_in(&self, transcript: Json<'_>, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         Transcript::new(self.dialect(), transcript)?.place(blocks)
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::dialect::unknown_role;
 use super::{Call, Dialect, Item, Reading, Slot, array};
+use crate::json::Json;
 
 const CALL: [&str; 2] = ["functionCall", "function_call"];
 const RESPONSE: [&str; 2] = ["functionResponse", "function_response"];
@@ -18,44 +19,46 @@ impl Dialect for Gemini {
         "contents"
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
         let parts = array(item, "parts")?;
-        let all = |keys| parts.iter().filter_map(move |part| field(part, keys)).map(|(_, it)| it);
-        match item["role"].as_str() {
+        let all = |keys| parts.clone().filter_map(move |part| field(part, keys)).map(|(_, it)| it);
+        match item.get("role").as_str().as_deref() {
             Some("model") => {
-                let call = |call: &'a Value| Call {
-                    id: call["id"].as_str(),
-                    name: &call["name"],
-                    arguments: &call["args"],
+                let call = |call: Json<'a>| Call {
+                    id: call.get("id").as_str(),
+                    name: call.get("name"),
+                    arguments: call.get("args"),
                 };
-                Ok(Item::Model(all(CALL).map(call).collect()))
+                Ok(Item::model(all(CALL).map(call)))
             }
-            _ if !item["parts"].is_array() => Err("expected a Gemini turn, with \"parts\"".into()),
+            _ if !item.get("parts").is_array() => {
+                Err("expected a Gemini turn, with \"parts\"".into())
+            }
             None | Some("" | "user" | "function" | "tool") => {
-                if all(RESPONSE).any(|result| !result["response"].is_object()) {
+                if all(RESPONSE).any(|result| !result.get("response").is_object()) {
                     return Err("the \"response\" of a function must be an object".into());
                 }
-                let ids: Vec<_> = all(RESPONSE).map(|result| result["id"].as_str()).collect();
-                Ok(if ids.is_empty() { Item::User } else { Item::Results(ids) })
+                Ok(Item::results_or_user(all(RESPONSE).map(|result| result.get("id").as_str())))
             }
             Some(_) => Err(unknown_role(item, "Gemini")),
         }
     }
 
-    fn result_slot(&self, item: &Value) -> Option<Slot> {
-        let mut parts = item["parts"].as_array()?.iter().enumerate().rev();
+    fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
+        let parts = item.get("parts").elements().enumerate();
         let (index, (spelling, result)) =
-            parts.find_map(|(index, part)| Some((index, field(part, RESPONSE)?)))?;
-        let response = &result["response"];
+            parts.filter_map(|(index, part)| Some((index, field(part, RESPONSE)?))).last()?;
+        let response = result.get("response");
         // Mail in an empty `error` would make a success read as a failure.
-        let failed = response["error"].as_str().is_some_and(|error| !error.is_empty());
-        let key = response["output"].is_string().then_some("output").or(failed.then_some("error"));
+        let failed = response.get("error").is_string() && response.get("error") != "";
         let key =
-            key.or(response.get(MAIL_KEY).is_none_or(Value::is_string).then_some(MAIL_KEY))?;
+            response.get("output").is_string().then_some("output").or(failed.then_some("error"));
+        let key =
+            key.or(response.member(MAIL_KEY).is_none_or(Json::is_string).then_some(MAIL_KEY))?;
         Some(Slot::new(format!("/parts/{index}/{spelling}/response/{key}"), part))
     }
 
-    fn message_slot(&self, _: &Value, is_prompt: bool) -> Option<Slot> {
+    fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
         // A turn of responses has exactly one part for each call.
         is_prompt.then(|| Slot::new("/parts", part))
     }
@@ -65,8 +68,8 @@ impl Dialect for Gemini {
     }
 }
 
-fn field<'a>(part: &'a Value, spellings: [&'static str; 2]) -> Option<(&'static str, &'a Value)> {
-    spellings.into_iter().map(|key| (key, &part[key])).find(|(_, value)| !value.is_null())
+fn field<'a>(part: Json<'a>, spellings: [&'static str; 2]) -> Option<(&'static str, Json<'a>)> {
+    spellings.into_iter().map(|key| (key, part.get(key))).find(|(_, value)| !value.is_null())
 }
 
 fn part(text: &str) -> Value {

@@ -2,8 +2,11 @@
 
 use drift_guard_core::{Mailbox, TakeOptions};
 
+use super::detect::detect;
 use super::format::Format;
-use crate::{BoundaryHook, Error, Outcome, Result, Staged, json_text};
+use crate::json::{Document, Text};
+use crate::staged::Occasion;
+use crate::{Error, Outcome, Result, Staged, boundary_hook};
 
 /// A request as text in, the same with mail out. Every other byte stays as it is.
 ///
@@ -32,11 +35,21 @@ pub fn inject(
     format: Option<Format>,
     options: TakeOptions,
 ) -> Result<(String, Staged)> {
-    let mut transcript = json_text::parse(request)?;
-    let format = format.map_or_else(|| Format::detect(&transcript), Ok)?;
-    let staged = format.stage(mailbox, &mut transcript, options)?;
+    let mut request = Text::parse(request)?;
+    let format = format.map_or_else(|| detect(request.json()), Ok)?;
+    let staged = stage(format, mailbox, &mut request, options)?;
     if let Outcome::StoreDown(error) = staged.outcome {
         return Err(Error::Mailbox(error.into()));
     }
-    Ok((json_text::splice(request, staged.edits())?, staged))
+    Ok((request.into_string(), staged))
+}
+
+/// [`BoundaryHook::stage`](crate::BoundaryHook::stage), for a request that is held as text.
+pub fn stage(
+    format: Format,
+    mailbox: &Mailbox,
+    request: &mut Text<'_>,
+    options: TakeOptions,
+) -> Result<Staged> {
+    boundary_hook::stage(&format, Occasion::Step, mailbox, request, options)
 }

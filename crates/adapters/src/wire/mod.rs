@@ -23,9 +23,11 @@ mod texts;
 mod transcript;
 
 pub(crate) use dialect::{
-    Call, Dialect, Item, Reading, Slot, append_text, array, content, text_part,
+    Call, Dialect, Id, Item, Reading, Slot, append_text, array, content, last_part, text_part,
 };
 pub use format::Format;
 pub use inject::inject;
-pub(crate) use texts::texts;
+#[doc(hidden)]
+pub use inject::stage;
+pub(crate) use texts::each_text;
 pub(crate) use transcript::Transcript;

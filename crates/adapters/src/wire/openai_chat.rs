@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{typed_content, unknown_role};
 use super::{Call, Dialect, Item, Reading, Slot, array, text_part};
+use crate::json::Json;
 
 pub(super) struct OpenAiChat;
 
@@ -13,46 +14,45 @@ impl Dialect for OpenAiChat {
         "messages"
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
-        match item["role"].as_str() {
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
+        match item.get("role").as_str().as_deref() {
             Some("system" | "developer") => Ok(Item::System),
             Some("user") => match typed_content(item, "content")? {
-                parts if parts.iter().any(|part| part["type"] == "tool_result") => {
+                parts if parts.clone().any(|part| part.get("type") == "tool_result") => {
                     Err("a tool_result part belongs to Anthropic Messages, not OpenAI Chat".into())
                 }
                 _ => Ok(Item::User),
             },
             Some("assistant") => {
-                let call = |id: &'a Value, function: &'a Value| Call {
+                let call = |id: Json<'a>, function: Json<'a>| Call {
                     id: id.as_str(),
-                    name: &function["name"],
-                    arguments: &function["arguments"],
+                    name: function.get("name"),
+                    arguments: function.get("arguments"),
                 };
-                let calls = array(item, "tool_calls")?.iter();
-                let calls = calls.map(|tool| call(&tool["id"], &tool["function"]));
-                let legacy = item.get("function_call").filter(|function| function.is_object());
-                let legacy = legacy.map(|function| call(&Value::Null, function));
-                Ok(Item::Model(calls.chain(legacy).collect()))
+                let calls = array(item, "tool_calls")?;
+                let calls = calls.map(move |tool| call(tool.get("id"), tool.get("function")));
+                let legacy = item.member("function_call").filter(|function| function.is_object());
+                let legacy = legacy.map(|function| call(Json::NULL, function));
+                Ok(Item::model(calls.chain(legacy)))
             }
             Some("tool" | "function") => {
                 // The AI SDK's messages look like these, but their calls are parts and go unseen.
-                if typed_content(item, "content")?.iter().any(|part| part["type"] == "tool-result")
-                {
+                if typed_content(item, "content")?.any(|part| part.get("type") == "tool-result") {
                     return Err("a tool-result part belongs to the AI SDK, not OpenAI Chat".into());
                 }
-                Ok(Item::Results(vec![item["tool_call_id"].as_str()]))
+                Ok(Item::results([item.get("tool_call_id").as_str()]))
             }
             _ => Err(unknown_role(item, "OpenAI Chat")),
         }
     }
 
-    fn result_slot(&self, item: &Value) -> Option<Slot> {
+    fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
         // The old `function` role cannot have parts.
-        (item["role"] == "tool" || item["content"].is_string())
+        (item.get("role") == "tool" || item.get("content").is_string())
             .then(|| Slot::new("/content", text_part))
     }
 
-    fn message_slot(&self, _: &Value, is_prompt: bool) -> Option<Slot> {
+    fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
         is_prompt.then(|| Slot::new("/content", text_part))
     }
 

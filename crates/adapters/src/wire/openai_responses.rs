@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{typed_content, unknown_role};
 use super::{Call, Dialect, Item, Reading, Slot};
+use crate::json::Json;
 
 /// The calls that the client answers. Hosted tools hold their own results.
 const CALLS: &[&str] = &[
@@ -30,36 +31,39 @@ impl Dialect for OpenAiResponses {
         true
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
-        let id = item["call_id"].as_str();
-        match (item["role"].as_str(), item["type"].as_str()) {
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
+        let id = item.get("call_id").as_str();
+        match (item.get("role").as_str().as_deref(), item.get("type").as_str().as_deref()) {
             (Some("system" | "developer"), _) => Ok(Item::System),
             (Some("user"), _) => typed_content(item, "content").map(|_| Item::User),
-            (Some("assistant"), _) => Ok(Item::Model(Vec::new())),
+            (Some("assistant"), _) => Ok(Item::model([])),
             (_, Some(kind)) if CALLS.contains(&kind) => {
-                let arguments = item.get("arguments").unwrap_or(&item["input"]);
-                Ok(Item::Model(vec![Call { id, name: &item["name"], arguments }]))
+                let arguments = item.member("arguments").unwrap_or(item.get("input"));
+                Ok(Item::model([Call { id, name: item.get("name"), arguments }]))
             }
             (_, Some(kind)) if kind.ends_with("_output") || kind == "mcp_approval_response" => {
                 if TEXT_RESULTS.contains(&kind) {
-                    typed_content(item, "output")?;
+                    typed_content(item, "output").map(drop)?;
                 }
                 // This result goes to the model's program, which is still running: the mail waits.
-                let is_for_program = item["caller"]["type"] == "program";
-                Ok(Item::Results(if is_for_program { Vec::new() } else { vec![id] }))
+                let is_for_program = item.get("caller").get("type") == "program";
+                Ok(Item::results((!is_for_program).then_some(id)))
             }
             // Reasoning, hosted tools, references: all of it the model has seen.
-            (None, Some(kind)) if kind != "message" => Ok(Item::Model(Vec::new())),
-            (None, None) if item["id"].is_string() => Ok(Item::Model(Vec::new())),
+            (None, Some(kind)) if kind != "message" => Ok(Item::model([])),
+            (None, None) if item.get("id").is_string() => Ok(Item::model([])),
             _ => Err(unknown_role(item, "OpenAI Responses")),
         }
     }
 
-    fn result_slot(&self, item: &Value) -> Option<Slot> {
-        TEXT_RESULTS.iter().any(|kind| item["type"] == *kind).then(|| Slot::new("/output", part))
+    fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
+        TEXT_RESULTS
+            .iter()
+            .any(|kind| item.get("type") == *kind)
+            .then(|| Slot::new("/output", part))
     }
 
-    fn message_slot(&self, item: &Value, is_prompt: bool) -> Option<Slot> {
+    fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot> {
         is_prompt.then(|| Slot::new(if item.is_string() { "" } else { "/content" }, part))
     }
 

@@ -3,15 +3,14 @@
 use std::collections::HashSet;
 
 use drift_guard_core::{Block, Site};
-use serde_json::Value;
 
-use super::{Call, Dialect, Item, Slot, append_text};
+use super::{Dialect, Id, Item, Slot, append_text};
+use crate::json::{Json, List};
 use crate::{Boundary, Edit, Error, Result, Skip};
 
-#[derive(Clone, Copy)]
 pub(crate) struct Transcript<'a> {
     dialect: &'a dyn Dialect,
-    pub items: &'a [Value],
+    pub items: List<'a>,
     shape: Shape,
     /// Whether one text part with a cache mark stands for a string. Runtimes write their newest
     /// messages so, and as strings again in later requests, where the mail must read the same.
@@ -27,15 +26,15 @@ enum Shape {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(dialect: &'a dyn Dialect, root: &'a Value) -> Result<Self> {
-        let key = dialect.key();
-        let (items, shape) = match (root, &root[key]) {
-            (Value::Array(items), _) => (items.as_slice(), Shape::List),
-            (_, Value::Array(items)) => (items.as_slice(), Shape::Request),
-            (_, prompt @ Value::String(_)) if dialect.takes_bare_prompt() => {
-                (std::slice::from_ref(prompt), Shape::BarePrompt)
+    pub fn new(dialect: &'a dyn Dialect, root: impl Into<Json<'a>>) -> Result<Self> {
+        let (root, key) = (root.into(), dialect.key());
+        let (items, shape) = match root.get(key) {
+            _ if root.is_array() => (List::of(root), Shape::List),
+            items if items.is_array() => (List::of(items), Shape::Request),
+            prompt if prompt.is_string() && dialect.takes_bare_prompt() => {
+                (List::only(prompt), Shape::BarePrompt)
             }
-            (_, Value::Null) => {
+            missing if missing.is_null() => {
                 let problem = format!("expected a list of messages, or an object with {key:?}");
                 return Err(Error::malformed("", problem));
             }
@@ -57,7 +56,7 @@ impl<'a> Transcript<'a> {
         if self.shape == Shape::BarePrompt {
             return Ok(Item::User);
         }
-        let reading = self.dialect.read(&self.items[index]);
+        let reading = self.dialect.read(self.items.get(index));
         reading.map_err(|problem| Error::malformed(self.pointer(index), problem))
     }
 
@@ -74,25 +73,27 @@ impl<'a> Transcript<'a> {
 
     /// Reads back to the start of the model's last turn, and no further.
     pub fn boundary(&self) -> Result<Boundary> {
-        let Some((last, item)) = self.last()? else { return Ok(Boundary::Skip(Skip::Empty)) };
-        let (mut calls, mut results, mut turn) = (Vec::new(), Vec::new(), 0..0);
+        let Some((last, mut item)) = self.last()? else { return Ok(Boundary::Skip(Skip::Empty)) };
+        let (mut tally, mut turn) = (Tally::default(), 0..0);
         for index in (0..=last).rev() {
             match self.read(index)? {
-                Item::Model(more) => {
+                Item::Model(calls) => {
                     turn = index..turn.end.max(index + 1);
-                    calls.extend(more);
+                    calls.for_each(|call| tally.add_call(call.id));
                 }
                 _ if !turn.is_empty() => break,
-                Item::Results(more) => results.extend(more),
+                Item::Results(ids) => ids.for_each(|id| tally.add_result(id)),
                 Item::User | Item::System => {}
             }
         }
+        let turn = self.items.between(turn.start, turn.end);
+        let is_for_nobody =
+            if let Item::Results(ids) = &mut item { ids.peek().is_none() } else { false };
         Ok(match item {
-            _ if !all_answered(&calls, &results) => Boundary::Skip(Skip::MidBatch),
-            _ if self.dialect.waits_for_server(&self.items[turn]) => Boundary::Skip(Skip::MidBatch),
-            Item::Results(ids) if ids.is_empty() => Boundary::Skip(Skip::MidBatch),
+            _ if !tally.all_answered() || is_for_nobody => Boundary::Skip(Skip::MidBatch),
+            _ if self.dialect.waits_for_server(turn) => Boundary::Skip(Skip::MidBatch),
             Item::Model(_) => Boundary::End,
-            Item::Results(_) if self.dialect.result_slot(&self.items[last]).is_some() => {
+            Item::Results(_) if self.dialect.result_slot(self.items.get(last)).is_some() => {
                 Boundary::AfterTools
             }
             _ => Boundary::Prompt,
@@ -115,7 +116,7 @@ impl<'a> Transcript<'a> {
 
     /// Places `blocks` with the item at `index`. Those that need their own message go in at `end`.
     pub fn place_at(&self, index: usize, end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
-        let item = &self.items[index];
+        let item = self.items.get(index);
         let (result_slot, message_slot) = match self.read(index)? {
             Item::Results(_) => {
                 (self.dialect.result_slot(item), self.dialect.message_slot(item, false))
@@ -146,29 +147,51 @@ impl<'a> Transcript<'a> {
         let pointer = self.pointer(index) + &slot.path;
         let text = || append_text(blocks.iter().copied());
         let parts = blocks.iter().map(|block| (slot.part)(block.text.trim_start()));
-        match self.items[index].pointer(&slot.path) {
-            Some(Value::Array(old)) if self.cache_marks_move && is_marked_string(old) => {
+        match self.items.get(index).pointer(&slot.path) {
+            Some(old) if self.cache_marks_move && is_marked_string(old) => {
                 vec![Edit::Append { pointer: pointer + "/0/text", text: text() }]
             }
-            Some(Value::Array(old)) => (old.len()..)
+            Some(old) if old.is_array() => (old.elements().count()..)
                 .zip(parts)
                 .map(|(index, value)| Edit::Insert { pointer: pointer.clone(), index, value })
                 .collect(),
-            Some(Value::Null) => vec![Edit::Set { pointer, value: parts.collect() }],
+            Some(old) if old.is_null() => vec![Edit::Set { pointer, value: parts.collect() }],
             Some(_) => vec![Edit::Append { pointer, text: text() }],
             None => vec![Edit::Set { pointer, value: text().into() }],
         }
     }
 }
 
-fn is_marked_string(parts: &[Value]) -> bool {
-    matches!(parts, [part] if part["text"].is_string() && part["cache_control"].is_object())
+fn is_marked_string(list: Json<'_>) -> bool {
+    let mut parts = list.elements();
+    let is_marked =
+        |it: Json<'_>| it.get("text").is_string() && it.get("cache_control").is_object();
+    parts.next().is_some_and(is_marked) && parts.next().is_none()
 }
 
-/// By count, and by id where both sides have one: some models repeat ids, and some give none.
-fn all_answered(calls: &[Call<'_>], results: &[Option<&str>]) -> bool {
-    let ids: HashSet<_> = results.iter().copied().collect();
-    results.len() >= calls.len()
-        && (ids.contains(&None)
-            || calls.iter().all(|call| call.id.is_none_or(str::is_empty) || ids.contains(&call.id)))
+/// Results, and then the calls before them.
+#[derive(Default)]
+struct Tally<'a> {
+    results: usize,
+    result_ids: HashSet<Id<'a>>,
+    calls: usize,
+    has_unmatched_call: bool,
+}
+
+impl<'a> Tally<'a> {
+    fn add_result(&mut self, id: Id<'a>) {
+        self.results += 1;
+        self.result_ids.insert(id);
+    }
+
+    fn add_call(&mut self, id: Id<'a>) {
+        self.calls += 1;
+        let has_id = id.as_ref().is_some_and(|id| !id.is_empty());
+        self.has_unmatched_call |= has_id && !self.result_ids.contains(&id);
+    }
+
+    /// By count, and by id where both sides have one: some models repeat ids, and some give none.
+    fn all_answered(&self) -> bool {
+        self.results >= self.calls && (!self.has_unmatched_call || self.result_ids.contains(&None))
+    }
 }

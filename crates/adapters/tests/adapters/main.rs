@@ -8,6 +8,7 @@ mod hermes;
 mod hooks;
 mod inject;
 mod langgraph;
+mod large;
 mod life_cycle;
 mod put_back;
 mod support;

@@ -8,6 +8,9 @@ use drift_guard_core::Site;
 use serde_json::Value;
 
 use super::transcript::{ProviderError, Records, Trace};
+use crate::json::Json;
+
+type Outline = fn(Json<'_>) -> Value;
 
 /// The adapter for one coding agent's hooks.
 #[derive(Debug)]
@@ -26,6 +29,8 @@ pub struct CodingAgent {
     pub(super) subagent_tool: Option<&'static str>,
     /// Whether a block that answers an event after tools can reach the model whole.
     pub(super) survives: fn(event: &Value, block: &str) -> bool,
+    /// The large field that `survives` reads, and a small value that it takes for the same.
+    pub(super) outline: Option<(&'static str, Outline)>,
     /// Follows a block through its transcript.
     pub(super) trace: fn(Records<'_>, block: &str) -> Trace,
     /// Whether its transcript can be behind its events.

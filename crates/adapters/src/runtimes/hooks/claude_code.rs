@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use drift_guard_core::Site;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::agent::{CodingAgent, EventNames};
 use super::transcript::{Progress, ProviderError, Records, Trace, holds};
+use crate::json::{Document, Json};
 
 /// Claude Code. The model reads a block as a system message, or in `<system-reminder>` tags.
 pub static CLAUDE_CODE: CodingAgent = CodingAgent {
@@ -20,15 +21,23 @@ pub static CLAUDE_CODE: CodingAgent = CodingAgent {
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     subagent_tool: None,
     survives,
+    outline: Some(("tool_calls", outline)),
     trace,
     writes_transcript_late: true,
     reported_error: |_, _| None,
 };
 
 /// Under `--json-schema`, the model answers by calling this tool, and no request follows.
+const ANSWER_TOOL: &str = "StructuredOutput";
+
 fn survives(event: &Value, _: &str) -> bool {
     let mut calls = event["tool_calls"].as_array().into_iter().flatten();
-    calls.all(|call| call["tool_name"] != "StructuredOutput")
+    calls.all(|call| call["tool_name"] != ANSWER_TOOL)
+}
+
+fn outline(calls: Json<'_>) -> Value {
+    let answer = calls.elements().find(|call| call.get("tool_name") == ANSWER_TOOL);
+    answer.map(|_| json!({"tool_name": ANSWER_TOOL})).into_iter().collect()
 }
 
 /// The records form a tree, and a request holds those on the way from the root to its answer. An
@@ -37,37 +46,45 @@ fn trace(records: Records<'_>, block: &str) -> Trace {
     let mut trace = Trace::default();
     let (mut with_block, mut below_block) = (HashSet::new(), HashSet::new());
     let mut answers_without = HashSet::new();
-    for record in records.filter(|record| record["uuid"].is_string()) {
-        let message = &record["message"];
-        let mut is_below = below_block.contains(&record["parentUuid"]);
+    for record in records {
+        let record = record.json();
+        if !record.get("uuid").is_string() {
+            continue;
+        }
+        let message = record.get("message");
+        let mut is_below = below_block.contains(&record.get("parentUuid").shallow());
         if trace.progress == Progress::Unknown {
             trace.progress = Progress::Waiting;
         }
-        if record["subtype"] == "compact_boundary" {
-            let kept = record["compactMetadata"]["preservedMessages"]["uuids"].as_array();
-            is_below = kept.into_iter().flatten().any(|id| with_block.contains(id));
+        if record.get("subtype") == "compact_boundary" {
+            let mut kept =
+                record.get("compactMetadata").get("preservedMessages").get("uuids").elements();
+            is_below = kept.any(|id| with_block.contains(&id.shallow()));
             if !is_below && !with_block.is_empty() {
                 below_block.clear();
                 trace.progress = Progress::Dropped;
             }
-        } else if record["type"] != "assistant" {
-            if holds(&message["content"], block) || holds(&record["attachment"]["content"], block) {
-                with_block.insert(record["uuid"].clone());
+        } else if record.get("type") != "assistant" {
+            if holds(message.get("content"), block)
+                || holds(record.get("attachment").get("content"), block)
+            {
+                with_block.insert(record.get("uuid").shallow());
                 (is_below, trace.progress) = (true, Progress::Waiting);
             }
-        } else if message["model"] == "<synthetic>" {
+        } else if message.get("model") == "<synthetic>" {
             // Claude Code's own words, such as an error, in the model's place.
             if is_below {
-                let text = &message["content"][0]["text"];
-                trace.error = ProviderError::new(&record["apiErrorStatus"], text).or(trace.error);
+                let text = message.pointer("/content/0/text").unwrap_or(Json::NULL);
+                trace.error =
+                    ProviderError::new(record.get("apiErrorStatus"), text).or(trace.error);
             }
         } else if is_below {
             return Trace { progress: Progress::Read, ..trace };
         } else {
-            answers_without.insert(message["id"].clone());
+            answers_without.insert(message.get("id").shallow());
         }
         if is_below {
-            below_block.insert(record["uuid"].clone());
+            below_block.insert(record.get("uuid").shallow());
         }
     }
     Trace { answers_without: answers_without.len(), ..trace }

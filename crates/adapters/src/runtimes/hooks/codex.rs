@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use drift_guard_core::Site;
-use serde_json::Value;
 
 use super::agent::{CodingAgent, EventNames};
 use super::transcript::{Progress, ProviderError, Records, Trace, escape_brackets, holds};
+use crate::json::{Document, Json, Text};
 
 /// Codex. The model reads a block as a developer message.
 pub static CODEX: CodingAgent = CodingAgent {
@@ -18,6 +18,7 @@ pub static CODEX: CodingAgent = CodingAgent {
     project_variable: None,
     subagent_tool: None,
     survives: |_, _| true,
+    outline: None,
     trace,
     writes_transcript_late: false,
     reported_error: |_, _| None,
@@ -27,11 +28,12 @@ pub static CODEX: CodingAgent = CodingAgent {
 /// request went. Order alone proves nothing: a call starts while its answer is still streaming.
 fn trace(records: Records<'_>, block: &str) -> Trace {
     let in_a_wake = escape_brackets(&block.replace('&', "&amp;"));
-    let has_block = |items: &Value| holds(items, block) || holds(items, &in_a_wake);
+    let has_block = |items: Json<'_>| holds(items, block) || holds(items, &in_a_wake);
     let (mut trace, mut place, mut answers_without) = (Trace::default(), None, HashSet::new());
     for record in records {
-        let (item, metadata) = (&record["payload"], &record["metadata"]);
-        if let Some(number) = metadata["history_sequence"].as_u64() {
+        let record = record.json();
+        let (item, metadata) = (record.get("payload"), record.get("metadata"));
+        if let Some(number) = metadata.get("history_sequence").shallow().as_u64() {
             if trace.progress == Progress::Unknown {
                 trace.progress = Progress::Waiting;
             }
@@ -39,8 +41,8 @@ fn trace(records: Records<'_>, block: &str) -> Trace {
                 if place.is_none() && has_block(item) {
                     (place, trace.progress) = (Some(number), Progress::Waiting);
                 }
-            } else if metadata["compaction_output"] != true {
-                let request_end = metadata["sampled_through_sequence"].as_u64();
+            } else if !metadata.get("compaction_output").is_true() {
+                let request_end = metadata.get("sampled_through_sequence").shallow().as_u64();
                 if place.is_some() && request_end >= place {
                     return Trace { progress: Progress::Read, ..trace };
                 }
@@ -48,27 +50,27 @@ fn trace(records: Records<'_>, block: &str) -> Trace {
             }
         } else if place.is_some() {
             let compacted_away =
-                record["type"] == "compacted" && !has_block(&item["replacement_history"]);
-            if compacted_away || item["type"] == "thread_rolled_back" {
+                record.get("type") == "compacted" && !has_block(item.get("replacement_history"));
+            if compacted_away || item.get("type") == "thread_rolled_back" {
                 (place, trace.progress) = (None, Progress::Dropped);
-            } else if item["type"] == "task_complete" {
-                trace.error = provider_error(&item["error"]).or(trace.error);
+            } else if item.get("type") == "task_complete" {
+                trace.error = provider_error(item.get("error")).or(trace.error);
             }
         }
     }
     Trace { answers_without: answers_without.len(), ..trace }
 }
 
-fn is_the_models(item: &Value) -> bool {
-    let kind = item["type"].as_str().unwrap_or_default();
-    item["role"] == "assistant" || kind == "reasoning" || kind.ends_with("_call")
+fn is_the_models(item: Json<'_>) -> bool {
+    let kind = item.get("type").as_str().unwrap_or_default();
+    item.get("role") == "assistant" || kind == "reasoning" || kind.ends_with("_call")
 }
 
-fn provider_error(error: &Value) -> Option<ProviderError> {
-    let (kind, message) = (&error["codex_error_info"], &error["message"]);
+fn provider_error(error: Json<'_>) -> Option<ProviderError> {
+    let (kind, message) = (error.get("codex_error_info"), error.get("message"));
     // Of a 400, and of no other failure, Codex keeps only the response's body.
-    if kind == "other" && serde_json::from_str::<Value>(message.as_str()?).is_ok() {
-        return ProviderError::new(&400.into(), message);
+    if kind == "other" && Text::parse_strictly(message.as_str()?).is_some() {
+        return ProviderError::new(Json::Value(&400.into()), message);
     }
-    ProviderError::new(&kind.as_object()?.values().next()?["http_status_code"], message)
+    ProviderError::new(kind.members().next()?.1.get("http_status_code"), message)
 }

@@ -1,19 +1,20 @@
 //! Reading what an agent tells its hook.
 
-use std::collections::HashMap;
-use std::hash::Hasher;
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
-use drift_guard_core::Site;
 use fnv::FnvHasher;
-use serde::{Deserialize, Serialize};
+use serde::Deserializer;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::agent::CodingAgent;
 use super::moment::Moment;
 use super::wording::NOTICE;
-use crate::{Error, Result, json_text};
+use crate::json::{Document, Json, Text};
+use crate::{Error, Result};
 
 /// All that is read of an event, besides [`IDS`] and a tool result that the mail has to join.
 const FIELDS: &[&str] = &[
@@ -39,34 +40,66 @@ pub struct Event {
     pub agent: &'static CodingAgent,
     /// What it means.
     pub moment: Moment,
+    /// Arrays and objects are empty here, but for the agent's outline.
     pub(super) fields: Value,
+    /// The same for each hook that gets this event, if it has any id.
+    pub(super) fingerprint: Option<u64>,
 }
 
-/// A call of a batch, without its arguments and its result.
-#[derive(Deserialize, Serialize)]
-struct Call {
-    tool_name: Option<String>,
-    tool_use_id: Option<String>,
+/// Reads an object's members with these keys, and skips the others.
+struct Wanted<'a>(&'a [&'static str]);
+
+impl<'de> Visitor<'de> for Wanted<'_> {
+    type Value = Vec<Option<&'de RawValue>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut found = vec![None; self.0.len()];
+        while let Some(key) = members.next_key::<String>()? {
+            match self.0.iter().position(|wanted| *wanted == key) {
+                Some(index) => found[index] = Some(members.next_value()?),
+                None => _ = members.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(found)
+    }
 }
 
 impl Event {
     /// Reads an event. The fields that it does not need are skipped, however large or deep.
     pub fn parse(agent: &'static CodingAgent, stdin: &[u8]) -> Result<Self> {
         let text = String::from_utf8_lossy(stdin);
-        let members: HashMap<String, &RawValue> =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(Error::Json)?;
-        let joins_result = agent.sites[0] == Site::ToolResultAppendix;
-        let wanted = FIELDS.iter().chain(IDS).chain(joins_result.then_some(&"tool_response"));
-        let mut fields = Map::new();
-        for (&key, raw) in wanted.filter_map(|key| Some((key, members.get(*key)?.get()))) {
-            let value = match key {
-                "tool_calls" => json!(serde_json::from_str::<Vec<Call>>(raw).ok()),
-                _ => json_text::parse(raw)?,
+        let outlined = agent.outline.map(|(key, _)| key).filter(|key| !IDS.contains(key));
+        let keys: Vec<_> = FIELDS.iter().chain(IDS).copied().chain(outlined).collect();
+        let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let found = reader.deserialize_map(Wanted(&keys)).map_err(Error::Json)?;
+        reader.end().map_err(Error::Json)?;
+
+        let (mut fields, mut hasher) = (Map::new(), FnvHasher::default());
+        for (key, raw) in keys.into_iter().zip(found).filter_map(|(key, raw)| Some((key, raw?))) {
+            let text = match key {
+                // Of a call only its name and id are read, so its arguments may be of any depth.
+                "tool_calls" => Text::of_raw(raw),
+                _ => Text::parse(raw.get())?,
+            };
+            key.hash(&mut hasher);
+            match key {
+                "tool_calls" => text.json().elements().for_each(|it| hash_call(it, &mut hasher)),
+                _ => raw.get().hash(&mut hasher),
+            }
+            let outline = agent.outline.filter(|(outlined, _)| *outlined == key);
+            let value = match (outline, text.json()) {
+                (Some((_, outline)), json) if !json.is_null() => outline(json),
+                (_, json) => json.shallow(),
             };
             fields.insert(key.into(), value);
         }
         let fields = Value::Object(fields);
-        Ok(Self { agent, moment: agent.moment(&fields)?, fields })
+        let fingerprint = IDS.iter().any(|id| !fields[id].is_null()).then(|| hasher.finish());
+        Ok(Self { agent, moment: agent.moment(&fields)?, fields, fingerprint })
     }
 
     pub(super) fn text(&self, field: &str) -> Option<&str> {
@@ -88,15 +121,6 @@ impl Event {
         self.text("prompt_id").or(self.text("turn_id"))
     }
 
-    /// The same for each hook that gets this event, if it has any id.
-    pub(super) fn fingerprint(&self) -> Option<u64> {
-        IDS.iter().any(|id| !self.fields[id].is_null()).then(|| {
-            let mut hasher = FnvHasher::default();
-            hasher.write(self.fields.to_string().as_bytes());
-            hasher.finish()
-        })
-    }
-
     /// Whether a session starts for this reason.
     pub(super) fn starts_from(&self, source: &str) -> bool {
         matches!(self.moment, Moment::Start { .. }) && self.fields["source"] == source
@@ -116,4 +140,8 @@ impl Event {
             _ => false,
         }
     }
+}
+
+fn hash_call(call: Json<'_>, hasher: &mut FnvHasher) {
+    ["tool_name", "tool_use_id"].map(|key| call.get(key).as_str()).hash(hasher);
 }

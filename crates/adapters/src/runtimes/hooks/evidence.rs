@@ -54,7 +54,7 @@ impl Handover {
             agent: event.agent.name.to_owned(),
             session: event.session().map(str::to_owned),
             run: event.run().map(str::to_owned),
-            fingerprint: event.fingerprint(),
+            fingerprint: event.fingerprint,
             after_tools: matches!(event.moment, Moment::AfterTools | Moment::AfterSubagent),
             is_wake: event.moment == Moment::Stop,
             start: transcript::length(&transcript).unwrap_or(0),
@@ -101,7 +101,7 @@ impl Handover {
         // The stop that ends a wake says so.
         let is_first_stop = self.is_wake && event.fields["stop_hook_active"] == false;
         (is_first_stop && event.moment == Moment::Stop && event.run() == self.run.as_deref())
-            || (self.fingerprint.is_some() && self.fingerprint == event.fingerprint())
+            || (self.fingerprint.is_some() && self.fingerprint == event.fingerprint)
     }
 
     /// Whether `event` follows the answer to a later request, and is no parallel call.

@@ -4,11 +4,11 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use drift_guard_core::Site;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::agent::{CodingAgent, EventNames};
 use super::transcript::{Progress, ProviderError, Records, Trace, escape_brackets, holds};
-use crate::json_text;
+use crate::json::{Document, Json, Text};
 
 /// Gemini CLI. The model reads a block in `<hook_context>` tags, after a tool's output or a prompt.
 pub static GEMINI: CodingAgent = CodingAgent {
@@ -20,6 +20,7 @@ pub static GEMINI: CodingAgent = CodingAgent {
     project_variable: None,
     subagent_tool: Some("invoke_agent"),
     survives,
+    outline: Some(("tool_response", outline)),
     trace,
     writes_transcript_late: false,
     reported_error,
@@ -47,17 +48,25 @@ fn survives(event: &Value, block: &str) -> bool {
             let kept = ends.map(char::len_utf8).sum::<usize>().min(text.len());
             added <= SHELL_TAIL && kept + added <= RESULT_BYTES
         }
-        _ => text_bytes(output) + added <= RESULT_BYTES,
+        _ => text_bytes(output.into()) + added <= RESULT_BYTES,
     }
 }
 
 /// The size of the text in a string, a part or a list of them.
-fn text_bytes(content: &Value) -> usize {
-    match content {
-        Value::String(text) => text.len(),
-        Value::Array(parts) => parts.iter().map(|part| text_bytes(part) + 1).sum(),
-        part => part["text"].as_str().map_or(0, str::len),
+fn text_bytes(content: Json<'_>) -> usize {
+    if content.is_array() {
+        return content.elements().map(|part| text_bytes(part) + 1).sum();
     }
+    content.as_str().or_else(|| content.get("text").as_str()).map_or(0, |text| text.len())
+}
+
+/// Parts become one, with as much text as they have or as is too much.
+fn outline(response: Json<'_>) -> Value {
+    let output = response.get("llmContent");
+    let as_one_part = || json!({"text": " ".repeat(text_bytes(output).min(RESULT_BYTES))});
+    let output = if output.is_string() { output.shallow() } else { as_one_part() };
+    let error = (!response.get("error").is_null()).then_some(true);
+    [("llmContent", output), ("error", error.into())].into_iter().collect()
 }
 
 /// The records are messages, and edits that take messages back after an Esc or an error.
@@ -66,23 +75,24 @@ fn trace(records: Records<'_>, block: &str) -> Trace {
     // The ids of the first message with the block, and of those after it.
     let mut since_block = Vec::new();
     for record in records {
-        let removes_block = |ids: &Value| {
-            ids.as_array().zip(since_block.first()).is_some_and(|(ids, id)| ids.contains(id))
+        let record = record.json();
+        let removes_block = |ids: Json<'_>| {
+            since_block.first().is_some_and(|first| ids.elements().any(|id| id.equals(first)))
         };
-        let rewinds_past_block = |id: &Value| !since_block.iter().skip(1).any(|it| it == id);
-        if record.get("$rewindTo").is_some_and(rewinds_past_block)
-            || removes_block(&record["$patch"]["removeIds"])
+        let rewinds_past_block = |id: Json<'_>| !since_block.iter().skip(1).any(|it| id.equals(it));
+        if record.member("$rewindTo").is_some_and(rewinds_past_block)
+            || removes_block(record.get("$patch").get("removeIds"))
         {
             since_block.clear();
             progress = Progress::Dropped;
-        } else if is_new_answer(&record) {
+        } else if is_new_answer(record) {
             progress = if since_block.is_empty() { Progress::Dropped } else { Progress::Read };
             break;
         } else if !since_block.is_empty() {
-            since_block.extend(record.get("id").cloned());
-        } else if record["type"] == "user" {
-            if has_block(&record["content"], block) {
-                since_block.push(record["id"].clone());
+            since_block.extend(record.member("id").map(Json::shallow));
+        } else if record.get("type") == "user" {
+            if has_block(record.get("content"), block) {
+                since_block.push(record.get("id").shallow());
             }
             if progress == Progress::Unknown {
                 progress = Progress::Waiting;
@@ -94,12 +104,14 @@ fn trace(records: Records<'_>, block: &str) -> Trace {
 
 /// Gemini CLI writes an answer again with its calls, and again with their results. The words that
 /// it puts in the model's mouth name no model.
-fn is_new_answer(record: &Value) -> bool {
-    record["type"] == "gemini" && record["model"].is_string() && record["toolCalls"].is_null()
+fn is_new_answer(record: Json<'_>) -> bool {
+    record.get("type") == "gemini"
+        && record.get("model").is_string()
+        && record.get("toolCalls").is_null()
 }
 
 /// Only a wake keeps its angle brackets.
-fn has_block(content: &Value, block: &str) -> bool {
+fn has_block(content: Json<'_>, block: &str) -> bool {
     holds(content, &escape_brackets(block)) || holds(content, block)
 }
 
@@ -110,9 +122,13 @@ fn reported_error(block: &str, since: SystemTime) -> Option<ProviderError> {
         entry.file_name().to_str().filter(|name| name.starts_with("gemini-client-error-Turn."))?;
         let is_new = |file: &fs::Metadata| file.modified().is_ok_and(|time| time >= since);
         entry.metadata().ok().filter(|file| file.is_file() && is_new(file))?;
-        let report = json_text::parse(&fs::read_to_string(entry.path()).ok()?).ok()?;
-        report["context"].as_array()?.last().filter(|message| has_block(message, block))?;
-        let message = &report["error"]["message"];
-        ProviderError::new(&json_text::parse(message.as_str()?).ok()?["error"]["code"], message)
+        let report = Text::parse(fs::read_to_string(entry.path()).ok()?).ok()?;
+        let report = report.json();
+        report.get("context").elements().last().filter(|message| has_block(*message, block))?;
+        let message = report.get("error").get("message");
+        ProviderError::new(
+            Text::parse(message.as_str()?).ok()?.json().get("error").get("code"),
+            message,
+        )
     })
 }

@@ -4,12 +4,10 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
-use serde_json::Value;
-
-use crate::json_text;
+use crate::json::{Json, Text};
 
 /// The records that an agent has written since it was given a block.
-pub(super) type Records<'a> = &'a mut dyn Iterator<Item = Value>;
+pub(super) type Records<'a> = &'a mut dyn Iterator<Item = Text<'static>>;
 
 /// What those records say of the block.
 #[derive(Debug, Default)]
@@ -42,9 +40,9 @@ pub(super) struct ProviderError {
 }
 
 impl ProviderError {
-    pub fn new(status: &Value, message: &Value) -> Option<Self> {
-        let status = status.as_u64()?.try_into().ok()?;
-        Some(Self { status, message: message.as_str()?.to_owned() })
+    pub fn new(status: Json<'_>, message: Json<'_>) -> Option<Self> {
+        let status = status.shallow().as_u64()?.try_into().ok()?;
+        Some(Self { status, message: message.as_str()?.into_owned() })
     }
 }
 
@@ -54,23 +52,25 @@ pub(super) fn length(path: &Path) -> Option<u64> {
 }
 
 /// The records from byte `start` on, without any that is half written.
-pub(super) fn records(path: &Path, start: u64) -> impl Iterator<Item = Value> + use<> {
+pub(super) fn records(path: &Path, start: u64) -> impl Iterator<Item = Text<'static>> + use<> {
     // Opening anything but a file could block.
     let file = length(path).and_then(|_| File::open(path).ok());
     let file = file.and_then(|mut file| file.seek(SeekFrom::Start(start)).ok().map(|_| file));
     let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
     lines
         .map_while(Result::ok)
-        .filter_map(|line| json_text::parse(&String::from_utf8_lossy(&line)).ok())
+        .map(|line| {
+            String::from_utf8(line)
+                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into())
+        })
+        .filter_map(|line| Text::parse(line).ok())
 }
 
 /// Whether one of the strings in `value` has `text` in it.
-pub(super) fn holds(value: &Value, text: &str) -> bool {
-    match value {
-        Value::String(string) => string.contains(text),
-        Value::Array(elements) => elements.iter().any(|element| holds(element, text)),
-        Value::Object(members) => members.values().any(|member| holds(member, text)),
-        _ => false,
+pub(super) fn holds(value: Json<'_>, text: &str) -> bool {
+    match value.as_str() {
+        Some(string) => string.contains(text),
+        None => value.children().any(|child| holds(child, text)),
     }
 }
 

@@ -3,6 +3,7 @@
 use drift_guard_core::{Block, Site};
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::wire::{Call, Dialect, Item, Reading, Slot, Transcript, array, content, text_part};
 use crate::{Boundary, BoundaryHook, Edit, Result};
 
@@ -32,34 +33,35 @@ impl Dialect for LangChain {
         "messages"
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
-        let kind = item["type"].as_str().filter(|kind| *kind != "chat").or(item["role"].as_str());
-        match kind {
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
+        let kind =
+            item.get("type").as_str().filter(|kind| kind != "chat").or(item.get("role").as_str());
+        match kind.as_deref() {
             Some("system" | "developer" | "SystemMessageChunk" | "remove") => Ok(Item::System),
             Some("ai" | "assistant" | "AIMessageChunk") => {
-                let call = |call: &'a Value| Call {
-                    id: call["id"].as_str(),
-                    name: &call["name"],
-                    arguments: &call["args"],
+                let call = |call: Json<'a>| Call {
+                    id: call.get("id").as_str(),
+                    name: call.get("name"),
+                    arguments: call.get("args"),
                 };
-                Ok(Item::Model(array(item, "tool_calls")?.iter().map(call).collect()))
+                Ok(Item::model(array(item, "tool_calls")?.map(call)))
             }
-            Some("tool" | "function" | "ToolMessageChunk") if !item["content"].is_null() => {
-                content(item, "content")?;
-                Ok(Item::Results(vec![item["tool_call_id"].as_str()]))
+            Some("tool" | "function" | "ToolMessageChunk") if !item.get("content").is_null() => {
+                content(item, "content").map(drop)?;
+                Ok(Item::results([item.get("tool_call_id").as_str()]))
             }
-            Some("human" | "user" | "HumanMessageChunk") if !item["content"].is_null() => {
+            Some("human" | "user" | "HumanMessageChunk") if !item.get("content").is_null() => {
                 Ok(Item::User)
             }
             _ => Err(r#"expected a LangChain message, with "content" and a "type" of human, ai, tool or system"#.into()),
         }
     }
 
-    fn result_slot(&self, _: &Value) -> Option<Slot> {
+    fn result_slot(&self, _: Json<'_>) -> Option<Slot> {
         Some(Slot::new("/content", text_part))
     }
 
-    fn message_slot(&self, _: &Value, is_prompt: bool) -> Option<Slot> {
+    fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
         is_prompt.then(|| Slot::new("/content", text_part))
     }
 

@@ -147,7 +147,7 @@ impl Node {
             return unchanged(Outcome::Skipped(Skip::Empty));
         };
         // Without an id, a copy would be added beside the message instead of replacing it.
-        let (last, boundary) = (&transcript.items[index], transcript.boundary()?);
+        let (last, boundary) = (transcript.items.get(index).to_value(), transcript.boundary()?);
         let can_edit = last["id"].is_string();
         let outcome = match (occasion, boundary, item) {
             (_, Boundary::Skip(skip), _) => return unchanged(Outcome::Skipped(skip)),
@@ -159,7 +159,8 @@ impl Node {
         };
         let Some(receipt) = delivery.detach() else { return unchanged(outcome) };
 
-        let before = if can_edit { last.clone() } else { json!({"type": "ai", "content": ""}) };
+        let before =
+            if can_edit { last.into_owned() } else { json!({"type": "ai", "content": ""}) };
         let mut tail = json!([before]);
         edit::apply(&LangChain.place(&tail, boundary, outcome.blocks())?, &mut tail)?;
         let mut messages = tail.as_array_mut().map(std::mem::take).unwrap_or_default();

@@ -1,8 +1,11 @@
 //! The receipts that a graph's messages carry.
 
+use std::borrow::Cow;
+
 use drift_guard_core::{Block, Receipt, Site};
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::wire::{Item, Transcript};
 use crate::{Error, Result};
 
@@ -27,8 +30,8 @@ fn id_prefix(receipt: &str) -> &str {
     &receipt[..receipt.floor_char_boundary(40)]
 }
 
-fn receipt_of(message: &Value) -> Option<&str> {
-    message["response_metadata"][RECEIPT_KEY].as_str()
+fn receipt_of(message: Json<'_>) -> Option<Cow<'_, str>> {
+    message.get("response_metadata").get(RECEIPT_KEY).as_str()
 }
 
 /// The newest batch in a state. The older ones were settled, or taken out, before it was taken.
@@ -36,20 +39,22 @@ pub(super) struct Newest<'a> {
     pub receipt: Receipt,
     /// Whether a turn of the model follows it.
     pub is_answered: bool,
-    messages: Vec<&'a Value>,
+    messages: Vec<Cow<'a, Value>>,
 }
 
 impl<'a> Newest<'a> {
     pub fn find(transcript: &Transcript<'a>) -> Result<Option<Self>> {
-        let mut messages = transcript.items.iter().enumerate().rev();
+        let mut messages = transcript.items.iter().rev();
         let found = messages.find_map(|(index, message)| Some((index, receipt_of(message)?)));
         let Some((index, text)) = found else { return Ok(None) };
         let malformed = |error| Error::malformed(transcript.pointer(index), format!("{error}"));
+        let stamped =
+            transcript.items.iter().filter(|(_, it)| receipt_of(*it).as_ref() == Some(&text));
         let mut later = index + 1..transcript.items.len();
         Ok(Some(Self {
             receipt: text.parse().map_err(malformed)?,
             is_answered: later.any(|at| matches!(transcript.read(at), Ok(Item::Model(_)))),
-            messages: transcript.items.iter().filter(|it| receipt_of(it) == Some(text)).collect(),
+            messages: stamped.map(|(_, it)| it.to_value()).collect(),
         }))
     }
 
@@ -65,7 +70,7 @@ impl<'a> Newest<'a> {
     /// The update that takes it out of the state.
     pub fn removal(&self) -> Vec<Value> {
         let receipt = self.receipt.to_string();
-        let without_mail = |message: &&Value| {
+        let without_mail = |message: &Cow<'_, Value>| {
             if message["id"].as_str().is_some_and(|id| id.starts_with(id_prefix(&receipt))) {
                 return json!({"type": "remove", "id": message["id"]});
             }

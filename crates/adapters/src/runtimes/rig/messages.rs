@@ -3,7 +3,10 @@
 use drift_guard_core::{Block, Site};
 use serde_json::{Value, json};
 
-use crate::wire::{Call, Dialect, Item, Reading, Slot, Transcript, array, text_part};
+use crate::json::Json;
+use crate::wire::{
+    Call, Dialect, Id, Item, Reading, Slot, Transcript, array, last_part, text_part,
+};
 use crate::{Boundary, BoundaryHook, Edit, Result};
 
 /// The adapter `rig`, over a list of rig's `Message`s turned into JSON: for a loop that drives a
@@ -30,24 +33,22 @@ impl Dialect for Rig {
         "chat_history"
     }
 
-    fn read<'a>(&self, item: &'a Value) -> Reading<'a> {
+    fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
         let parts = |kind: &'static str| {
-            array(item, "content")
-                .map(|parts| parts.iter().filter(move |part| part["type"] == kind))
+            array(item, "content").map(|parts| parts.filter(move |part| part.get("type") == kind))
         };
-        match item["role"].as_str() {
+        match item.get("role").as_str().as_deref() {
             Some("system") => Ok(Item::System),
             Some("assistant") => {
-                let call = |call: &'a Value| Call {
-                    id: call_id(&call["id"]),
-                    name: &call["function"]["name"],
-                    arguments: &call["function"]["arguments"],
+                let call = |call: Json<'a>| Call {
+                    id: call_id(call.get("id")),
+                    name: call.get("function").get("name"),
+                    arguments: call.get("function").get("arguments"),
                 };
-                Ok(Item::Model(parts("toolcall")?.map(call).collect()))
+                Ok(Item::model(parts("toolcall")?.map(call)))
             }
             Some("user") => {
-                let ids: Vec<_> = parts("toolresult")?.map(|part| call_id(&part["call"])).collect();
-                Ok(if ids.is_empty() { Item::User } else { Item::Results(ids) })
+                Ok(Item::results_or_user(parts("toolresult")?.map(|it| call_id(it.get("call")))))
             }
             _ => {
                 Err(r#"expected a rig message, with a "role" of system, user or assistant"#.into())
@@ -55,15 +56,15 @@ impl Dialect for Rig {
         }
     }
 
-    fn result_slot(&self, item: &Value) -> Option<Slot> {
-        let parts = item["content"].as_array()?;
-        let last = parts.iter().rposition(|part| part["type"] == "toolresult")?;
-        parts[last]["content"]
+    fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
+        let (last, result) = last_part(item, "toolresult")?;
+        result
+            .get("content")
             .is_array()
             .then(|| Slot::new(format!("/content/{last}/content"), text_part))
     }
 
-    fn message_slot(&self, _: &Value, _: bool) -> Option<Slot> {
+    fn message_slot(&self, _: Json<'_>, _: bool) -> Option<Slot> {
         Some(Slot::new("/content", text_part))
     }
 
@@ -74,6 +75,6 @@ impl Dialect for Rig {
 }
 
 /// An id is the provider's, or one that rig made up for a call that had none.
-fn call_id(id: &Value) -> Option<&str> {
-    id["provider"].as_str().or(id["local"].as_str())
+fn call_id(id: Json<'_>) -> Id<'_> {
+    id.get("provider").as_str().or(id.get("local").as_str())
 }
