@@ -104,7 +104,7 @@ impl Listener {
     fn change(&mut self, mailbox: &str, change: impl FnOnce(&mut Sleepers)) {
         let Some(sleepers) = self.sleepers.get_mut(mailbox) else { return };
         change(sleepers);
-        if sleepers.len() == 0 {
+        if sleepers.is_empty() {
             self.sleepers.remove(mailbox);
         }
     }

@@ -1,16 +1,15 @@
 //! Waking the threads and tasks that wait for a change.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
-
-use foldhash::HashMap;
 
 use crate::store::Topics;
 use crate::sync::{AtomicBool, Mutex, lock};
 
-/// The waits that are asleep, by their ids. One that is woken leaves, and arms itself again.
+/// The waits that are asleep, the oldest first. One that is woken leaves, and arms itself again.
 #[derive(Debug, Default)]
-pub(crate) struct Sleepers(HashMap<u64, (Topics, Waker)>);
+pub(crate) struct Sleepers(BTreeMap<u64, (Topics, Waker)>);
 
 impl Sleepers {
     pub fn add(&mut self, id: u64, topics: Topics, waker: &Waker) {
@@ -21,12 +20,12 @@ impl Sleepers {
         self.0.remove(&id);
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn take(&mut self, changed: Topics) -> impl Iterator<Item = Waker> {
-        let woken = self.0.extract_if(move |_, (wanted, _)| wanted.overlaps(changed));
+        let woken = self.0.extract_if(.., move |_, (wanted, _)| wanted.overlaps(changed));
         woken.map(|(_, (_, waker))| waker)
     }
 }
@@ -36,19 +35,18 @@ impl Sleepers {
 #[derive(Debug, Default)]
 pub(crate) struct Signal {
     armed: AtomicBool,
-    /// Made for the first wait, so that a mailbox that nobody waits on stays small.
-    sleepers: Mutex<Option<Box<Sleepers>>>,
+    sleepers: Mutex<Sleepers>,
 }
 
 impl Signal {
     pub fn arm(&self, id: u64, topics: Topics, waker: &Waker) {
         let mut sleepers = lock(&self.sleepers);
-        sleepers.get_or_insert_default().add(id, topics, waker);
+        sleepers.add(id, topics, waker);
         self.armed.store(true, Ordering::Relaxed);
     }
 
     pub fn disarm(&self, id: u64) {
-        lock(&self.sleepers).iter_mut().for_each(|sleepers| sleepers.remove(id));
+        lock(&self.sleepers).remove(id);
     }
 
     pub fn raise(&self, changed: Topics) {
@@ -56,9 +54,8 @@ impl Signal {
             return;
         }
         let mut sleepers = lock(&self.sleepers);
-        let woken: Vec<Waker> = sleepers.iter_mut().flat_map(|it| it.take(changed)).collect();
-        sleepers.take_if(|sleepers| sleepers.len() == 0);
-        self.armed.store(sleepers.is_some(), Ordering::Relaxed);
+        let woken: Vec<Waker> = sleepers.take(changed).collect();
+        self.armed.store(!sleepers.is_empty(), Ordering::Relaxed);
         drop(sleepers);
         woken.into_iter().for_each(Waker::wake);
     }

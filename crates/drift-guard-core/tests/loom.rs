@@ -110,3 +110,16 @@ fn a_send_wakes_an_idle_agent() {
         assert_eq!(agent.join().unwrap(), Waited::Mail);
     });
 }
+
+#[test]
+fn a_release_wakes_a_worker_for_mail_that_came_during_the_run() {
+    race(|| {
+        let boxes = Registry::default();
+        let mailbox = boxes.get("a").unwrap();
+        let running = mailbox.claim().unwrap().unwrap();
+        let worker = thread::spawn(move || boxes.next_claim(None).unwrap().is_some());
+        mailbox.send(hello()).unwrap();
+        drop(running);
+        assert!(worker.join().unwrap());
+    });
+}

@@ -60,56 +60,43 @@ impl Registry {
         })
     }
 
+    /// One mailbox that fails must not keep the others from their workers, so its error waits until
+    /// there is no other work.
     fn look_for_work(&self) -> Result<Look<RunClaim>> {
-        let (mut after, mut soonest) = (None, None::<Duration>);
+        let (mut after, mut soonest, mut failure) = (None, None::<Duration>, None);
         loop {
             let (page, now) = self.0.builder.labelled(DUE, after.as_ref(), LABELS_A_PAGE)?;
-            if let Some(claim) = self.do_chores(now)? {
-                return Ok(Look::Done(claim));
+            let far_off = self.do_chores(now)?;
+            let (due, later) = page.split_at(page.partition_point(|it| it.time() <= now));
+            for Labelled { label, mailbox } in far_off.iter().chain(due) {
+                match self.get(mailbox).and_then(|mailbox| mailbox.claim_if_due(label)) {
+                    Ok(Look::Again(change)) => soonest = soonest.into_iter().chain(change).min(),
+                    Err(error) if is_damage(&error) => {
+                        tracing::warn!(target: "drift_guard", mailbox, %error, "no worker can run it")
+                    }
+                    Err(Error::Store(error)) if !error.is_passing() => failure = Some(error),
+                    done => return done,
+                }
             }
-            for labelled in &page {
-                let due = labelled.time();
-                let seen = if due <= now {
-                    self.try_claim(labelled)?
-                } else {
-                    Look::Again(Some(due.since(now)))
-                };
-                let Look::Again(change) = seen else { return Ok(seen) };
-                soonest = soonest.into_iter().chain(change).min();
-            }
-            after = page.into_iter().nth(LABELS_A_PAGE - 1).filter(|last| last.time() <= now);
+            after = due.get(LABELS_A_PAGE - 1).cloned();
             if after.is_none() {
-                return Ok(Look::Again(soonest));
+                let next = later.first().map(|next| next.time().since(now));
+                let again = Look::Again(soonest.into_iter().chain(next).min());
+                return failure.map_or(Ok(again), |error| Err(error.into()));
             }
         }
     }
 
-    /// A damaged mailbox must not keep the others from their workers.
-    fn try_claim(&self, Labelled { label, mailbox }: &Labelled) -> Result<Look<RunClaim>> {
-        match self.get(mailbox)?.claim_if_due(label) {
-            Err(Error::Store(error)) if error.kind() == StoreErrorKind::Damaged => {
-                tracing::warn!(target: "drift_guard", mailbox, %error, "no worker can run it");
-                Ok(Look::Again(None))
-            }
-            other => other,
-        }
-    }
-
-    /// Now and then, removes idle mailboxes and looks at those that seem to be due far off.
-    fn do_chores(&self, now: Timestamp) -> Result<Option<RunClaim>> {
+    /// Now and then, removes idle mailboxes, and returns those that seem to be due far off.
+    fn do_chores(&self, now: Timestamp) -> Result<Vec<Labelled>> {
         if self.0.builder.shared_store().is_none() || !self.chores_are_due() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         if self.0.builder.forget_after().is_some() {
             self.0.builder.forget_some();
         }
         let far_off = Labelled { label: timed(DUE, now.plus(FAR_OFF)), mailbox: String::new() };
-        for labelled in self.0.builder.labelled(DUE, Some(&far_off), LABELS_A_PAGE)?.0 {
-            if let Look::Done(claim) = self.try_claim(&labelled)? {
-                return Ok(Some(claim));
-            }
-        }
-        Ok(None)
+        Ok(self.0.builder.labelled(DUE, Some(&far_off), LABELS_A_PAGE)?.0)
     }
 
     fn chores_are_due(&self) -> bool {
@@ -119,5 +106,13 @@ impl Registry {
         let are_due = last.is_none();
         last.get_or_insert_with(Instant::now);
         are_due
+    }
+}
+
+/// A name that cannot be opened is a damaged label.
+fn is_damage(error: &Error) -> bool {
+    match error {
+        Error::Store(error) => error.kind() == StoreErrorKind::Damaged,
+        other => matches!(other, Error::Invalid { .. }),
     }
 }
