@@ -226,6 +226,8 @@ macro_rules! on_every_store {
 on_every_store! {
     it_opens_whole_and_the_first_write_upgrades_it,
     a_hook_says_so_only_on_stderr,
+    an_agent_that_moved_before_the_upgrade_keeps_its_name,
+    a_typo_of_a_released_mailbox_is_pointed_out,
     a_released_receipt_settles_its_batch,
     a_released_process_that_is_under_way_changes_nothing,
     a_released_write_during_the_upgrade_is_kept,
@@ -279,6 +281,21 @@ fn a_hook_says_so_only_on_stderr(place: &Place) {
     let answer = serde_json::from_str::<Value>(&answer).unwrap().to_string();
     assert!(answer.contains("hello") && !answer.contains(NOTICE), "{answer}");
     assert_eq!(notes.matches(NOTICE).count(), 1, "{notes}");
+}
+
+fn an_agent_that_moved_before_the_upgrade_keeps_its_name(place: &Place) {
+    let event = |cwd| json!({"hook_event_name": "PostToolBatch", "session_id": "s", "cwd": cwd});
+    place.succeed(RELEASED, &["hook", "claude-code"], &event("/work/coder").to_string());
+    place.succeed(RELEASED, &["send", "coder", "hello"], "");
+    let [answer, _] =
+        place.succeed(TODAYS, &["hook", "claude-code"], &event("/work/web").to_string());
+    assert!(answer.contains("hello"), "{answer}");
+}
+
+fn a_typo_of_a_released_mailbox_is_pointed_out(place: &Place) {
+    place.succeed(RELEASED, &["send", "coder", "hello"], "");
+    let [_, notes] = place.succeed(TODAYS, &["send", "codre", "hello"], "");
+    assert!(notes.contains(r#"did you mean "coder"?"#), "{notes}");
 }
 
 fn a_released_receipt_settles_its_batch(place: &Place) {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use drift_guard_core::StoreErrorKind;
+
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Why a command did not do its job. The text says what happened and what to do.
@@ -9,6 +11,8 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// Exit code 1: the store, a file or a pipe failed, or a wait ran out.
     Failed(String),
+    /// Exit code 1: a mailbox is damaged.
+    Damaged(String),
     /// Exit code 2: bad usage or input.
     Usage(String),
     /// Exit code 2, in clap's words.
@@ -20,7 +24,7 @@ pub enum Error {
 impl Error {
     pub fn code(&self) -> u8 {
         match self {
-            Self::Failed(_) => 1,
+            Self::Failed(_) | Self::Damaged(_) => 1,
             Self::Usage(_) | Self::Arguments(_) => 2,
             Self::Refused(_) => 3,
         }
@@ -28,7 +32,9 @@ impl Error {
 
     /// The same kind of error, with more said about it.
     pub fn reword(mut self, reword: impl FnOnce(&str) -> String) -> Self {
-        if let Self::Failed(text) | Self::Usage(text) | Self::Refused(text) = &mut self {
+        if let Self::Failed(text) | Self::Damaged(text) | Self::Usage(text) | Self::Refused(text) =
+            &mut self
+        {
             *text = reword(text);
         }
         self
@@ -38,7 +44,9 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Failed(text) | Self::Usage(text) | Self::Refused(text) => f.write_str(text),
+            Self::Failed(text) | Self::Damaged(text) | Self::Usage(text) | Self::Refused(text) => {
+                f.write_str(text)
+            }
             Self::Arguments(error) => error.fmt(f),
         }
     }
@@ -46,8 +54,11 @@ impl fmt::Display for Error {
 
 impl From<drift_guard_core::Error> for Error {
     fn from(error: drift_guard_core::Error) -> Self {
-        use drift_guard_core::Error::{Invalid, Refused};
-        match error {
+        use drift_guard_core::Error::{Invalid, Refused, Store};
+        match &error {
+            Store(cause) if cause.kind() == StoreErrorKind::Damaged => {
+                Self::Damaged(error.to_string())
+            }
             Refused(_) => Self::Refused(error.to_string()),
             Invalid { .. } => Self::Usage(error.to_string()),
             _ => Self::Failed(error.to_string()),

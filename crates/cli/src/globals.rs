@@ -11,8 +11,8 @@ use crate::policy_flags::PolicyFlags;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
-    /// Where the mail is: a path, sqlite://PATH or redis://HOST [default: $DRIFT_GUARD_STORE, else
-    /// a file in your state directory]
+    /// Where the mail is: a path, sqlite://PATH, redis://HOST or postgres://HOST/DATABASE [default:
+    /// $DRIFT_GUARD_STORE, else a file in your state directory]
     #[arg(long, global = true, value_name = "URL")]
     pub store: Option<String>,
 

@@ -11,6 +11,7 @@ mod input;
 mod output;
 mod overview;
 mod policy_flags;
+mod selection;
 mod table;
 mod text;
 

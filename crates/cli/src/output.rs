@@ -14,7 +14,12 @@ pub fn print(data: impl AsRef<[u8]>) -> Result {
 
 /// Writes a JSON document, indented.
 pub fn print_json(value: &impl Serialize) -> Result {
-    print(finish_json(serde_json::to_string_pretty(value))?)
+    print(json_indented(value)?)
+}
+
+/// Indented JSON, with its last line break.
+pub fn json_indented(value: &impl Serialize) -> Result<String> {
+    finish_json(serde_json::to_string_pretty(value))
 }
 
 /// JSON on one line, with its line break.

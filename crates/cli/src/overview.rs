@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use drift_guard_core::{Presence, Status, Timestamp};
-use drift_guard_host::{Mailboxes, is_live};
-use serde::Serialize;
+use drift_guard_host::Row;
+use serde::{Serialize, Serializer};
 
 use crate::table::{Align, Table};
-use crate::{Error, Result, text};
+use crate::{output, text};
 
 const COUNTS: [&str; 9] = [
     "PENDING",
@@ -21,73 +21,97 @@ const COUNTS: [&str; 9] = [
     "REFUSED",
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Overview {
-    agents: Vec<Agent>,
+    #[serde(serialize_with = "as_json")]
+    agents: Vec<Row>,
+    /// If mailboxes were left out: the `--after` of the next page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_after: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
-struct Agent {
-    #[serde(flatten)]
-    status: Status,
-    /// Whether a coding agent is known to be running on this mailbox.
-    live: bool,
+/// A row as JSON.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Agent<'a> {
+    Sound {
+        #[serde(flatten)]
+        status: &'a Status,
+        live: bool,
+    },
+    Damaged {
+        agent: &'a str,
+        damaged: &'a str,
+        live: bool,
+    },
+}
+
+impl<'a> From<&'a Row> for Agent<'a> {
+    fn from(row: &'a Row) -> Self {
+        match row {
+            Row::Sound { status, live } => Self::Sound { status, live: *live },
+            Row::Damaged { agent, cause } => Self::Damaged { agent, damaged: cause, live: false },
+        }
+    }
+}
+
+fn as_json<S: Serializer>(rows: &[Row], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(rows.iter().map(Agent::from))
+}
+
+/// Whether anything has happened between two rows. An age changes by itself, and does not count.
+pub fn differ(a: &Row, b: &Row) -> bool {
+    let events = |row: &Row| {
+        let figures = row.status().map(|it| (it.pending, it.in_flight, it.counters, it.closed));
+        (figures, row.is_live())
+    };
+    a.name() != b.name() || events(a) != events(b)
 }
 
 impl Overview {
-    /// Of one mailbox, or of all.
-    pub fn read(mailboxes: &Mailboxes, only: Option<&str>) -> Result<Self> {
-        let agents = mailboxes.select(only)?.into_iter().map(|mailbox| {
-            let status = mailbox.status().map_err(|error| {
-                Error::from(error).reword(|cause| format!("mailbox {:?}: {cause}", mailbox.name()))
-            })?;
-            let live = status.presence.as_deref().is_some_and(is_live);
-            Ok(Agent { status, live })
-        });
-        Ok(Self { agents: agents.collect::<Result<_>>()? })
+    pub fn new((agents, next_after): (Vec<Row>, Option<String>)) -> Self {
+        Self { agents, next_after }
     }
 
     pub fn is_empty(&self) -> bool {
         self.agents.is_empty()
     }
 
-    /// What changes only when something happens, unlike an age.
-    pub fn events(&self) -> impl PartialEq + use<> {
-        let events = self.agents.iter().map(|Agent { status, live }| {
-            (
-                status.agent.clone(),
-                status.pending,
-                status.in_flight,
-                status.counters,
-                status.closed,
-                *live,
-            )
-        });
-        events.collect::<Vec<_>>()
+    pub fn differs_from(&self, other: &Self) -> bool {
+        (self.agents.len(), &self.next_after) != (other.agents.len(), &other.next_after)
+            || self.agents.iter().zip(&other.agents).any(|(a, b)| differ(a, b))
+    }
+
+    /// Says what is wrong with each damaged mailbox, for which the table has no room.
+    pub fn note_damage(&self) {
+        for row in &self.agents {
+            if let Row::Damaged { agent, cause } = row {
+                output::note(format_args!("mailbox {agent:?}: {cause}"));
+            }
+        }
     }
 
     /// A column that would be empty or all zeros is left out, so that the usual table fits in 80.
     pub fn table(&self) -> Table {
         let now = Timestamp::now();
-        let mut columns = vec![self.column("AGENT", Align::Left, |agent| Some(agent.name()))];
+        let statuses = || self.agents.iter().filter_map(Row::status);
+        let mut columns = vec![("AGENT", Align::Left, self.agents.iter().map(name).collect())];
         for (index, title) in COUNTS.into_iter().enumerate() {
-            if index < 3 || self.agents.iter().any(|agent| agent.counts()[index] > 0) {
-                columns.push(
-                    self.column(title, Align::Right, |agent| {
-                        Some(agent.counts()[index].to_string())
-                    }),
-                );
+            if index < 3 || statuses().any(|status| counts(status)[index] > 0) {
+                columns.push(self.column(title, Align::Right, |status, _| {
+                    Some(counts(status)[index].to_string())
+                }));
             }
         }
-        columns.push(self.column("OLDEST", Align::Right, |agent| {
-            agent.status.oldest_age_ms.map(|age| text::age(Duration::from_millis(age)))
+        columns.push(self.column("OLDEST", Align::Right, |status, _| {
+            status.oldest_age_ms.map(|age| text::age(Duration::from_millis(age)))
         }));
-        columns.push(self.column("LAST READ", Align::Left, |agent| {
-            Some(agent.status.last_read.map_or("never".into(), |at| ago(now, at)))
+        columns.push(self.column("LAST READ", Align::Left, |status, _| {
+            Some(status.last_read.map_or("never".into(), |at| ago(now, at)))
         }));
-        if self.agents.iter().any(|agent| agent.status.presence.is_some()) {
-            columns.push(self.column("READER", Align::Left, |agent| {
-                agent.status.presence.as_deref().map(|presence| reader(presence, agent.live, now))
+        if statuses().any(|status| status.presence.is_some()) {
+            columns.push(self.column("READER", Align::Left, |status, live| {
+                status.presence.as_deref().map(|presence| reader(presence, live, now))
             }));
         }
 
@@ -98,37 +122,41 @@ impl Overview {
         table
     }
 
+    /// `cell` is given a mailbox's figures, and whether its agent is live.
     fn column(
         &self,
         title: &'static str,
         align: Align,
-        cell: impl Fn(&Agent) -> Option<String>,
+        cell: impl Fn(&Status, bool) -> Option<String>,
     ) -> (&'static str, Align, Vec<String>) {
-        let cells = self.agents.iter().map(|agent| cell(agent).unwrap_or_else(|| "-".into()));
-        (title, align, cells.collect())
+        let cells = self.agents.iter().map(|row| cell(row.status()?, row.is_live()));
+        (title, align, cells.map(|cell| cell.unwrap_or_else(|| "-".into())).collect())
     }
 }
 
-impl Agent {
-    fn name(&self) -> String {
-        format!("{}{}", self.status.agent, if self.status.closed { " (closed)" } else { "" })
-    }
+fn name(row: &Row) -> String {
+    let state = match row.status() {
+        None => " (damaged)",
+        Some(status) if status.closed => " (closed)",
+        Some(_) => "",
+    };
+    format!("{}{state}", row.name())
+}
 
-    /// In the order of [`COUNTS`].
-    fn counts(&self) -> [u64; 9] {
-        let Status { pending, in_flight, counters: totals, .. } = self.status;
-        [
-            pending as u64,
-            in_flight as u64,
-            totals.delivered,
-            totals.superseded,
-            totals.evicted,
-            totals.expired,
-            totals.returned,
-            totals.undeliverable,
-            totals.refused,
-        ]
-    }
+/// In the order of [`COUNTS`].
+fn counts(status: &Status) -> [u64; 9] {
+    let Status { pending, in_flight, counters: totals, .. } = *status;
+    [
+        pending as u64,
+        in_flight as u64,
+        totals.delivered,
+        totals.superseded,
+        totals.evicted,
+        totals.expired,
+        totals.returned,
+        totals.undeliverable,
+        totals.refused,
+    ]
 }
 
 fn reader(presence: &Presence, live: bool, now: Timestamp) -> String {

@@ -21,6 +21,8 @@ const FLAGS: &[(&str, &str, &str)] = &[
     ("block-timeout", "DURATION", "How long a sender waits under --overflow block"),
     ("max-wakes", "N", "The most extra turns in a row under --leftover wake"),
     ("history", "N", "How many ids and fates are remembered"),
+    ("log-bytes", "SIZE", "How much text is kept after delivery; 0 keeps none"),
+    ("forget-after", "DURATION|off", "Remove the mailbox once it is empty and idle for this long"),
 ];
 
 /// The settings that were given, as typed.

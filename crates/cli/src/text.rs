@@ -43,6 +43,11 @@ pub fn mask_urls(sentence: &str) -> String {
     masked.collect::<Vec<_>>().join(" ")
 }
 
+/// `word` as a user would type it into a shell.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or(word.into())
+}
+
 /// `1 message`, `2 messages`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use drift_guard_core::{StoreError, StoreErrorKind};
 use drift_guard_store::LocationError;
 use drift_guard_system::ConfigError;
 
@@ -18,6 +19,23 @@ pub enum Error {
     /// The mailbox turned the call down.
     #[error(transparent)]
     Mailbox(#[from] drift_guard_core::Error),
+}
+
+impl Error {
+    /// Whether one mailbox is damaged, so that the others may still be used.
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(
+            self,
+            Self::Mailbox(drift_guard_core::Error::Store(error))
+                if error.kind() == StoreErrorKind::Damaged
+        )
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::Mailbox(error.into())
+    }
 }
 
 impl From<ConfigError> for Error {

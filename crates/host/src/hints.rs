@@ -1,16 +1,29 @@
 //! Warnings that a name may be a typo, or that nobody reads its mail.
 
-use drift_guard_core::Status;
+use std::collections::BTreeSet;
+
+use drift_guard_core::{Presence, Status};
 use drift_guard_system::is_live;
 
 use crate::error::Result;
 use crate::mailboxes::Mailboxes;
 
+/// In a store of up to this many mailboxes, a name is compared with every other.
+const SMALL_STORE: usize = 256;
+/// In a larger one, with this many from each of a few places in the order of names...
+const NEIGHBOURS: usize = 16;
+/// ...and with this many that a coding agent reads.
+const WITH_READERS: usize = 64;
+/// How many of the closest are opened, to see whether an agent has read them.
+const OPENED: usize = 8;
+/// Unlike the empty name, this does not make a store search for all its mailboxes of format 1 first.
+const BEFORE_ALL_NAMES: &str = "\u{1}";
+
 impl Mailboxes {
     /// A warning, if `name` is not in the store.
     pub fn missing(&self, name: &str) -> Result<Option<String>> {
         self.get(name)?;
-        let exists = self.names()?.iter().any(|known| known == name);
+        let exists = self.exists(name)?;
         Ok((!exists).then(|| format!("there is no mailbox {name:?}{}", self.hint(name))))
     }
 
@@ -29,17 +42,62 @@ impl Mailboxes {
     /// `; did you mean "x"?` if another mailbox's name is close, else nothing. One that an agent
     /// has read is preferred: the others may be earlier typos.
     pub fn hint(&self, name: &str) -> String {
-        let likeness =
-            |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-        let mut close = self.names().unwrap_or_default();
-        close.retain(|other| other != name && likeness(other) > 0.8);
-        close.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+        let lower_case = name.to_lowercase();
+        let others = self.candidates(name).unwrap_or_default().into_iter().filter(|it| it != name);
+        let mut close: Vec<(f64, String)> = others
+            .map(|other| (strsim::jaro_winkler(&lower_case, &other.to_lowercase()), other))
+            .filter(|(likeness, _)| *likeness > 0.8)
+            .collect();
+        close.sort_by(|a, b| b.0.total_cmp(&a.0));
         let was_read = |other: &&String| {
             self.get(other).is_ok_and(|mailbox| {
                 mailbox.status().is_ok_and(|status| status.last_read.is_some())
             })
         };
-        let nearest = close.iter().take(8).find(was_read).or(close.first());
+        let close = || close.iter().map(|(_, other)| other);
+        let nearest = close().take(OPENED).find(was_read).or_else(|| close().next());
         nearest.map(|other| format!("; did you mean {other:?}?")).unwrap_or_default()
     }
+
+    /// The names of which `name` may be a typo. Their number does not grow with the store.
+    fn candidates(&self, name: &str) -> Result<BTreeSet<String>> {
+        let mut names = BTreeSet::from_iter(self.names_from(BEFORE_ALL_NAMES, SMALL_STORE + 1)?);
+        if names.len() <= SMALL_STORE {
+            return Ok(names);
+        }
+        for spelling in letter_cases(name) {
+            if spelling == name || spelling == name.to_lowercase() {
+                self.add_neighbours(&spelling, &mut names)?;
+            } else {
+                names.extend(self.names_from(&spelling, 1)?);
+            }
+        }
+        let with_readers = self.labelled(Presence::PRESENT, WITH_READERS)?;
+        names.extend(with_readers.into_iter().map(|it| it.mailbox));
+        Ok(names)
+    }
+
+    /// Adds the names that share the longest start with `name`, by halving the search for it.
+    fn add_neighbours(&self, name: &str, names: &mut BTreeSet<String>) -> Result<()> {
+        let starts: Vec<&str> =
+            name.char_indices().map(|(at, c)| &name[..at + c.len_utf8()]).collect();
+        let mut untried = &starts[..];
+        while let Some(start) = untried.get(untried.len() / 2) {
+            let found = self.names_from(start, NEIGHBOURS)?;
+            // An earlier send may have made a mailbox of the typo itself.
+            let is_shared = found.iter().any(|other| other != name && other.starts_with(start));
+            let (shorter, rest) = untried.split_at(untried.len() / 2);
+            untried = if is_shared { &rest[1..] } else { shorter };
+            names.extend(found);
+        }
+        Ok(())
+    }
+}
+
+/// `name` as it is, in lower case, in upper case, and with a capital.
+fn letter_cases(name: &str) -> BTreeSet<String> {
+    let lower = name.to_lowercase();
+    let (first, rest) = lower.split_at(lower.ceil_char_boundary(1));
+    let capital = first.to_uppercase() + rest;
+    [name.to_owned(), name.to_uppercase(), capital, lower].into()
 }

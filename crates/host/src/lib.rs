@@ -7,6 +7,7 @@
 mod error;
 mod hints;
 pub mod install;
+mod listing;
 mod mailboxes;
 pub mod naming;
 mod open;
@@ -15,6 +16,7 @@ mod settings;
 pub use drift_guard_store::{STORE_VARIABLE, default_location, on_upgrade};
 pub use drift_guard_system::{Config, encoding, is_live, mask_url};
 pub use error::{Error, Result};
+pub use listing::{Agents, Row};
 pub use mailboxes::Mailboxes;
 pub use open::builder;
 pub use settings::Settings;

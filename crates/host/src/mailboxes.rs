@@ -2,9 +2,10 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use drift_guard_core::Mailbox;
-use drift_guard_core::store::Store;
+use drift_guard_core::store::{Feed, Labelled, Place, Store};
+use drift_guard_core::{Mailbox, Pruned, Registry};
 use drift_guard_system::{Config, mask_url};
 
 use crate::error::{Error, Result};
@@ -25,7 +26,12 @@ impl Mailboxes {
         let config = Config::find(config)?;
         let location =
             store.map_or_else(drift_guard_store::default_location, |it| Ok(it.into()))?;
-        Ok(Self { store: drift_guard_store::open(location)?, config })
+        Ok(Self::new(drift_guard_store::open(location)?, config))
+    }
+
+    /// The mailboxes of a store that is already open.
+    pub fn new(store: Arc<dyn Store>, config: Config) -> Self {
+        Self { store, config }
     }
 
     /// The mailbox that a person or a model has named. `settings` override the policy file.
@@ -55,17 +61,33 @@ impl Mailboxes {
         Ok(builder_with(Some(self.store.clone()), None).open(name)?)
     }
 
-    /// The names of all the mailboxes in the store.
-    pub fn names(&self) -> Result<Vec<String>> {
-        Ok(self.store.names().map_err(drift_guard_core::Error::from)?)
+    /// Whether the store has that mailbox, sound or damaged.
+    pub fn exists(&self, name: &str) -> Result<bool> {
+        match self.without_policy(name)?.exists().map_err(Error::from) {
+            Err(error) if error.is_damage() => Ok(true),
+            exists => exists,
+        }
     }
 
-    /// The mailbox named `only`, or all of them.
-    pub fn select(&self, only: Option<&str>) -> Result<Vec<Mailbox>> {
-        let open = |name: &String| self.open_any(name, &Settings::default());
-        match only {
-            Some(name) => Ok(vec![self.get(name)?]),
-            None => self.names()?.iter().map(open).collect(),
-        }
+    /// Removes the mailboxes that are empty and have been idle for that long.
+    pub fn prune(&self, idle: Duration, dry_run: bool) -> Result<Pruned> {
+        let builder = builder_with(Some(self.store.clone()), None);
+        Ok(Registry::with_builder(builder, Registry::DEFAULT_MAX_MAILBOXES)?
+            .prune(idle, dry_run)?)
+    }
+
+    /// Up to `limit` changes since `after`, without waiting. `None` gives only the feed's end.
+    pub fn changes(&self, after: Option<Place>, limit: usize) -> Result<Feed> {
+        Ok(self.store.feed(after, limit, Duration::ZERO)?)
+    }
+
+    /// Up to `limit` names from `first` on, in byte order.
+    pub(crate) fn names_from(&self, first: &str, limit: usize) -> Result<Vec<String>> {
+        Ok(self.store.names_from(first, limit)?)
+    }
+
+    /// Up to `limit` mailboxes with a label that starts with `prefix`. The label may be stale.
+    pub(crate) fn labelled(&self, prefix: &str, limit: usize) -> Result<Vec<Labelled>> {
+        Ok(self.store.labelled(prefix, None, limit)?.0)
     }
 }

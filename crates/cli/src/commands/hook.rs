@@ -62,6 +62,12 @@ impl Args {
         let Some(held) = caller.check_in(&mailboxes)?.filter(|held| !held.in_subagent) else {
             return Ok(());
         };
+        for name in &held.damaged {
+            output::note(format_args!(
+                "{name:?} is damaged, so this agent is {:?} (see `drift-guard status`)",
+                held.name
+            ));
+        }
         let mailbox = mailboxes.open(&held.name, &self.policy.0);
         let answered = mailbox.map_err(Error::from).and_then(|mailbox| deliver(&event, &mailbox));
         caller.check_out(&mailboxes, &held)?;

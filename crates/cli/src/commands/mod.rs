@@ -8,6 +8,7 @@ mod hook;
 mod inject;
 mod install;
 mod mcp;
+mod prune;
 mod restore;
 mod send;
 mod status;
@@ -53,6 +54,7 @@ enum Command {
     Wait(wait::Args),
     Backup(backup::Args),
     Restore(restore::Args),
+    Prune(prune::Args),
     Install(install::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
@@ -72,6 +74,7 @@ impl Cli {
             Command::Wait(args) => args.run(&self.globals),
             Command::Backup(args) => args.run(&self.globals),
             Command::Restore(args) => args.run(&self.globals),
+            Command::Prune(args) => args.run(&self.globals),
             Command::Install(args) => args.run(&self.globals, program),
             Command::Hook(args) => args.run(&self.globals),
             Command::Mcp(args) => args.run(&self.globals),

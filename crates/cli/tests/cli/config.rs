@@ -84,3 +84,17 @@ fn the_documented_defaults_are_the_real_ones() {
     assert_eq!(settings, Policy::SETTINGS);
     assert_eq!(policy, Policy::default());
 }
+
+#[test]
+fn the_settings_for_upkeep_come_from_the_file_and_from_flags() {
+    let sandbox = Sandbox::new();
+    sandbox.write("drift-guard.toml", "log_bytes = 0\nforget_after = '30d'");
+    sandbox.run(&["send", "a", "hi"]).ok();
+    sandbox.run(&["send", "b", "hi", "--log-bytes", "1KiB", "--forget-after", "off"]).ok();
+    let settings = ["a", "b"].map(|name| sandbox.status(name).policy);
+    assert_eq!(
+        settings.map(|it| (it.log_bytes, it.forget_after.map(|idle| idle.as_secs()))),
+        [(0, Some(30 * 86_400)), (1024, None)]
+    );
+    sandbox.run(&["send", "c", "hi", "--forget-after", "soon"]).says(2, "invalid forget_after");
+}

@@ -236,3 +236,16 @@ fn a_sender_is_warned_once_the_agent_has_gone_and_not_before() {
     drop(agent);
     sandbox.run(&["send", "api", "hi"]).says(0, "\"api\" is not running; the mail waits");
 }
+
+#[test]
+fn an_agent_keeps_its_name_when_the_mailbox_before_its_own_is_removed() {
+    for hook in ["drift-guard hook claude-code", "drift-guard hook claude-code --agent api"] {
+        let sandbox = Sandbox::new();
+        let _first = Agent::claude(&sandbox, "a");
+        let mut second = Agent::start(&sandbox, hook, "b");
+        assert_eq!(second.after_tools(), "");
+        sandbox.run(&["status", "api", "--remove"]).ok();
+        send(&sandbox, "api/2", "still yours");
+        assert_eq!(second.after_tools(), "- from ci: still yours");
+    }
+}

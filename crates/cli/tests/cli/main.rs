@@ -4,6 +4,7 @@
 mod backup;
 mod compare;
 mod config;
+mod damage;
 mod docs;
 mod eval;
 mod failures;
@@ -12,7 +13,12 @@ mod hook_evidence;
 mod inject;
 mod install;
 mod jsonl;
+mod many_mailboxes;
+mod mcp;
 mod output;
+mod prune;
+#[cfg(feature = "redis-tests")]
+mod restart;
 mod sandbox;
 mod send;
 mod stand_in;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use drift_guard_core::{Mailbox, Status};
+use drift_guard_core::{Mailbox, Message, Status};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -44,6 +44,16 @@ impl Sandbox {
     pub fn pending(&self, name: &str) -> Vec<String> {
         let entries = self.mailbox(name).peek(usize::MAX).unwrap();
         entries.iter().map(|entry| entry.message.text().to_owned()).collect()
+    }
+
+    /// Gives `count` mailboxes, from `box-0000` on, a message each.
+    pub fn fill(&self, count: usize) -> Vec<String> {
+        let builder = Mailbox::builder().store(drift_guard_store::open(self.store()).unwrap());
+        let names: Vec<String> = (0..count).map(|n| format!("box-{n:04}")).collect();
+        for name in &names {
+            builder.open(name).unwrap().send(Message::new("ci", "hi")).unwrap();
+        }
+        names
     }
 
     /// Any program, with nothing of the real environment but `PATH`, which finds our binary first.

@@ -89,3 +89,15 @@ fn send_with_no_text_does_not_wait_for_the_keyboard() {
     terminal.shows("error: no message");
     assert_eq!(send.finish().code, Some(2));
 }
+
+#[test]
+fn a_terminal_gets_a_page_and_the_way_to_the_next() {
+    let (sandbox, mut terminal) = (Sandbox::new(), Terminal::new());
+    sandbox.fill(101);
+    let status = terminal.start(sandbox.command(&["status"]));
+    terminal.shows("there are more mailboxes (see them with --after=box-0099)");
+    status.finish().ok();
+    let _watcher = terminal.start(sandbox.command(&["watch"]));
+    terminal.shows("and more: see --after=box-0020");
+    assert!(!String::from_utf8_lossy(&terminal.shown).contains("box-0100"));
+}

@@ -1,20 +1,32 @@
 //! The agent that ran this command, and its claim to a name.
 
+use std::cell::Cell;
 use std::env;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use drift_guard_adapters::BoundaryHook;
 use drift_guard_adapters::hooks::{CLAUDE_CODE, CODEX, Event, Moment};
 use drift_guard_core::Presence;
+use drift_guard_core::store::UNSEEN;
 use drift_guard_system::{Process, identify, is_live, name_of_directory};
 
 use super::codex;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 
 /// The `program` of an agent that is known only through its MCP server.
 const MCP: &str = "mcp";
 const MAX_SESSION_BYTES: usize = 256;
+/// The most mailboxes of one process or session that are tried.
+const MAX_LABELLED: usize = 1000;
+/// With more damaged names than this, it is the store that is damaged.
+const MAX_DAMAGED: usize = 16;
+/// How many mailboxes of format 1, whose readers have no labels, are searched as a session starts.
+const UNSEEN_AT_START: usize = 100;
+/// The bounds of that search for an agent that was already running, and so probably has a name.
+const UNSEEN_LATER: usize = 10_000;
+const UNSEEN_TIME: Duration = Duration::from_secs(3);
 
 /// The name that an agent holds.
 #[derive(Debug)]
@@ -25,7 +37,20 @@ pub struct Held {
     pub has_hooks: bool,
     /// Whether one of its subagents runs, whose events cannot be told from its own.
     pub in_subagent: bool,
+    /// If it has just claimed the name: those that it wanted more, but whose mailboxes are damaged.
+    pub damaged: Vec<String>,
 }
+
+/// What an agent found at a mailbox.
+enum Visit {
+    Held(Held),
+    AnotherAgent,
+    Nobody,
+    Damaged(Error),
+}
+
+/// Whether an agent may have a mailbox, in view of who was there.
+type May<'a> = &'a dyn Fn(Option<&Presence>) -> bool;
 
 /// The agent that ran this command, as its hook or as its MCP server.
 #[derive(Debug)]
@@ -97,7 +122,7 @@ impl Caller {
     pub fn check_in(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
         if self.me.program != MCP && self.me.session.is_none() {
             // A person trying the hook by hand, whose shell must not keep the name from an agent.
-            let held = |name| Held { name, has_hooks: true, in_subagent: false };
+            let held = |name| Held { name, has_hooks: true, in_subagent: false, damaged: vec![] };
             return Ok(self.wanted_names().next().map(held));
         }
         if self.moment == Moment::End {
@@ -108,8 +133,21 @@ impl Caller {
         }
         let is_free =
             |known: Option<&Presence>| known.is_none_or(|it| self.owns(it) || !is_live(it));
-        let claim = |name: String| self.hold(mailboxes, &name, is_free).transpose();
-        self.wanted_names().find_map(claim).transpose()
+        let mut damaged = Vec::new();
+        for name in self.wanted_names() {
+            // Damage beyond the reader's record would show only when the agent takes its mail.
+            let visit = match mailboxes.without_policy(&name)?.check().map_err(Error::from) {
+                Err(error) if error.is_damage() => Visit::Damaged(error),
+                checked => checked.and_then(|()| self.visit(mailboxes, &name, &is_free))?,
+            };
+            match visit {
+                Visit::Held(held) => return Ok(Some(Held { damaged, ..held })),
+                Visit::Damaged(error) if damaged.len() == MAX_DAMAGED => return Err(error),
+                Visit::Damaged(_) => damaged.push(name),
+                Visit::AnotherAgent | Visit::Nobody => {}
+            }
+        }
+        Ok(None)
     }
 
     /// Frees the agent's name, if it is leaving. Settle its mail first: a batch outlasts its lease
@@ -135,35 +173,128 @@ impl Caller {
     fn find(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
         let owned = |known: Option<&Presence>| known.is_some_and(|it| self.owns(it));
         let inherited = |known: Option<&Presence>| known.is_some_and(|it| self.is_process_of(it));
-        let first_of = |names: &[String], may: &dyn Fn(Option<&Presence>) -> bool| {
-            names.iter().find_map(|name| self.hold(mailboxes, name, may).transpose())
-        };
-
-        let mut used = Vec::new();
+        let (mut used, mut damaged) = (Vec::new(), 0);
         for name in self.wanted_names() {
-            if let Some(held) = self.hold(mailboxes, &name, owned)? {
-                return Ok(Some(held));
+            match self.visit(mailboxes, &name, &owned)? {
+                Visit::Held(held) => return Ok(Some(held)),
+                Visit::AnotherAgent => used.push(name),
+                Visit::Nobody => break,
+                Visit::Damaged(error) if damaged == MAX_DAMAGED => return Err(error),
+                Visit::Damaged(_) => damaged += 1,
             }
-            if mailboxes.without_policy(&name)?.presence()?.is_none() {
-                break;
-            }
-            used.push(name);
         }
         if self.may_succeed
-            && let Some(held) = first_of(&used, &inherited)
+            && let Some(held) = self.first_of(mailboxes, &used, &inherited)?
         {
-            return held.map(Some);
+            return Ok(Some(held));
         }
-        if self.given_name.is_some() || self.moment == (Moment::Start { afresh: true }) {
+        if self.moment == (Moment::Start { afresh: true }) {
             return Ok(None);
         }
-        // It may have moved to another directory, or its hooks alone may have been given a name.
-        let all = mailboxes.names()?;
-        let mut held = first_of(&all, &owned);
-        if held.is_none() && self.may_succeed {
-            held = first_of(&all, &inherited);
+
+        // It may have moved to another directory, its hooks alone may have been given a name, or
+        // a mailbox before its own may have been removed.
+        let labelled = self.labelled_names(mailboxes, self.own_labels())?;
+        if let Some(held) = self.first_of(mailboxes, &labelled, &owned)? {
+            return Ok(Some(held));
         }
-        held.transpose()
+        let of_servers = self.labelled_names(mailboxes, self.labels_of_mcp_servers())?;
+        if let Some(held) = self.first_of(mailboxes, &of_servers, &owned)? {
+            return Ok(Some(held));
+        }
+        if self.may_succeed
+            && let Some(held) = self.first_of(mailboxes, &labelled, &inherited)?
+        {
+            return Ok(Some(held));
+        }
+        let unseen = self.unseen_names(mailboxes)?;
+        match self.first_of(mailboxes, &unseen, &owned)? {
+            None if self.may_succeed => self.first_of(mailboxes, &unseen, &inherited),
+            held => Ok(held),
+        }
+    }
+
+    /// A record that this agent [owns](Self::owns) or inherits has one of these labels, unless its
+    /// MCP server wrote it before any hook ran.
+    fn own_labels(&self) -> Vec<String> {
+        let mut labels = Vec::from_iter(self.me.process_label());
+        if self.in_server || self.me.pid == 0 {
+            labels.extend(self.me.session_label());
+        }
+        if self.me.program == MCP {
+            labels.extend(Process::find(std::process::id()).as_ref().and_then(label_of));
+        }
+        labels
+    }
+
+    /// The labels of the MCP servers that this hook's agent has started.
+    fn labels_of_mcp_servers(&self) -> Vec<String> {
+        if self.me.program == MCP || self.in_server {
+            return Vec::new();
+        }
+        let Some(agent) = Process::find(self.me.pid) else { return Vec::new() };
+        let servers = Process::all().filter(|process| {
+            process.started >= agent.started
+                && process.arguments().iter().any(|word| word == MCP)
+                && Process::caller_of(process.pid).is_some_and(|caller| caller.pid == agent.pid)
+        });
+        servers.filter_map(|server| label_of(&server)).collect()
+    }
+
+    fn labelled_names(&self, mailboxes: &Mailboxes, labels: Vec<String>) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for label in labels {
+            names
+                .extend(mailboxes.labelled(&label, MAX_LABELLED)?.into_iter().map(|it| it.mailbox));
+        }
+        if let Some(given) = &self.given_name {
+            let with_suffix = |name: &str| {
+                name.rsplit_once('/').is_some_and(|(it, n)| it == given && n.parse::<u64>().is_ok())
+            };
+            names.retain(|name| with_suffix(name));
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// The mailboxes of format 1 that may be this agent's. One gets labels at its first write, and
+    /// an agent that finds none claims a name, so no agent searches twice.
+    fn unseen_names(&self, mailboxes: &Mailboxes) -> Result<Vec<String>> {
+        if self.given_name.is_some() {
+            return Ok(Vec::new());
+        }
+        let starts = matches!(self.moment, Moment::Start { .. });
+        let unseen =
+            mailboxes.labelled(UNSEEN, if starts { UNSEEN_AT_START } else { UNSEEN_LATER })?;
+        let (began, mut names) = (Instant::now(), Vec::new());
+        for name in unseen.into_iter().map(|it| it.mailbox) {
+            if began.elapsed() > UNSEEN_TIME {
+                break;
+            }
+            match mailboxes.without_policy(&name)?.presence().map_err(Error::from) {
+                Ok(Some(known)) if self.owns(&known) || self.is_process_of(&known) => {
+                    names.push(name);
+                }
+                Err(error) if !error.is_damage() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(names)
+    }
+
+    fn first_of(
+        &self,
+        mailboxes: &Mailboxes,
+        names: &[String],
+        may: May<'_>,
+    ) -> Result<Option<Held>> {
+        for name in names {
+            if let Visit::Held(held) = self.visit(mailboxes, name, may)? {
+                return Ok(Some(held));
+            }
+        }
+        Ok(None)
     }
 
     fn is_process_of(&self, known: &Presence) -> bool {
@@ -187,20 +318,24 @@ impl Caller {
     }
 
     /// Records the agent at the mailbox `name`, if `may` allows it in view of who was there.
-    fn hold(
-        &self,
-        mailboxes: &Mailboxes,
-        name: &str,
-        may: impl Fn(Option<&Presence>) -> bool,
-    ) -> Result<Option<Held>> {
+    fn visit(&self, mailboxes: &Mailboxes, name: &str, may: May<'_>) -> Result<Visit> {
+        let had_reader = Cell::new(false);
         let recorded = mailboxes.without_policy(name)?.update_presence(|known| {
+            had_reader.set(known.is_some());
             may(known).then(|| self.next_record(known.filter(|it| self.owns(it))))
-        })?;
-        Ok(recorded.map(|agent| Held {
-            name: name.to_owned(),
-            has_hooks: agent.program != MCP,
-            in_subagent: agent.subagents > 0,
-        }))
+        });
+        Ok(match recorded.map_err(Error::from) {
+            Ok(Some(agent)) => Visit::Held(Held {
+                name: name.to_owned(),
+                has_hooks: agent.program != MCP,
+                in_subagent: agent.subagents > 0,
+                damaged: Vec::new(),
+            }),
+            Ok(None) if had_reader.get() => Visit::AnotherAgent,
+            Ok(None) => Visit::Nobody,
+            Err(error) if error.is_damage() => Visit::Damaged(error),
+            Err(error) => return Err(error),
+        })
     }
 
     fn next_record(&self, own: Option<&Presence>) -> Presence {
@@ -226,4 +361,10 @@ impl Caller {
         };
         next
     }
+}
+
+fn label_of(process: &Process) -> Option<String> {
+    let mut agent = Presence::new(MCP, 0);
+    identify(&mut agent, process);
+    agent.process_label()
 }

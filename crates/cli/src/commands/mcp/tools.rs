@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use drift_guard_adapters::hooks::HookWording;
 use drift_guard_adapters::{At, Delivery, Outcome};
-use drift_guard_core::{Mailbox, Message, Seq, Site, TakeOptions, Timestamp, Waited};
+use drift_guard_core::{Message, Seq, Site, TakeOptions, Timestamp, Waited};
 use drift_guard_host::naming::{Caller, Held};
-use drift_guard_host::{Mailboxes, is_live};
+use drift_guard_host::{Mailboxes, Row};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{ContentBlock, Implementation, IntoContents, ServerCapabilities, ServerConfig};
 use rmcp::schemars::{self, JsonSchema};
@@ -102,12 +102,13 @@ impl Server {
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_agents(&self, call: Context) -> Result<String> {
         let me = self.check_in(&call).await?;
-        let list = |mailboxes: &Mailboxes| mailboxes.select(None)?.iter().map(describe).collect();
-        let mut agents: Vec<Value> = self.blocking(list).await?;
-        agents.sort_by_key(|agent| agent["live"] != true);
-        let total = agents.len();
-        agents.truncate(MAX_LISTED);
-        Ok(json!({"you": me.name, "agents": agents, "total": total}).to_string())
+        let listed = self.blocking(|mailboxes| Ok(mailboxes.agents(MAX_LISTED)?)).await?;
+        let agents: Vec<Value> = listed.rows.iter().map(describe).collect();
+        let mut answer = json!({"you": me.name, "agents": agents, "total": listed.total});
+        if listed.has_more {
+            answer["more_than_total"] = true.into();
+        }
+        Ok(answer.to_string())
     }
 
     /// Wait until there is mail for you, from anyone. Use it only if you cannot go on without.
@@ -217,18 +218,21 @@ where
     }
 }
 
-fn describe(mailbox: &Mailbox) -> Result<Value> {
-    let status = mailbox.status()?;
+fn describe(row: &Row) -> Value {
+    let Some(status) = row.status() else {
+        // The cause is left out: its advice, to remove the mailbox, is for a person.
+        return json!({"agent": row.name(), "live": false, "damaged": true});
+    };
     let presence = status.presence.as_deref();
     let last_seen = presence.map(|agent| agent.last_seen).max(status.last_read);
-    Ok(json!({
+    json!({
         "agent": status.agent,
-        "live": presence.is_some_and(is_live),
+        "live": row.is_live(),
         "program": presence.map(|agent| &agent.program),
         "directory": presence.map(|agent| &agent.directory),
         "last_seen_seconds_ago": last_seen.map(|at| Timestamp::now().since(at).as_secs()),
         "pending": status.pending,
-    }))
+    })
 }
 
 /// A failure goes to the model as the tool's result, so that it can do something about it.

@@ -48,7 +48,8 @@ impl Report {
 
     pub fn await_fate(&mut self, mailbox: &Mailbox, timeout: Option<Duration>) -> Result {
         if let Answer::Accepted(sent) = self.answer {
-            self.fate = mailbox.wait_for_fate(sent.seq(), timeout)?;
+            // The send has shown that the store is there, so any outage is waited out.
+            self.fate = mailbox.start_wait_for_fate(sent.seq(), timeout).resumed().block()?;
             if self.fate == Some(Fate::Undeliverable) {
                 let kept = mailbox.undeliverable()?.into_iter().find(|it| it.seq == sent.seq());
                 self.reason = kept.map(|it| it.reason);

@@ -1,18 +1,29 @@
 //! `drift-guard status`
 
+mod each_mailbox;
 mod hand_back;
+mod json_list;
 mod pending;
 mod undeliverable;
 
+use std::io::{self, IsTerminal};
+
 use clap::ArgGroup;
+use drift_guard_host::Mailboxes;
 
 use crate::globals::Globals;
-use crate::overview::Overview;
-use crate::{Result, output};
+use crate::overview::{Agent, Overview};
+use crate::selection::Selection;
+use crate::{Result, output, text};
+use json_list::JsonList;
+
+/// How many rows a terminal gets without `--limit`.
+const PAGE: usize = 100;
 
 const EXAMPLES: &str = "\
 Examples:
   drift-guard status
+  drift-guard status --limit 50 --after coder
   drift-guard status coder --pending
   drift-guard status coder --undeliverable
   drift-guard status coder --json | jq '.agents[0].policy'
@@ -22,8 +33,8 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("action"))]
 pub struct Args {
-    /// Only this agent's mailbox
-    agent: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
 
     /// List the pending mail, without taking it
     #[arg(long, group = "action")]
@@ -37,7 +48,8 @@ pub struct Args {
     #[arg(long, group = "action", requires = "agent")]
     clear: bool,
 
-    /// As --clear, mail in flight included, then delete the mailbox with its policy and history
+    /// As --clear, mail in flight included, then delete the mailbox with its policy and history.
+    /// Of a damaged mailbox, it prints what can still be read
     #[arg(long, group = "action", requires = "agent")]
     remove: bool,
 
@@ -49,32 +61,40 @@ pub struct Args {
 impl Args {
     pub fn run(self, globals: &Globals) -> Result {
         let mailboxes = globals.mailboxes()?;
-        let agent = self.agent.as_deref();
-        if let Some(agent) = agent {
-            if let Some(warning) = mailboxes.missing(agent)? {
-                output::note(warning);
-            }
-            if self.clear {
-                return hand_back::clear(&mailboxes.get(agent)?);
-            }
-            if self.remove {
-                return hand_back::remove(&mailboxes.get(agent)?);
-            }
+        self.selection.warn_if_missing(&mailboxes)?;
+        let next_after = match &self.selection.agent {
+            Some(agent) if self.clear => return hand_back::clear(&mailboxes.get(agent)?),
+            Some(agent) if self.remove => return hand_back::remove(&mailboxes, agent),
+            _ if self.pending => pending::list(&mailboxes, &self.selection, self.json)?,
+            _ if self.undeliverable => undeliverable::list(&mailboxes, &self.selection, self.json)?,
+            _ if self.json => self.print_json(&mailboxes)?,
+            _ => self.print_table(&mailboxes)?,
+        };
+        if let Some(last) = next_after.filter(|_| !self.json) {
+            let last = text::shell_word(&last);
+            output::note(format_args!("there are more mailboxes (see them with --after={last})"));
         }
-        if self.pending {
-            return pending::list(&mailboxes.select(agent)?, self.json);
+        Ok(())
+    }
+
+    fn print_json(&self, mailboxes: &Mailboxes) -> Result<Option<String>> {
+        let mut list = JsonList::new("agents");
+        let push = |name: &str| list.push(&Agent::from(&mailboxes.row(name)?));
+        let next_after = self.selection.for_each(mailboxes, usize::MAX, push)?;
+        list.finish(next_after.as_deref())?;
+        Ok(next_after)
+    }
+
+    fn print_table(&self, mailboxes: &Mailboxes) -> Result<Option<String>> {
+        let is_paged = self.selection.limit.is_none() && io::stdout().is_terminal();
+        let at_most = if is_paged { PAGE } else { usize::MAX };
+        let overview = Overview::new(self.selection.rows(mailboxes, at_most)?);
+        match &self.selection.after {
+            _ if !overview.is_empty() => output::print(overview.table().to_string())?,
+            Some(after) => output::note(format_args!("there is no mailbox after {after:?}")),
+            None => output::note("there are no mailboxes yet (make one with `drift-guard send`)"),
         }
-        if self.undeliverable {
-            return undeliverable::list(&mailboxes.select(agent)?, self.json);
-        }
-        let overview = Overview::read(&mailboxes, agent)?;
-        if self.json {
-            return output::print_json(&overview);
-        }
-        if overview.is_empty() {
-            output::note("there are no mailboxes yet (make one with `drift-guard send`)");
-            return Ok(());
-        }
-        output::print(overview.table().to_string())
+        overview.note_damage();
+        Ok(overview.next_after)
     }
 }

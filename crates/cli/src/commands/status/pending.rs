@@ -1,19 +1,18 @@
 //! `status --pending`
 
-use drift_guard_core::{Mailbox, Message, Seq, Timestamp};
+use drift_guard_core::{Entry, Mailbox, Message, Seq, Timestamp};
+use drift_guard_host::Mailboxes;
 use serde::Serialize;
 
+use super::each_mailbox::each_mailbox;
+use super::json_list::JsonList;
+use crate::selection::Selection;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 use crate::{Result, output, text};
 
 /// How much of a text the table shows. The JSON has all of it.
 const TEXT_COLUMNS: usize = 100;
-
-#[derive(Serialize)]
-struct Listing<'a> {
-    messages: Vec<Pending<'a>>,
-}
 
 #[derive(Serialize)]
 struct Pending<'a> {
@@ -24,25 +23,20 @@ struct Pending<'a> {
     message: Message,
 }
 
-pub fn list(mailboxes: &[Mailbox], json: bool) -> Result {
-    let mut messages = Vec::new();
-    for mailbox in mailboxes {
-        messages.extend(mailbox.peek(usize::MAX)?.into_iter().map(|entry| Pending {
-            agent: mailbox.name(),
-            seq: entry.seq,
-            sent_at: entry.sent_at,
-            message: entry.message,
-        }));
-    }
+/// Returns the next page's `--after`.
+pub fn list(mailboxes: &Mailboxes, selection: &Selection, json: bool) -> Result<Option<String>> {
+    let read = |mailbox: &Mailbox| mailbox.peek(usize::MAX);
     if json {
-        return output::print_json(&Listing { messages });
-    }
-    if messages.is_empty() {
-        output::note("no mail is pending");
-        return Ok(());
+        let mut list = JsonList::new("messages");
+        let next_after = each_mailbox(mailboxes, selection, read, |agent, entries| {
+            entries.into_iter().try_for_each(|Entry { seq, sent_at, message, .. }| {
+                list.push(&Pending { agent, seq, sent_at, message })
+            })
+        })?;
+        list.finish(next_after.as_deref())?;
+        return Ok(next_after);
     }
 
-    let now = Timestamp::now();
     let mut table = Table::new([
         ("AGENT", Left),
         ("SEQ", Right),
@@ -51,15 +45,26 @@ pub fn list(mailboxes: &[Mailbox], json: bool) -> Result {
         ("KIND", Left),
         ("TEXT", Left),
     ]);
-    for Pending { agent, seq, sent_at, message } in messages {
-        table.row([
-            agent,
-            &seq.to_string(),
-            &text::age(now.since(sent_at.unwrap_or(now))),
-            message.sender(),
-            &format!("{}{}", message.kind(), if message.is_urgent() { ", urgent" } else { "" }),
-            &text::clip(&text::inert(message.text()), TEXT_COLUMNS),
-        ]);
+    let mut has_any = false;
+    let next_after = each_mailbox(mailboxes, selection, read, |agent, entries| {
+        let now = Timestamp::now();
+        has_any |= !entries.is_empty();
+        for Entry { seq, sent_at, message, .. } in entries {
+            table.row([
+                agent,
+                &seq.to_string(),
+                &text::age(now.since(sent_at.unwrap_or(now))),
+                message.sender(),
+                &format!("{}{}", message.kind(), if message.is_urgent() { ", urgent" } else { "" }),
+                &text::clip(&text::inert(message.text()), TEXT_COLUMNS),
+            ]);
+        }
+        Ok(())
+    })?;
+    if has_any {
+        output::print(table.to_string())?;
+    } else {
+        output::note("no mail is pending");
     }
-    output::print(table.to_string())
+    Ok(next_after)
 }

@@ -1,14 +1,13 @@
 //! `status --undeliverable`
 
 use drift_guard_core::{Mailbox, Message, Seq};
+use drift_guard_host::Mailboxes;
 use serde::Serialize;
 
+use super::each_mailbox::each_mailbox;
+use super::json_list::JsonList;
+use crate::selection::Selection;
 use crate::{Result, output, text};
-
-#[derive(Serialize)]
-struct Listing<'a> {
-    messages: Vec<Undeliverable<'a>>,
-}
 
 #[derive(Serialize)]
 struct Undeliverable<'a> {
@@ -19,30 +18,32 @@ struct Undeliverable<'a> {
     message: Message,
 }
 
-pub fn list(mailboxes: &[Mailbox], json: bool) -> Result {
-    let (mut messages, mut has_any) = (Vec::new(), false);
-    for mailbox in mailboxes {
-        let (agent, total) = (mailbox.name(), mailbox.status()?.counters.undeliverable);
-        let kept = mailbox.undeliverable()?;
+/// Returns the next page's `--after`.
+pub fn list(mailboxes: &Mailboxes, selection: &Selection, json: bool) -> Result<Option<String>> {
+    let read = |mailbox: &Mailbox| {
+        Ok((mailbox.status()?.counters.undeliverable, mailbox.undeliverable()?))
+    };
+    let (mut list, mut paragraphs, mut has_any) = (JsonList::new("messages"), Vec::new(), false);
+    let next_after = each_mailbox(mailboxes, selection, read, |agent, (total, kept)| {
         if total > kept.len() as u64 {
             let kept = kept.len();
             output::note(format_args!("{agent:?} has kept only the latest {kept} of {total}"));
         }
         has_any |= total > 0 || !kept.is_empty();
-        messages.extend(kept.into_iter().map(|it| Undeliverable {
-            agent,
-            seq: it.seq,
-            reason: it.reason,
-            message: it.message,
-        }));
-    }
+        for it in kept {
+            let it = Undeliverable { agent, seq: it.seq, reason: it.reason, message: it.message };
+            if json { list.push(&it)? } else { paragraphs.push(paragraph(&it)) }
+        }
+        Ok(())
+    })?;
     if json {
-        return output::print_json(&Listing { messages });
-    }
-    if !has_any {
+        list.finish(next_after.as_deref())?;
+    } else if has_any {
+        output::print(paragraphs.join("\n"))?;
+    } else {
         output::note("no mail is undeliverable");
     }
-    output::print(messages.iter().map(paragraph).collect::<Vec<_>>().join("\n"))
+    Ok(next_after)
 }
 
 /// Not a table's row, since the reason and the text are both long, and both shown whole.

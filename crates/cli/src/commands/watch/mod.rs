@@ -1,6 +1,7 @@
 //! `drift-guard watch`
 
 mod screen;
+mod whole_store;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
@@ -9,9 +10,11 @@ use drift_guard_core::words::{Span, parse_duration};
 use drift_guard_host::Mailboxes;
 
 use crate::globals::Globals;
-use crate::overview::Overview;
+use crate::overview::{self, Overview};
+use crate::selection::Selection;
 use crate::{Error, Result, output, text};
 use screen::Screen;
+use whole_store::WholeStore;
 
 const EXAMPLES: &str = "\
 Press q to leave. Into a pipe or a file, it prints the figures again whenever they change.
@@ -27,8 +30,8 @@ const INTERVALS: std::ops::RangeInclusive<Duration> =
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Only this agent's mailbox
-    agent: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
 
     /// How often to look
     #[arg(long, value_name = "DURATION", default_value = "500ms", value_parser = parse_interval)]
@@ -42,57 +45,74 @@ pub struct Args {
 impl Args {
     pub fn run(self, globals: &Globals) -> Result {
         let mailboxes = globals.mailboxes()?;
-        if let Some(agent) = &self.agent
-            && let Some(warning) = mailboxes.missing(agent)?
-        {
-            output::note(warning);
-        }
-        // A store that is down at the start is an error. Later, it is waited for.
-        let first = Overview::read(&mailboxes, self.agent.as_deref())?;
+        self.selection.warn_if_missing(&mailboxes)?;
         let can_draw = io::stdout().is_terminal()
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        // A store that is down at the start is an error. Later, it is waited for.
         if can_draw && !self.json {
-            self.draw(&mailboxes, first)
-                .map_err(|error| Error::Failed(format!("cannot use the terminal: {error}")))
-        } else {
-            self.log(&mailboxes, first)
+            let first = self.read(&mailboxes, screen::rows_that_fit())?;
+            return self
+                .draw(&mailboxes, first)
+                .map_err(|error| Error::Failed(format!("cannot use the terminal: {error}")));
         }
+        if self.selection.agent.is_some() || self.selection.limit.is_some() {
+            let mut last: Option<Overview> = None;
+            return self.log(|even_if_same| {
+                let fresh = self.read(&mailboxes, usize::MAX)?;
+                let is_news =
+                    even_if_same || last.as_ref().is_none_or(|it| it.differs_from(&fresh));
+                Ok(is_news.then(|| last.insert(fresh).clone()))
+            });
+        }
+        let mut store = WholeStore::new(&mailboxes, self.selection.after.as_deref());
+        self.log(|even_if_same| {
+            let is_news = store.refresh(overview::differ)? || even_if_same;
+            Ok(is_news.then(|| Overview::new((store.rows(), None))))
+        })
+    }
+
+    fn read(&self, mailboxes: &Mailboxes, at_most: usize) -> Result<Overview> {
+        self.selection.rows(mailboxes, at_most).map(Overview::new)
     }
 
     fn draw(&self, mailboxes: &Mailboxes, mut overview: Overview) -> io::Result<()> {
         let mut screen = Screen::enter()?;
         let mut failure = None;
         loop {
+            let more = overview.next_after.as_deref().map(|last| {
+                text::inert(&format!("and more: see --after={}", text::shell_word(last)))
+            });
             let footer = match &failure {
                 Some(error) => text::inert(&text::mask_urls(&format!("out of date: {error}"))),
                 None => format!("every {}; q to leave", Span(self.interval)),
             };
-            screen.draw(&overview.table().to_string(), &footer)?;
+            screen.draw(&overview.table().to_string(), [&more.unwrap_or_default(), &footer])?;
             if screen.user_leaves_within(self.interval)? {
                 return Ok(());
             }
-            failure = Overview::read(mailboxes, self.agent.as_deref())
-                .map(|fresh| overview = fresh)
-                .err();
+            let fresh = self.read(mailboxes, screen::rows_that_fit());
+            failure = fresh.map(|fresh| overview = fresh).err();
         }
     }
 
-    fn log(&self, mailboxes: &Mailboxes, first: Overview) -> Result {
-        let (mut latest, mut shown): (Result<Overview>, _) = (Ok(first), None);
+    /// `look` gives the figures if they have changed, and in any case if it is passed `true`.
+    fn log(&self, mut look: impl FnMut(bool) -> Result<Option<Overview>>) -> Result {
+        let (mut latest, mut failure) = (Ok(look(true)?), None);
         loop {
-            let state = Some(latest.as_ref().map(Overview::events).map_err(Error::to_string));
-            if state != shown {
-                shown = state;
-                match latest {
-                    Ok(overview) if self.json => output::print(output::json_line(&overview)?)?,
-                    Ok(overview) => output::print(format!("{}\n", overview.table()))?,
-                    Err(error) => output::note(format_args!("{error}; trying again")),
+            let earlier =
+                std::mem::replace(&mut failure, latest.as_ref().err().map(Error::to_string));
+            match latest {
+                Ok(Some(overview)) if self.json => output::print(output::json_line(&overview)?)?,
+                Ok(Some(overview)) => output::print(format!("{}\n", overview.table()))?,
+                Err(error) if failure != earlier => {
+                    output::note(format_args!("{error}; trying again"));
                 }
+                _ => {}
             }
             if reader_leaves_within(self.interval) {
                 return Ok(());
             }
-            latest = Overview::read(mailboxes, self.agent.as_deref());
+            latest = look(failure.is_some());
         }
     }
 }

@@ -33,17 +33,11 @@ impl Screen {
     }
 
     /// Shows as much of `body` as fits above `footer`.
-    pub fn draw(&mut self, body: &str, footer: &str) -> io::Result<()> {
-        let size = terminal::size().ok().filter(|(columns, rows)| *columns > 0 && *rows > 0);
-        let (columns, rows) = size.unwrap_or((80, 24));
-        let room = usize::from(rows).saturating_sub(2);
-        let gap = match body.lines().count().saturating_sub(room) {
-            0 => String::new(),
-            hidden => format!("and {hidden} more"),
-        };
-
+    pub fn draw(&mut self, body: &str, footer: [&str; 2]) -> io::Result<()> {
+        let (columns, rows) = size();
+        let room = usize::from(rows).saturating_sub(footer.len());
         let mut frame = Vec::new();
-        for (row, line) in (0..rows).zip(body.lines().take(room).chain([&gap, footer])) {
+        for (row, line) in (0..rows).zip(body.lines().take(room).chain(footer)) {
             // The last column stays free: from there, clearing would erase what was just drawn.
             let line = text::clip(line, usize::from(columns) - 1);
             queue!(frame, cursor::MoveTo(0, row), Print(line), Clear(ClearType::UntilNewLine))?;
@@ -69,6 +63,15 @@ impl Screen {
         }
         Ok(true)
     }
+}
+
+/// How many mailboxes fit between the heading and the footer.
+pub fn rows_that_fit() -> usize {
+    usize::from(size().1).saturating_sub(3).max(1)
+}
+
+fn size() -> (u16, u16) {
+    terminal::size().ok().filter(|(columns, rows)| *columns > 0 && *rows > 0).unwrap_or((80, 24))
 }
 
 fn leaves(key: KeyEvent) -> bool {
