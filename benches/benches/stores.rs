@@ -20,6 +20,8 @@ fn main() {
         for depth in [1, 10_000] {
             redis(report, &mut table, depth);
         }
+        #[cfg(feature = "postgres")]
+        postgres::run(report, &mut table);
         report.table("stores", &table);
     });
 }
@@ -55,6 +57,113 @@ fn redis(report: &mut Report, table: &mut Table, depth: usize) {
         })
     };
     compete(report, table, ("Redis `XADD`", bare), depth, |_| server.url());
+}
+
+#[cfg(feature = "postgres")]
+mod postgres {
+    use std::sync::mpsc;
+    use std::time::{Duration, Instant};
+
+    use drift_guard_benches::{Contest, Report, Table, message, time};
+    use drift_guard_core::Mailbox;
+    use drift_guard_testkit::PostgresServer;
+
+    use super::{BARE, compete};
+
+    /// With `fsync`, as a server is usually run; and without, which leaves only the store's own cost.
+    pub fn run(report: &mut Report, sends: &mut Table) {
+        let mut wakes = Table::new(["peer", "its ns", "send to wake ÷ peer"]);
+        for fsync in ["on", "off"] {
+            let server = PostgresServer::start(&[&format!("fsync = {fsync}")]);
+            for depth in [1, 10_000] {
+                send(report, sends, &server, fsync, depth);
+            }
+            wake(report, &mut wakes, &server, fsync);
+        }
+        report.table("postgres-wake", &wakes);
+    }
+
+    /// The peer is a prepared statement, over the same loopback TCP.
+    fn send(
+        report: &mut Report,
+        table: &mut Table,
+        server: &PostgresServer,
+        fsync: &str,
+        depth: usize,
+    ) {
+        let peer = server.connect_by_tcp();
+        peer.run("CREATE TABLE IF NOT EXISTS mail (sender text, text text)");
+        let insert = peer.call(async |it| it.prepare("INSERT INTO mail VALUES ($1, $2)").await);
+        let bare = |count| {
+            time(count, || {
+                let message = message("agent-0");
+                peer.call(async |it| {
+                    it.execute(&insert, &[&message.sender(), &message.text()]).await
+                });
+            })
+        };
+        let name = format!("Postgres `INSERT`, `fsync = {fsync}`");
+        compete(report, table, (&name, bare), depth, |_| {
+            format!("{}&schema=depth_{depth}", server.url())
+        });
+    }
+
+    fn wake(report: &mut Report, table: &mut Table, server: &PostgresServer, fsync: &str) {
+        let (notifier, mut listener) = (server.connect_by_tcp(), server.connect_by_tcp());
+        listener.run("LISTEN mail");
+        let bare = waker(
+            move || drop(notifier.run("NOTIFY mail")),
+            move || {
+                listener.wait_for_notification();
+                Instant::now()
+            },
+        );
+        // Two stores, as in two processes, so that the wake goes through the server.
+        let [sender, waiter] = ["sender", "waiter"].map(|name| {
+            let store =
+                drift_guard_store::open(format!("{}&application_name={name}", server.url()));
+            let mailbox = Mailbox::builder().store(store.expect("the URL is valid")).open("coder");
+            mailbox.expect("the name is valid")
+        });
+        let ours = waker(
+            move || assert!(sender.send(message("agent-0")).is_ok()),
+            move || {
+                waiter.wait(None).expect("the store is up");
+                let woke = Instant::now();
+                let batch = waiter.take().expect("the store is up").expect("there is mail");
+                batch.commit().expect("the store is up");
+                woke
+            },
+        );
+        let name = format!("`NOTIFY`, `fsync = {fsync}`");
+        let contest = Contest::new(&name).with(BARE, bare).with("send", ours);
+        let Some(timings) = report.time(contest) else { return };
+        table.row([
+            name,
+            format!("{:.0}", timings.nanos(BARE)),
+            timings.ratio("send", BARE).to_string(),
+        ]);
+    }
+
+    /// Times from the start of `send` until `wait`, on another thread, says that it woke.
+    fn waker(
+        mut send: impl FnMut(),
+        mut wait: impl FnMut() -> Instant + Send + 'static,
+    ) -> impl FnMut(u64) -> Duration {
+        let ((ask, asked), (tell, told)) = (mpsc::channel(), mpsc::channel());
+        std::thread::spawn(move || asked.iter().try_for_each(|()| tell.send(wait())));
+        let mut once = move || {
+            ask.send(()).expect("the thread runs");
+            // Long enough for the waiter to look, and fall asleep.
+            std::thread::sleep(Duration::from_millis(2));
+            let began = Instant::now();
+            send();
+            told.recv().expect("the thread runs").duration_since(began)
+        };
+        // The first wake pays for the connections.
+        once();
+        move |count| (0..count).map(|_| once()).sum()
+    }
 }
 
 fn compete(

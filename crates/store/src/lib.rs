@@ -17,12 +17,17 @@
 //! ```
 
 // The shared layer serves both stores; with one of them left out, parts of it have no caller.
-#![cfg_attr(not(all(feature = "sqlite", feature = "redis")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "sqlite", feature = "redis", feature = "postgres")),
+    allow(dead_code, unused_imports)
+)]
 
 mod failure;
 mod format;
 mod ledger;
 mod location;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(any(feature = "postgres", feature = "redis"))]
@@ -55,6 +60,7 @@ struct StoresPage;
 /// | `mail.db`, `sqlite:///var/mail.db?sync=full` | a SQLite file, made on first use |
 /// | `redis://:password@host:6379/0` | Redis or Valkey; `rediss://` for TLS |
 /// | `redis+cluster://host1:6379,host2:6379` | a cluster; `rediss+cluster://` for TLS |
+/// | `postgres://user:password@host:5432/database` | Postgres, with libpq's options |
 ///
 /// This does no I/O, so an error here always means that the location is malformed. A store that is
 /// down or damaged fails the mailbox's calls with [`drift_guard_core::Error::Store`], and is tried
@@ -85,6 +91,11 @@ fn make(location: &OsStr, parsed: Location) -> Result<Arc<dyn Store>, LocationEr
         Location::Sqlite(file) => Ok(Arc::new(sqlite::Sqlite::new(file))),
         #[cfg(feature = "redis")]
         Location::Redis(server) => Ok(Arc::new(redis::Redis::new(server))),
+        #[cfg(feature = "postgres")]
+        Location::Postgres(database) => match postgres::Postgres::new(database) {
+            Ok(store) => Ok(Arc::new(store)),
+            Err(problem) => Err(LocationError::new(location, problem)),
+        },
         #[allow(unreachable_patterns, reason = "reached when a feature is off")]
         other => Err(LocationError::new(
             location,

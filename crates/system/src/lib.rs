@@ -22,4 +22,4 @@ pub use directory::name_of_directory;
 pub use liveness::{identify, is_live};
 #[cfg(feature = "liveness")]
 pub use process::Process;
-pub use redact::{mask_url, may_hold_options, redact};
+pub use redact::{is_keyword_list, mask_url, may_hold_options, redact};

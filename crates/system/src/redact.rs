@@ -1,7 +1,24 @@
 //! Showing a location without its secrets.
 
 const MASK: &str = "***";
-const HARMLESS_OPTIONS: &[&str] = &["sync", "timeout", "ca", "cert", "key"];
+const HARMLESS_OPTIONS: &[&str] = &[
+    "sync",
+    "timeout",
+    "ca",
+    "cert",
+    "key",
+    "schema",
+    "host",
+    "port",
+    "dbname",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "channel_binding",
+    "connect_timeout",
+    "application_name",
+];
 
 /// A path or URL that is safe to print: credentials are replaced by `***`, also in a URL that is
 /// malformed.
@@ -12,6 +29,9 @@ const HARMLESS_OPTIONS: &[&str] = &["sync", "timeout", "ca", "cert", "key"];
 /// assert_eq!(shown, "rediss://***@mail.example:6380/1");
 /// ```
 pub fn redact(location: &str) -> String {
+    if is_keyword_list(location) {
+        return MASK.to_owned();
+    }
     let Some((scheme, rest)) = split_scheme(location) else { return location.to_owned() };
     let is_file = scheme.to_ascii_lowercase().starts_with("sqlite:");
     let (credentials, rest) = match rest.rsplit_once('@').filter(|_| !is_file) {
@@ -37,6 +57,16 @@ pub fn redact(location: &str) -> String {
 /// Hides the password of `word`, if it is a URL that may have one.
 pub fn mask_url(word: &str) -> String {
     if word.contains("://") && word.contains(['@', '?']) { redact(word) } else { word.into() }
+}
+
+/// Whether `text` is libpq's other way to name a database, as in `host=db password=secret`.
+pub fn is_keyword_list(text: &str) -> bool {
+    let keywords = ["host", "hostaddr", "port", "dbname", "user", "password", "sslmode"];
+    text.split_once('=').is_some_and(|(first, rest)| {
+        keywords.contains(&&*first.trim().to_ascii_lowercase())
+            && rest.contains([' ', ';'])
+            && rest.contains('=')
+    })
 }
 
 /// The scheme with its punctuation, and the rest. `None` for a plain path.

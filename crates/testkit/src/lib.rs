@@ -7,6 +7,8 @@
 
 mod bulk;
 mod model;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "redis")]
 mod redis_server;
 
@@ -14,5 +16,7 @@ pub use bulk::{Bulk, FORMATS};
 pub use model::{
     Api, ApiError, Call, Exchange, Fault, Model, Moment, Order, Outcome, Reply, Request, Turn,
 };
+#[cfg(feature = "postgres")]
+pub use postgres::{PgBouncer, PostgresClient, PostgresServer};
 #[cfg(feature = "redis")]
 pub use redis_server::{RedisServer, SPARE_PORT};

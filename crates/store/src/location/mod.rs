@@ -1,6 +1,7 @@
 //! Where a store is, as people write it.
 
 mod absolute;
+mod database;
 mod server;
 
 use std::ffi::OsStr;
@@ -8,15 +9,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use absolute::absolute;
+pub(crate) use database::{Database, SslMode};
 use drift_guard_core::words::{parse_duration, same_word, suggest};
-use drift_guard_system::redact;
+use drift_guard_system::{is_keyword_list, redact};
 use percent_encoding::percent_decode_str;
 pub(crate) use server::{Address, Server, Tls};
 
 /// The environment variable that names the store when nothing else does.
 pub const STORE_VARIABLE: &str = "DRIFT_GUARD_STORE";
 
-const SCHEMES: &[&str] = &["sqlite", "redis", "rediss", "redis+cluster", "rediss+cluster"];
+const SCHEMES: &[&str] =
+    &["sqlite", "redis", "rediss", "redis+cluster", "rediss+cluster", "postgres", "postgresql"];
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A store's path or URL is malformed. The text holds no password.
@@ -54,6 +57,7 @@ fn state_directory() -> Option<PathBuf> {
 pub(crate) enum Location {
     Sqlite(File),
     Redis(Server),
+    Postgres(Database),
 }
 
 #[derive(Debug)]
@@ -79,8 +83,13 @@ impl Location {
     fn from_text(text: &str) -> Result<Self, String> {
         let (scheme, rest) = text.split_once(':').unwrap_or(("", text));
         let scheme = scheme.to_ascii_lowercase().replace("valkey", "redis");
+        // SQLAlchemy's URLs name its driver, as in `postgresql+psycopg`.
+        let scheme = if scheme.starts_with("postgresql+") { "postgresql".into() } else { scheme };
         match (scheme.as_str(), rest.strip_prefix("//")) {
             ("sqlite", path) => File::from_url(path.unwrap_or(rest)).map(Self::Sqlite),
+            ("postgres" | "postgresql", Some(rest)) => {
+                Database::from_url(rest, redact(text)).map(Self::Postgres)
+            }
             (known, Some(rest)) if SCHEMES.contains(&known) => {
                 Server::from_url(known, rest, redact(text)).map(Self::Redis)
             }
@@ -90,8 +99,12 @@ impl Location {
             _ if text.contains("://") => {
                 Err(format!("the scheme is unknown; {}", suggest(&scheme, SCHEMES)))
             }
-            _ if is_bare_address(text) => {
-                Err("it looks like a server (start with redis://, or with ./ for a file)".into())
+            _ if is_bare_address(text) => Err(
+                "it looks like a server (start with redis:// or postgres://, or with ./ for a file)"
+                    .into(),
+            ),
+            _ if is_keyword_list(text) => {
+                Err("write it as a URL: postgres://user:password@host:5432/database".into())
             }
             _ => File::at(text.as_ref()).map(Self::Sqlite),
         }
@@ -101,6 +114,7 @@ impl Location {
         match self {
             Self::Sqlite(_) => "sqlite",
             Self::Redis(_) => "redis",
+            Self::Postgres(_) => "postgres",
         }
     }
 }
@@ -114,7 +128,9 @@ fn is_bare_address(text: &str) -> bool {
 impl File {
     fn at(path: &Path) -> Result<Self, String> {
         if path.as_os_str().is_empty() {
-            return Err("it is empty (give a path, or a sqlite:// or redis:// URL)".into());
+            return Err(
+                "it is empty (give a path, or a sqlite://, redis:// or postgres:// URL)".into()
+            );
         }
         if path == Path::new(":memory:") {
             return Err("a store is shared, so it needs a file".into());

@@ -51,6 +51,10 @@ fn play() {
     match role.split('\n').collect::<Vec<_>>()[..] {
         ["send", url, directory, name, count] => crate::soak::send(url, directory, name, count),
         ["take", url, directory, name] => crate::soak::take(url, directory, name),
+        ["send-one", url, text] => {
+            crate::place::mailbox(url).send(crate::place::note(text)).unwrap();
+        }
+        ["work", url, directory] => crate::service::work_for_ever(url, directory),
         ["create", directory] => crate::sqlite::send_to_new_files(directory),
         ["fill", url] => crate::sqlite::send_until_the_disk_is_full(url),
         ["read-only", url] => crate::sqlite::be_refused_as_read_only(url),

@@ -1,4 +1,4 @@
-//! What holds on both stores.
+//! What holds on every store.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -119,7 +119,7 @@ fn a_late_commit_leaves_another_takers_batch(place: &Place) {
     assert_eq!(pending_texts(&slow), ["first"]);
 }
 
-fn two_takers_never_hold_the_same_message(place: &Place) {
+pub fn two_takers_never_hold_the_same_message(place: &Place) {
     const EACH: usize = 150;
     let policy = roomy().with_boundary_bytes(400).with_lease(Duration::from_secs(3600));
     let (delivered, held) = (Mutex::new(BTreeSet::new()), AtomicBool::new(false));

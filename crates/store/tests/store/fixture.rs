@@ -205,6 +205,11 @@ fn check_history(place: &Place) {
 }
 
 fn load(place: &Place, version: &str) {
+    #[cfg(feature = "postgres-tests")]
+    if let Some(server) = &place.postgres {
+        server.run(&fs::read_to_string(path(&format!("{version}.sql"))).unwrap());
+        return;
+    }
     #[cfg(feature = "redis-tests")]
     if let Some(server) = &place.server {
         use ::redis::ConnectionLike;
@@ -227,12 +232,13 @@ fn names(place: &Place) -> Vec<String> {
 }
 
 on_every_store! {
+    what_this_release_writes_reads_the_same,
+    format_2_opens_whole,
+    @not_on_postgres
     format_1_is_read_as_it_is_and_upgraded_by_a_write,
     format_1_opens_whole_after_its_upgrade,
     a_receipt_of_format_1_settles_its_batch,
     the_upgrade_is_one_warning,
-    format_2_opens_whole,
-    what_this_release_writes_reads_the_same,
 }
 
 fn format_1_is_read_as_it_is_and_upgraded_by_a_write(place: &Place) {
@@ -314,6 +320,26 @@ fn regenerate_sqlite() {
     let connection = rusqlite::Connection::open(file.path()).unwrap();
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     fs::copy(file.path(), path("v2.db")).unwrap();
+}
+
+#[cfg(feature = "postgres-tests")]
+#[test]
+#[ignore = "rewrites a fixture of format 2; once a format is released, its fixtures must not change"]
+fn regenerate_postgres() {
+    let place = Place::postgres();
+    write(&place);
+    // The functions are stored too, and a later release must be able to call them as they are.
+    let schema = include_str!("../../src/postgres/schema.sql").lines();
+    let schema: Vec<_> = schema.filter(|line| !line.trim().starts_with("--")).collect();
+    let schema = schema.join("\n").replace("{schema}", "drift_guard");
+    let mut script = format!("CREATE SCHEMA drift_guard;{schema}\nDELETE FROM drift_guard.feed;\n");
+    for table in ["mailboxes", "records", "labels", "feed"].map(|it| format!("drift_guard.{it}")) {
+        let select = format!("SELECT quote_literal(it) FROM {table} AS it ORDER BY it");
+        for row in place.postgres.as_ref().unwrap().run(&select) {
+            script += &format!("INSERT INTO {table} SELECT ({row}::{table}).*;\n");
+        }
+    }
+    fs::write(path("v2.sql"), script).unwrap();
 }
 
 #[cfg(feature = "redis-tests")]

@@ -8,9 +8,12 @@ mod fixture;
 mod later_release;
 mod locations;
 mod place;
+#[cfg(feature = "postgres-tests")]
+mod postgres;
 mod records;
 #[cfg(feature = "redis-tests")]
 mod redis;
+mod service;
 mod soak;
 mod sqlite;
 mod sqlite_backup;

@@ -1,9 +1,14 @@
-//! A throwaway store of either kind.
+//! A throwaway store of any kind.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use drift_guard_core::{Error, Mailbox, MailboxBuilder, Message, Policy};
+use drift_guard_store::Store;
+#[cfg(feature = "postgres-tests")]
+use drift_guard_testkit::PostgresServer;
 #[cfg(feature = "redis-tests")]
 use drift_guard_testkit::RedisServer;
 use tempfile::TempDir;
@@ -13,6 +18,8 @@ pub struct Place {
     pub directory: TempDir,
     #[cfg(feature = "redis-tests")]
     pub server: Option<RedisServer>,
+    #[cfg(feature = "postgres-tests")]
+    pub postgres: Option<PostgresServer>,
 }
 
 impl Place {
@@ -23,6 +30,8 @@ impl Place {
             directory,
             #[cfg(feature = "redis-tests")]
             server: None,
+            #[cfg(feature = "postgres-tests")]
+            postgres: None,
         }
     }
 
@@ -34,6 +43,20 @@ impl Place {
     #[cfg(feature = "redis-tests")]
     pub fn on(server: RedisServer) -> Self {
         Self { url: server.url(), server: Some(server), ..Self::sqlite() }
+    }
+
+    #[cfg(feature = "postgres-tests")]
+    pub fn postgres() -> Self {
+        let server = PostgresServer::start(&[]);
+        Self { url: server.url(), postgres: Some(server), ..Self::sqlite() }
+    }
+
+    /// Kills its server, if it has one, and starts it again.
+    pub fn restart(&mut self) {
+        #[cfg(feature = "redis-tests")]
+        self.server.iter_mut().for_each(RedisServer::restart);
+        #[cfg(feature = "postgres-tests")]
+        self.postgres.iter_mut().for_each(PostgresServer::restart);
     }
 
     /// The SQLite file.
@@ -55,8 +78,15 @@ impl Place {
     }
 }
 
+/// A store with its own cache and connections: `open` shares one only for the very same text.
+pub fn store(url: &str) -> Arc<dyn Store> {
+    static OPENED: AtomicUsize = AtomicUsize::new(1);
+    let padding = " ".repeat(OPENED.fetch_add(1, Ordering::Relaxed));
+    drift_guard_store::open(format!("{url}{padding}")).unwrap()
+}
+
 pub fn builder(url: &str) -> MailboxBuilder {
-    Mailbox::builder().store(drift_guard_store::open(url).unwrap())
+    Mailbox::builder().store(store(url))
 }
 
 pub fn mailbox(url: &str) -> Mailbox {
@@ -98,15 +128,22 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Makes a test for each store of each function that takes a [`Place`].
+/// Makes a test for each store of each function that takes a [`Place`]. Postgres never had
+/// format 1, so the tests of that come after `@not_on_postgres`.
 macro_rules! on_every_store {
-    ($($test:ident,)+) => {
+    ($($test:ident,)+ $(@not_on_postgres $($old:ident,)+)?) => {
         mod sqlite {
             $(#[test] fn $test() { super::$test(&super::Place::sqlite()) })+
+            $($(#[test] fn $old() { super::$old(&super::Place::sqlite()) })+)?
         }
         #[cfg(feature = "redis-tests")]
         mod redis {
             $(#[test] fn $test() { super::$test(&super::Place::redis()) })+
+            $($(#[test] fn $old() { super::$old(&super::Place::redis()) })+)?
+        }
+        #[cfg(feature = "postgres-tests")]
+        mod postgres {
+            $(#[test] fn $test() { super::$test(&super::Place::postgres()) })+
         }
     };
 }

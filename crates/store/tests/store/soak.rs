@@ -117,11 +117,8 @@ impl Soak {
                         workers[victim] = self.start(victim);
                         killed += 1;
                         among_senders += usize::from(accepted < self.messages);
-                        #[cfg(feature = "redis-tests")]
-                        if let Some(server) =
-                            self.place.server.as_mut().filter(|_| killed == kills / 2)
-                        {
-                            server.restart();
+                        if killed == kills / 2 {
+                            self.place.restart();
                         }
                     }
                 }
@@ -198,4 +195,17 @@ fn short_on_redis() {
 #[ignore = "takes minutes"]
 fn full_on_redis() {
     soak(durable_redis(), 100_000, 200);
+}
+
+#[cfg(feature = "postgres-tests")]
+#[test]
+fn short_on_postgres() {
+    soak(Place::postgres(), 1000, 20);
+}
+
+#[cfg(feature = "postgres-tests")]
+#[test]
+#[ignore = "takes minutes"]
+fn full_on_postgres() {
+    soak(Place::postgres(), 100_000, 200);
 }
