@@ -8,9 +8,11 @@ use super::numbers::Numbers;
 use super::{Mailbox, MailboxBuilder, Owed, trace};
 use crate::rules::{Effects, Txn};
 use crate::store::memory::{Board, Memory};
-use crate::store::{Conclusion, Head, Intent, Store, StoreResult, Topics};
+use crate::store::{
+    Appended, Conclusion, Head, Intent, Operation, Plain, Store, StoreResult, Topics,
+};
 use crate::sync::{AtomicBool, Mutex, lock};
-use crate::{Fate, Policy, Result, Seq, StoreError, fork};
+use crate::{Fate, Message, Policy, Result, Seq, StoreError, fork};
 
 /// `last_read` is rewritten no more often, so that an empty boundary is usually a pure read.
 pub(super) const LAST_READ_RESOLUTION: Duration = Duration::from_secs(10);
@@ -106,12 +108,39 @@ impl Mailbox {
         match &self.0.backend {
             Backend::Local(local) => self.transact_local(local, access, &mut rules),
             Backend::Shared(shared) => {
+                let intent = match access {
+                    Access::Write => Intent::Write,
+                    Access::Take => Intent::Take,
+                    Access::Read | Access::Late | Access::Look => Intent::Read,
+                };
                 self.flush()?;
-                let (value, effects) = self.transact_shared(shared, access, &mut rules)?;
+                let (value, effects) =
+                    self.transact_shared(shared, access, &mut rules, |work| {
+                        shared.store.transact(self.name(), intent, work).map(|()| None)
+                    })?;
                 trace::events(self.name(), &effects.news.events);
                 Ok(value)
             }
         }
+    }
+
+    /// Runs a send's `rules`, unless the store appends `message`, and `appended` gives the answer.
+    pub(super) fn transact_send<T>(
+        &self,
+        message: &Message,
+        mut rules: impl FnMut(&mut Txn<'_>) -> StoreResult<T>,
+        appended: impl FnOnce(Appended) -> T,
+    ) -> Result<T> {
+        let Some(shared) = self.shared() else { return self.transact(Access::Write, rules) };
+        self.flush()?;
+        let plain = Plain::of(message, self.0.outside.clock.as_ref().map(|clock| clock.now()));
+        let (value, effects) = self.transact_shared(shared, Access::Write, &mut rules, |work| {
+            Ok(shared.store.send(self.name(), plain, work)?.zip(plain).map(|(done, plain)| {
+                (appended(done), Effects { news: plain.news(done.seq), ..Effects::default() })
+            }))
+        })?;
+        trace::events(self.name(), &effects.news.events);
+        Ok(value)
     }
 
     fn transact_local<T>(
@@ -155,19 +184,16 @@ impl Mailbox {
         }
     }
 
+    /// `begin` hands the work to the store, and may have a result of its own.
     fn transact_shared<T>(
         &self,
         shared: &Shared,
         access: Access,
         rules: &mut dyn FnMut(&mut Txn<'_>) -> StoreResult<T>,
+        begin: impl FnOnce(&mut Operation<'_>) -> StoreResult<Option<(T, Effects)>>,
     ) -> Result<(T, Effects)> {
-        let intent = match access {
-            Access::Write => Intent::Write,
-            Access::Take => Intent::Take,
-            Access::Read | Access::Late | Access::Look => Intent::Read,
-        };
         let (mut done, mut may_forget, _no_fork) = (None, false, fork::hold());
-        shared.store.transact(self.name(), intent, &mut |stored, ledger| {
+        let instead = begin(&mut |stored, ledger| {
             let mut effects = Effects { wants_every_event: true, ..Effects::default() };
             let exists = stored.is_some();
             let mut head = stored.unwrap_or_else(|| Head::new(shared.policy.clone()));
@@ -204,7 +230,7 @@ impl Mailbox {
         if may_forget && shared.policy.forget_after.is_some() {
             MailboxBuilder::beside(self).forget_some();
         }
-        Ok(done.ok_or_else(|| StoreError::new("the store skipped a transaction"))?)
+        Ok(instead.or(done).ok_or_else(|| StoreError::new("the store skipped a transaction"))?)
     }
 
     /// On a store, sets the policy if this handle was given one, and notes that an agent has looked.
@@ -269,7 +295,9 @@ impl Mailbox {
         let told = if news.is_empty() {
             Ok(Default::default())
         } else {
-            self.transact_shared(shared, Access::Late, &mut apply)
+            self.transact_shared(shared, Access::Late, &mut apply, |work| {
+                shared.store.transact(self.name(), Intent::Take, work).map(|()| None)
+            })
         };
         let mut owed = lock(&shared.owed);
         if told.is_err() {

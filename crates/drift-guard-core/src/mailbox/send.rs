@@ -1,6 +1,6 @@
 //! The sender's side.
 
-use super::{Access, Mailbox, trace};
+use super::{Mailbox, trace};
 use crate::rules::{Attempt, Patience};
 use crate::store::Topics;
 use crate::waiting::{Look, Wait};
@@ -15,9 +15,9 @@ impl Mailbox {
     }
 
     /// As [`send`](Self::send), but a full mailbox refuses at once, even under `block`.
-    pub fn try_send(&self, mut message: Message) -> Result<Sent> {
+    pub fn try_send(&self, message: Message) -> Result<Sent> {
         message.validate()?;
-        match self.attempt(&mut message, Patience::NeverWaits)? {
+        match self.attempt(&message, Patience::NeverWaits)? {
             Attempt::Sent(sent) => Ok(sent),
             Attempt::Full { .. } => unreachable!("only a sender that waits is told to"),
         }
@@ -32,12 +32,12 @@ impl Mailbox {
 
     /// Outside the public contract.
     #[doc(hidden)]
-    pub fn start_send(&self, mut message: Message) -> Wait<Sent> {
+    pub fn start_send(&self, message: Message) -> Wait<Sent> {
         let mailbox = self.clone();
         let wait = Wait::new(self.watch(Topics::ROOM), None, move |progress| {
             message.validate()?;
             let patience = if progress.is_last { Patience::HasWaited } else { Patience::Waits };
-            Ok(match mailbox.attempt(&mut message, patience)? {
+            Ok(match mailbox.attempt(&message, patience)? {
                 Attempt::Sent(sent) => Look::Done(sent),
                 Attempt::Full { block_timeout, next_change } => {
                     progress.timeout.get_or_insert(block_timeout);
@@ -59,9 +59,12 @@ impl Mailbox {
         })
     }
 
-    fn attempt(&self, message: &mut Message, patience: Patience) -> Result<Attempt> {
-        let (admission, epoch) = self
-            .transact(Access::Write, |txn| Ok((txn.admit(message, patience)?, txn.head.epoch)))?;
+    fn attempt(&self, message: &Message, patience: Patience) -> Result<Attempt> {
+        let (admission, epoch) = self.transact_send(
+            message,
+            |txn| Ok((txn.admit(message, patience)?, txn.head.epoch)),
+            |appended| (Ok(Attempt::Sent(Sent::Queued(appended.seq))), appended.epoch),
+        )?;
         match admission {
             Ok(Attempt::Sent(Sent::Duplicate(seq))) => trace::duplicate(self.name(), seq),
             Err(refusal) => trace::refused(self.name(), refusal),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use escape::defuse;
 pub use marks::Marks;
 pub use standard::Standard;
-pub(crate) use standard::{surely_fits, system_note, worst_case_bytes};
+pub(crate) use standard::{largest_sure_fit, surely_fits, system_note, worst_case_bytes};
 
 use crate::{Message, Site};
 

@@ -85,12 +85,18 @@ pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
     frame_bytes(&Standard, &frame) + entry_bytes(&Standard, site, message)
 }
 
+const LONGEST_FRAMING: usize = 256;
+
 /// A bound that spares a pass over the text: it allows each message the longest frame, and each
 /// byte the longest escape.
 pub(crate) fn surely_fits(mail: Load, budget: usize) -> bool {
-    const LONGEST_FRAMING: usize = 256;
     let framing = mail.messages.saturating_mul(LONGEST_FRAMING);
     mail.bytes.saturating_mul(escape::MAX_GROWTH).saturating_add(framing) <= budget
+}
+
+/// The largest message that [`surely_fits`] alone.
+pub(crate) fn largest_sure_fit(budget: usize) -> usize {
+    budget.saturating_sub(LONGEST_FRAMING) / escape::MAX_GROWTH
 }
 
 /// It shows no sample block, because small models copy samples.

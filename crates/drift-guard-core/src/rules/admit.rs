@@ -51,7 +51,7 @@ impl Txn<'_> {
         Ok(admission)
     }
 
-    fn enqueue(
+    pub(super) fn enqueue(
         &mut self,
         message: &Message,
         expires_at: Option<Timestamp>,

@@ -51,6 +51,8 @@ impl Txn<'_> {
 
     /// Up to `limit` events from the one numbered `first`, each with its number.
     pub fn events(&mut self, first: u64, limit: usize) -> StoreResult<Vec<(u64, Happening)>> {
+        // Until the events of appended mail are saved, another transaction's can get their numbers.
+        self.effects.must_save |= self.ledger.has_folded();
         if first < self.head.log.next { self.ledger.events(first, limit) } else { Ok(Vec::new()) }
     }
 

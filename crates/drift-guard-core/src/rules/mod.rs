@@ -4,6 +4,7 @@
 //! [`Ledger`], and report what happened as values for the caller to act on.
 
 mod admit;
+mod append;
 mod budget;
 mod choose;
 mod hand_back;

@@ -5,6 +5,7 @@
 //! A store keeps records and answers a few ordered look-ups. It decides nothing: every policy is
 //! applied by the core, inside one [`Store::transact`].
 
+mod append;
 mod feed;
 mod head;
 pub(crate) mod labels;
@@ -17,6 +18,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use append::{Allowance, Appended, Plain};
 pub use feed::{Change, FEED_LENGTH, Feed, Happening, News, Place, Topics};
 pub use head::{Flight, Head, Load, Log, Measure, ReturnLoan, Runs, Worker};
 pub(crate) use head::{TAG_DIGITS, random};
@@ -43,6 +45,17 @@ pub trait Store: Debug + Send + Sync {
         intent: Intent,
         operation: &mut Operation<'_>,
     ) -> StoreResult<()>;
+
+    /// Runs a send's `operation`, which gives way to other transactions. If the message is `plain`
+    /// and the mailbox's [`Allowance`] covers it, the store may append it instead.
+    fn send(
+        &self,
+        mailbox: &str,
+        _plain: Option<Plain<'_>>,
+        operation: &mut Operation<'_>,
+    ) -> StoreResult<Option<Appended>> {
+        self.transact(mailbox, Intent::Write, operation).map(|()| None)
+    }
 
     /// The names of all mailboxes, sorted.
     fn names(&self) -> StoreResult<Vec<String>>;
@@ -159,6 +172,11 @@ pub enum Pick<'a> {
 pub trait Ledger {
     /// The time that all of the store's users share.
     fn now(&mut self) -> StoreResult<Timestamp>;
+
+    /// Whether the head and these records show appended mail that is not saved among them yet.
+    fn has_folded(&self) -> bool {
+        false
+    }
 
     /// Looks up a pending entry.
     fn find(&mut self, pick: Pick<'_>) -> StoreResult<Option<Slot>>;

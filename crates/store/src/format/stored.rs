@@ -101,7 +101,7 @@ impl From<&Policy> for core::Policy {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Message<'a> {
+pub(crate) struct Message<'a> {
     text: Cow<'a, str>,
     sender: Cow<'a, str>,
     /// An unknown kind is a peer's, and so never passes for the user's.

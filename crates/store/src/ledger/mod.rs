@@ -3,6 +3,7 @@
 //! A store supplies a [`Source`] to read from, calls [`run`], and then saves the [`View`]'s root
 //! and changes atomically.
 
+pub(crate) mod append;
 mod feed;
 mod keys;
 mod lanes;
@@ -29,7 +30,7 @@ pub(crate) use record::verify;
 use records::Records;
 pub(crate) use records::Source;
 use root::{Marks, Root};
-pub(crate) use view::{End, Query, Row, View};
+pub(crate) use view::{End, Item, Query, Row, Terms, View};
 
 use crate::failure::damaged;
 use crate::format::Unknown;
@@ -56,14 +57,19 @@ pub(crate) fn run(
     view.had_first_format = root.as_ref().is_some_and(Root::has_first_format);
     let first_root = view.root.as_ref().filter(|_| view.had_first_format).cloned();
     let is_upgraded = first_root.is_some();
+    let inbox = std::mem::take(&mut view.inbox);
+    let has_folded = !inbox.is_empty();
     let mut records = Records::new(source, view, unknown);
     if let Some((stored, root)) = first_root.zip(root.as_mut()) {
         upgrade::upgrade(&stored, &mut root.head, &mut records)?;
     }
-    let (head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
+    let (mut head, marks) = root.map(|root| (Some(root.head), root.marks)).unwrap_or_default();
     let labels = (!is_upgraded).then(|| head.as_ref().map(Head::labels).unwrap_or_default());
     let (current, turns_fetched, removed, news) = (None, 0, 0, None);
-    let mut ledger = RecordLedger { records, marks, current, turns_fetched, removed, labels, news };
+    let mut ledger =
+        RecordLedger { records, marks, current, turns_fetched, removed, labels, news, has_folded };
+    append::fold(head.as_mut(), &mut ledger, inbox)?;
+    let queued = head.as_ref().map_or(0, |head| head.counters.queued);
     let conclusion = operation(head, &mut ledger)?;
     let RecordLedger { records: Records { unknown, .. }, marks, labels, news, .. } = ledger;
     view.news = news;
@@ -72,6 +78,7 @@ pub(crate) fn run(
         Conclusion::Erase => Outcome::Erase,
         Conclusion::Save(head) => {
             view.labels = Some(head.labels()).filter(|new| Some(new) != labels.as_ref());
+            view.terms = Terms::of(&head, queued);
             view.root = Some(Root::new(head, marks).encode(&unknown)?);
             Outcome::Save
         }
@@ -91,6 +98,7 @@ struct RecordLedger<'a> {
     /// The labels that the store has, unless it is to be told them in any case.
     labels: Option<Vec<String>>,
     news: Option<Vec<u8>>,
+    has_folded: bool,
 }
 
 /// The keys that find `entry` by what it holds.
@@ -164,6 +172,10 @@ impl RecordLedger<'_> {
 impl Ledger for RecordLedger<'_> {
     fn now(&mut self) -> StoreResult<Timestamp> {
         Ok(self.records.source.now())
+    }
+
+    fn has_folded(&self) -> bool {
+        self.has_folded
     }
 
     fn find(&mut self, pick: Pick<'_>) -> StoreResult<Option<Slot>> {

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use drift_guard_core::store::{Allowance, Head};
+use drift_guard_core::{Seq, Timestamp};
+
 use super::keys::{Key, Span, after};
 
 pub(crate) type Row = (Key, Vec<u8>);
@@ -22,6 +25,32 @@ pub(crate) struct Query {
     pub limit: usize,
 }
 
+/// A message that was appended with no transaction.
+#[derive(Debug)]
+pub(crate) struct Item {
+    pub seq: Seq,
+    pub at: Timestamp,
+    pub bytes: Vec<u8>,
+}
+
+/// What a save means for appends.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Terms {
+    pub allowance: Allowance,
+    pub epoch: u64,
+    /// The last `Seq` given out.
+    pub last: u64,
+    /// Whether the run gave out a `Seq` itself, which an append in the meantime would also have.
+    pub gave_numbers: bool,
+}
+
+impl Terms {
+    pub(super) fn of(head: &Head, last_before: u64) -> Self {
+        let (allowance, last) = (head.allowance(), head.counters.queued);
+        Self { allowance, epoch: head.epoch, last, gave_numbers: last != last_before }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct View {
     /// The stored root; `None` if the mailbox does not exist.
@@ -32,6 +61,10 @@ pub(crate) struct View {
     pub labels: Option<Vec<String>>,
     /// The last run's item for the feed.
     pub news: Option<Vec<u8>>,
+    /// What was appended since the root was saved. A run begins by folding it in.
+    pub inbox: Vec<Item>,
+    /// What may be appended once the last run is saved.
+    pub terms: Terms,
     records: BTreeMap<Key, Vec<u8>>,
     /// The spans in which `records` is complete, as start to end. No two touch.
     complete: BTreeMap<Key, Key>,

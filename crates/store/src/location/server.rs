@@ -36,7 +36,9 @@ pub(crate) struct Tls {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Address {
+    /// Or the path of a unix socket.
     pub host: String,
+    /// 0 for a unix socket.
     pub port: u16,
 }
 
@@ -44,6 +46,11 @@ impl Server {
     /// `rest` is what follows `://`. The last `@` ends the credentials, so that most passwords
     /// work without escapes.
     pub(super) fn from_url(scheme: &str, rest: &str, shown: String) -> Result<Self, String> {
+        if scheme.ends_with("sentinel") {
+            return Err("Sentinel is not supported (write redis:// and a name or a proxy that \
+                        leads to the current primary)"
+                .into());
+        }
         let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         if may_hold_options(credentials) {
             return Err("write a ? in a password as %3F, and an @ in an option as %40".into());
@@ -52,10 +59,16 @@ impl Server {
         let (username, password) = credentials.split_once(':').unwrap_or(("", credentials));
         let given = |text: &str| (!text.is_empty()).then(|| decode(text)).transpose();
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let (seeds, database, known): (_, _, &[_]) = if scheme.ends_with("unix") {
+            (vec![Address::of_socket(rest)?], "", &["timeout", "db"])
+        } else {
+            let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
+            let seeds = hosts.split(',').map(Address::from_url).collect::<Result<_, _>>()?;
+            (seeds, database, &["timeout", "ca", "cert", "key"])
+        };
         let mut server = Self {
             shown,
-            seeds: hosts.split(',').map(Address::from_url).collect::<Result<_, _>>()?,
+            seeds,
             is_cluster: scheme.ends_with("+cluster"),
             username: given(username)?,
             password: given(password)?,
@@ -66,10 +79,11 @@ impl Server {
             tls: scheme.starts_with("rediss").then(Tls::default),
             timeout: Duration::from_secs(2),
         };
-        for (name, value) in options(query, &["timeout", "ca", "cert", "key"])? {
+        for (name, value) in options(query, known)? {
             let file = || Some(expand_home(value.as_ref()));
             match (name, &mut server.tls) {
                 ("timeout", _) => server.timeout = parse_timeout(&value)?,
+                ("db", _) => server.database = value.parse().map_err(|_| "db is a number")?,
                 (_, None) => return Err(format!("{name} is for TLS (start with rediss)")),
                 ("ca", Some(tls)) => tls.ca = file(),
                 ("cert", Some(tls)) => tls.cert = file(),
@@ -94,6 +108,19 @@ impl Server {
 }
 
 impl Address {
+    pub fn is_socket(&self) -> bool {
+        self.port == 0
+    }
+
+    fn of_socket(path: &str) -> Result<Self, String> {
+        if !path.starts_with('/') {
+            return Err("the socket's path is absolute (write redis+unix:///run/redis.sock, \
+                        and an @ in the path as %40)"
+                .into());
+        }
+        Ok(Self { host: decode(path)?, port: 0 })
+    }
+
     fn from_url(text: &str) -> Result<Self, String> {
         let (host, port) = match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((host, port)) => (host, port.strip_prefix(':').unwrap_or(port)),
@@ -110,6 +137,9 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
+        match self.is_socket() {
+            true => write!(f, "{}", self.host.escape_debug()),
+            false => write!(f, "{}:{}", self.host, self.port),
+        }
     }
 }

@@ -1,30 +1,48 @@
 //! Opening one connection.
 
+use std::error::Error;
+use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use drift_guard_core::store::StoreResult;
+use drift_guard_core::{StoreError, StoreErrorKind};
 use redis::io::tcp::TcpSettings;
 use redis::{
     Client, ClientTlsConfig, Connection, ConnectionAddr, ErrorKind, IntoConnectionInfo,
-    RedisConnectionInfo, RedisResult, TlsCertificates,
+    RedisConnectionInfo, RedisError, RedisResult, TlsCertificates,
 };
 
 use crate::location::{Address, Server, Tls};
 
-pub(super) fn connect(server: &Server, node: &Address) -> Result<Connection, String> {
-    let certificates = server.tls.as_ref().map(read_certificates).transpose()?;
-    open(server, node, certificates).map_err(|error| {
-        if error.kind() == ErrorKind::AuthenticationFailed {
+pub(super) fn connect(server: &Server, node: &Address) -> StoreResult<Connection> {
+    let certificates = server.tls.as_ref().map(read_certificates).transpose();
+    open(server, node, certificates.map_err(StoreError::new)?).map_err(|error| {
+        let (kind, problem) = if error.kind() == ErrorKind::AuthenticationFailed {
             // The server's own words can quote what it was sent.
-            "the server refused the user name or password".into()
+            (StoreErrorKind::Other, "the server refused the user name or password".into())
         } else if error.is_timeout() {
-            format!(
-                "{node} did not answer within {:?} (check it, and whether it uses TLS)",
-                server.timeout
+            let advice = "check it, and whether it uses TLS";
+            (
+                StoreErrorKind::Down,
+                format!("{node} did not answer within {:?} ({advice})", server.timeout),
             )
         } else {
-            format!("cannot connect to {node}: {error}")
-        }
+            let kind = if may_pass(&error) { StoreErrorKind::Down } else { StoreErrorKind::Other };
+            (kind, format!("cannot connect to {node}: {error}"))
+        };
+        StoreError::new(problem).with_kind(kind)
     })
+}
+
+/// False for what waiting does not mend, such as a certificate that is not trusted.
+fn may_pass(error: &RedisError) -> bool {
+    let cause = error.source().and_then(|it| it.downcast_ref::<Arc<dyn Error + Send + Sync>>());
+    let cause = cause.and_then(|cause| cause.downcast_ref::<io::Error>());
+    let is_mistake = |cause: &io::Error| {
+        matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::PermissionDenied)
+    };
+    error.is_io_error() && !cause.is_some_and(is_mistake)
 }
 
 fn open(
@@ -43,6 +61,7 @@ fn open(
     let Address { host, port } = node.clone();
     let address = match certificates {
         Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+        None if node.is_socket() => ConnectionAddr::Unix(host.into()),
         None => ConnectionAddr::Tcp(host, port),
     };
     let info = address

@@ -1,9 +1,13 @@
-//! A mailbox's two Redis keys. Its name is their hash tag, so a cluster keeps them on one node.
+//! The Redis keys. A mailbox's name is the hash tag of its two, so a cluster keeps them on one node.
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 
 /// Matches the first key of every mailbox.
 pub(super) const PATTERN: &str = "drift-guard:{*}:records";
+
+/// The store-wide keys. No mailbox has their tag, since a `%` in a name is escaped.
+pub(super) const CATALOG: &str = "drift-guard:{%}:catalog";
+pub(super) const FEED: &str = "drift-guard:{%}:feed";
 
 /// A brace would end the tag early, or leave it empty.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'{').add(b'}').add(b'%');

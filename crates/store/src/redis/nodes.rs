@@ -5,19 +5,22 @@
 //! processes here are short and use one mailbox, so this follows the cluster's redirects itself.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use drift_guard_core::StoreError;
+use drift_guard_core::{StoreError, StoreErrorKind};
 use redis::{Cmd, Connection, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
 
-use super::connect::connect;
+use super::pool::{Lease, Pools};
+use super::scripts::Script;
 use crate::failure::pause;
 use crate::location::{Address, Server};
 use crate::lock;
 
-const MAX_IDLE_PER_NODE: usize = 8;
 const MAX_ROUTES: usize = 16_384;
+/// Some milliseconds of the server's time.
+const KEYS_A_SCAN: usize = 5000;
 /// A redirect, then loading the script, is the most that a healthy cluster asks for.
 const PROMPT_TRIES: usize = 4;
 
@@ -25,7 +28,10 @@ const PROMPT_TRIES: usize = 4;
 pub(super) enum CallError {
     /// The command did not run.
     #[error("{0}")]
-    Refused(String),
+    Refused(StoreError),
+    /// The command did not run, since the server turned out to be a cluster's.
+    #[error("the server keeps a mailbox's keys in different slots")]
+    CrossSlot,
     /// The command may have run, and another try is worthwhile.
     #[error("the connection was lost ({0})")]
     Dropped(RedisError),
@@ -34,23 +40,38 @@ pub(super) enum CallError {
     Silent(Duration),
 }
 
+/// For a call that changes no mailbox, even if it has run.
 impl From<CallError> for StoreError {
     fn from(error: CallError) -> Self {
-        Self::new(error)
+        match error {
+            CallError::Refused(error) => error,
+            CallError::CrossSlot => Self::new(error),
+            _ => Self::new(error).with_kind(StoreErrorKind::Down),
+        }
+    }
+}
+
+/// For a call that is harmless to repeat. An idle connection may have been closed long ago.
+pub(super) fn again_if_dropped<T>(
+    mut call: impl FnMut() -> Result<T, CallError>,
+) -> Result<T, CallError> {
+    match call() {
+        Err(CallError::Dropped(_)) => call(),
+        other => other,
     }
 }
 
 pub(super) struct Nodes {
     server: Server,
-    links: Mutex<Links>,
+    /// A plain URL can also lead to a cluster, which says so at the first write.
+    is_cluster: AtomicBool,
+    pools: Pools,
+    map: Mutex<Map>,
 }
 
-#[derive(Default)]
-struct Links {
-    process: u32,
+struct Map {
     /// Every node heard of. One that fails goes to the back.
     known: Vec<Address>,
-    idle: HashMap<Address, Vec<Connection>>,
     /// Where a redirect has said that a key is.
     routes: HashMap<String, Address>,
 }
@@ -58,7 +79,9 @@ struct Links {
 impl Nodes {
     pub fn new(server: Server) -> Self {
         Self {
-            links: Mutex::new(Links { known: server.seeds.clone(), ..Links::default() }),
+            is_cluster: AtomicBool::new(server.is_cluster),
+            pools: Pools::default(),
+            map: Mutex::new(Map { known: server.seeds.clone(), routes: HashMap::new() }),
             server,
         }
     }
@@ -67,31 +90,57 @@ impl Nodes {
         &self.server.shown
     }
 
-    /// Runs an `EVALSHA` of `source` on the node that holds `key`.
+    pub fn timeout(&self) -> Duration {
+        self.server.timeout
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.is_cluster.load(Ordering::Relaxed)
+    }
+
+    /// Runs a call of `script` on the node that holds `key`.
     pub fn run_script<T: FromRedisValue>(
         &self,
         key: &str,
         command: &Cmd,
-        source: &str,
+        script: &Script,
+    ) -> Result<T, CallError> {
+        self.follow(key, Some(script), |connection| command.query(connection))
+    }
+
+    /// Runs `talk`, which sends a command about `key`, on the node that holds that key.
+    pub fn run<T>(
+        &self,
+        key: &str,
+        talk: impl FnMut(&mut Connection) -> RedisResult<T>,
+    ) -> Result<T, CallError> {
+        self.follow(key, None, talk)
+    }
+
+    fn follow<T>(
+        &self,
+        key: &str,
+        script: Option<&Script>,
+        mut talk: impl FnMut(&mut Connection) -> RedisResult<T>,
     ) -> Result<T, CallError> {
         let began = Instant::now();
         let (mut asked_to_try, mut must_load, mut tries) = (None, false, 0);
         loop {
-            let (node, mut connection) = match &asked_to_try {
-                Some(node) => (Address::clone(node), self.borrow(node)?),
+            let lease = match &asked_to_try {
+                Some(node) => self.borrow(node)?,
                 None => self.borrow_for(key)?,
             };
-            let mut run = || {
-                if must_load {
-                    cmd("SCRIPT").arg("LOAD").arg(source).exec(&mut connection)?;
+            let node = lease.node().clone();
+            let answer = self.converse(lease, |connection| {
+                if let Some(script) = script.filter(|_| must_load) {
+                    cmd("SCRIPT").arg("LOAD").arg(&script.source).exec(connection)?;
                 }
                 if asked_to_try.is_some() {
-                    cmd("ASKING").exec(&mut connection)?;
+                    cmd("ASKING").exec(connection)?;
                 }
-                command.query(&mut connection)
-            };
-            let result = run();
-            let error = match self.give_back(&node, connection, result)? {
+                talk(connection)
+            });
+            let error = match answer? {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
@@ -102,11 +151,16 @@ impl Nodes {
                 (Some("ASK"), Some(target)) => asked_to_try = Some(target),
                 (Some("MOVED"), Some(target)) => {
                     asked_to_try = None;
-                    self.links().route(key, target);
+                    lock(&self.map).route(key, target);
                 }
                 (Some("TRYAGAIN" | "LOADING" | "CLUSTERDOWN"), _) => asked_to_try = None,
                 // A failover made it a replica; its name may lead to the new primary by now.
-                (Some("READONLY"), _) if tries == 0 => self.links().distrust(&node),
+                (Some("READONLY"), _) if tries == 0 => self.distrust(&node),
+                // Some proxies put the word after ERR.
+                _ if words_of(&error).contains("CROSSSLOT") => {
+                    self.is_cluster.store(true, Ordering::Relaxed);
+                    return Err(CallError::CrossSlot);
+                }
                 _ => return Err(refusal(&error)),
             }
             tries += 1;
@@ -119,39 +173,24 @@ impl Nodes {
         }
     }
 
-    /// The keys that match `pattern`, on every primary.
-    pub fn scan(&self, pattern: &str) -> Result<Vec<Vec<u8>>, CallError> {
-        match self.try_scan(pattern) {
-            Err(CallError::Dropped(_)) => self.try_scan(pattern),
-            other => other,
-        }
+    /// One step of a `SCAN` of `node`: the next cursor, and the keys that match `pattern`.
+    pub fn scan(
+        &self,
+        node: &Address,
+        cursor: u64,
+        pattern: &str,
+    ) -> Result<(u64, Vec<Vec<u8>>), CallError> {
+        let mut scan = cmd("SCAN");
+        scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(KEYS_A_SCAN);
+        let page = self.converse(self.borrow(node)?, |connection| scan.query(connection))?;
+        page.map_err(|error| refusal(&error))
     }
 
-    fn try_scan(&self, pattern: &str) -> Result<Vec<Vec<u8>>, CallError> {
-        let mut keys = Vec::new();
-        for node in self.primaries()? {
-            let mut cursor = 0;
-            loop {
-                let mut connection = self.borrow(&node)?;
-                let mut scan = cmd("SCAN");
-                scan.arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(1000);
-                let result = scan.query::<(u64, Vec<Vec<u8>>)>(&mut connection);
-                let page =
-                    self.give_back(&node, connection, result)?.map_err(|error| refusal(&error))?;
-                keys.extend(page.1);
-                cursor = page.0;
-                if cursor == 0 {
-                    break;
-                }
-            }
-        }
-        Ok(keys)
-    }
-
-    fn primaries(&self) -> Result<BTreeSet<Address>, CallError> {
-        let (node, mut connection) = self.borrow_for("")?;
-        let result = cmd("CLUSTER").arg("SLOTS").query::<Vec<Vec<Value>>>(&mut connection);
-        let ranges = match self.give_back(&node, connection, result)? {
+    pub fn primaries(&self) -> Result<BTreeSet<Address>, CallError> {
+        let lease = self.borrow_for("")?;
+        let node = lease.node().clone();
+        let slots = |connection: &mut _| cmd("CLUSTER").arg("SLOTS").query(connection);
+        let ranges: Vec<Vec<Value>> = match self.converse(lease, slots)? {
             Ok(ranges) => ranges,
             Err(error) if self.server.is_cluster => return Err(refusal(&error)),
             Err(_) => return Ok(BTreeSet::from([node])),
@@ -163,57 +202,41 @@ impl Nodes {
             redirected(&node, &format!("{host}:{}", u16::from_redis_value_ref(port).ok()?))
         };
         let primaries: Option<_> = ranges.iter().map(primary).collect();
-        primaries
-            .ok_or_else(|| CallError::Refused("the cluster's list of nodes is malformed".into()))
-    }
-
-    fn links(&self) -> MutexGuard<'_, Links> {
-        let (mut links, process) = (lock(&self.links), std::process::id());
-        if links.process != process {
-            // After a fork, the parent is still using these sockets.
-            links.idle.clear();
-            links.process = process;
-        }
-        links
+        let malformed = || StoreError::new("the cluster's list of nodes is malformed");
+        primaries.ok_or_else(|| CallError::Refused(malformed()))
     }
 
     /// A connection to the node that held `key`, or else to any that can say where it is now.
-    fn borrow_for(&self, key: &str) -> Result<(Address, Connection), CallError> {
+    fn borrow_for(&self, key: &str) -> Result<Lease<'_>, CallError> {
         let mut failures = 0;
         loop {
-            let (node, choices, idle) = {
-                let mut links = self.links();
-                let node = links.routes.get(key).unwrap_or(&links.known[0]).clone();
-                let idle = links.idle.get_mut(&node).and_then(Vec::pop);
-                (node, links.known.len(), idle)
+            let (node, choices) = {
+                let map = lock(&self.map);
+                (map.routes.get(key).unwrap_or(&map.known[0]).clone(), map.known.len())
             };
-            match idle.map_or_else(|| self.borrow(&node), Ok) {
-                Ok(connection) => return Ok((node, connection)),
-                Err(error) if failures + 1 >= choices => return Err(error),
-                Err(_) => failures += 1,
+            match self.borrow(&node) {
+                Err(_) if failures + 1 < choices => failures += 1,
+                last => return last,
             }
         }
     }
 
-    fn borrow(&self, node: &Address) -> Result<Connection, CallError> {
-        let idle = self.links().idle.get_mut(node).and_then(Vec::pop);
-        idle.map_or_else(|| connect(&self.server, node), Ok).map_err(|problem| {
-            self.links().distrust(node);
-            CallError::Refused(problem)
+    fn borrow(&self, node: &Address) -> Result<Lease<'_>, CallError> {
+        self.pools.borrow(&self.server, node).map_err(|error| {
+            self.distrust(node);
+            CallError::Refused(error)
         })
     }
 
     /// Keeps the connection if the server answered, with an error or not.
-    fn give_back<T>(
+    fn converse<T>(
         &self,
-        node: &Address,
-        connection: Connection,
-        result: RedisResult<T>,
+        mut lease: Lease<'_>,
+        talk: impl FnOnce(&mut Connection) -> RedisResult<T>,
     ) -> Result<RedisResult<T>, CallError> {
-        let mut links = self.links();
-        match result {
+        match talk(&mut lease.connection) {
             Err(error) if error.code().is_none() => {
-                links.distrust(node);
+                self.distrust(lease.node());
                 Err(if error.is_timeout() {
                     CallError::Silent(self.server.timeout)
                 } else {
@@ -221,17 +244,21 @@ impl Nodes {
                 })
             }
             answered => {
-                let idle = links.idle.entry(node.clone()).or_default();
-                if idle.len() < MAX_IDLE_PER_NODE {
-                    idle.push(connection);
-                }
+                lease.give_back();
                 Ok(answered)
             }
         }
     }
+
+    fn distrust(&self, node: &Address) {
+        self.pools.close_idle(node);
+        let mut map = lock(&self.map);
+        map.routes.retain(|_, to| to != node);
+        map.known.sort_by_key(|known| known == node);
+    }
 }
 
-impl Links {
+impl Map {
     fn route(&mut self, key: &str, node: Address) {
         if self.routes.len() >= MAX_ROUTES {
             self.routes.clear();
@@ -240,12 +267,6 @@ impl Links {
             self.known.push(node.clone());
         }
         self.routes.insert(key.to_owned(), node);
-    }
-
-    fn distrust(&mut self, node: &Address) {
-        self.idle.remove(node);
-        self.routes.retain(|_, to| to != node);
-        self.known.sort_by_key(|known| known == node);
     }
 }
 
@@ -256,18 +277,33 @@ fn redirected(from: &Address, to: &str) -> Option<Address> {
     Some(Address { host: host.to_owned(), port: port.parse().ok()? })
 }
 
+fn words_of(error: &RedisError) -> String {
+    format!("{} {}", error.code().unwrap_or_default(), error.detail().unwrap_or_default())
+}
+
 fn refusal(error: &RedisError) -> CallError {
-    let said =
-        format!("{} {}", error.code().unwrap_or_default(), error.detail().unwrap_or_default());
-    CallError::Refused(
-        if said.contains("NOAUTH") || error.kind() == ErrorKind::AuthenticationFailed {
-            "the server wants a password (put :PASSWORD@ before the host in its URL)".into()
-        } else if said.contains("OOM ") {
-            "the server is out of memory (raise its maxmemory; nothing was changed)".into()
-        } else if said.contains("WRONGTYPE") {
-            "another program's data is under the mailbox's key (nothing was changed)".into()
-        } else {
-            format!("the server refused: {}", said.escape_debug())
-        },
-    )
+    let said = words_of(error);
+    let problem = if said.contains("NOAUTH") || error.kind() == ErrorKind::AuthenticationFailed {
+        "the server wants a password (put :PASSWORD@ before the host in its URL)".into()
+    } else if said.contains("OOM ") {
+        "the server is out of memory (raise its maxmemory; nothing was changed)".into()
+    } else if said.contains("WRONGTYPE") {
+        "another program's data is under one of the store's keys (nothing was changed)".into()
+    } else if said.starts_with("ERR unknown command") {
+        // Its words would go on to quote the arguments.
+        "the server lacks a command that the store needs (if it is a sentinel: Sentinel is not \
+         supported, so give a name or a proxy that leads to the current primary)"
+            .into()
+    } else {
+        format!("the server refused: {}", said.escape_debug())
+    };
+    let kind = match error.code().unwrap_or_default() {
+        "LOADING" | "CLUSTERDOWN" | "MASTERDOWN" | "READONLY" | "NOREPLICAS" | "UNBLOCKED" => {
+            StoreErrorKind::Down
+        }
+        "BUSY" | "TRYAGAIN" | "MOVED" | "ASK" => StoreErrorKind::Busy,
+        _ if said.contains("max number of clients") => StoreErrorKind::Busy,
+        _ => StoreErrorKind::Other,
+    };
+    CallError::Refused(StoreError::new(problem).with_kind(kind))
 }
