@@ -60,6 +60,13 @@ fn main() {
             let servers = [(); 2].map(|()| drift_guard_testkit::RedisServer::start(&[]));
             bench.compare(report, &mut table, "Redis", servers.each_ref().map(|it| it.url()));
         }
+        #[cfg(feature = "postgres")]
+        {
+            // Filling a store is quicker without `fsync`.
+            let servers =
+                [(); 2].map(|()| drift_guard_testkit::PostgresServer::start(&["fsync = off"]));
+            bench.compare(report, &mut table, "Postgres", servers.each_ref().map(|it| it.url()));
+        }
         report.table("many-mailboxes", &table);
     });
 }

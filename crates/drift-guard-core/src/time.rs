@@ -35,7 +35,8 @@ impl Timestamp {
     }
 
     /// Rounds up, so that a deadline is never the moment at which it was set.
-    pub(crate) fn plus(self, duration: Duration) -> Self {
+    #[doc(hidden)]
+    pub fn plus(self, duration: Duration) -> Self {
         let millis = u64::try_from(duration.as_nanos().div_ceil(1_000_000)).unwrap_or(u64::MAX);
         Self::from_millis(self.as_millis().saturating_add(millis))
     }

@@ -121,8 +121,8 @@ impl Mailbox {
         urgent: bool,
         ttl: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Sent> {
-        let mut message = message(text, sender, kind, id, key, urgent, ttl)?;
-        match self.call(py, |mailbox| mailbox.offer(&mut message))? {
+        let message = message(text, sender, kind, id, key, urgent, ttl)?;
+        match self.call(py, |mailbox| mailbox.offer(&message))? {
             Some(sent) => Ok(sent.into()),
             None => block(py, self.inner.start_send(message)).map(Sent::from),
         }
@@ -141,8 +141,8 @@ impl Mailbox {
         urgent: bool,
         ttl: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Offered> {
-        let mut message = message(text, sender, kind, id, key, urgent, ttl)?;
-        Ok(match self.call(py, |mailbox| mailbox.offer(&mut message))? {
+        let message = message(text, sender, kind, id, key, urgent, ttl)?;
+        Ok(match self.call(py, |mailbox| mailbox.offer(&message))? {
             Some(sent) => Offered::Sent(sent.into()),
             None => Offered::Full(Wait::new(self.inner.start_send(message), Sent::from)),
         })

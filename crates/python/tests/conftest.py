@@ -2,10 +2,12 @@ import importlib
 import socket
 import subprocess
 import time
+import uuid
+from pathlib import Path
 
 import no_telemetry
 import pytest
-from scripted_model import ScriptedModel
+from scripted_model import PROGRAM, ScriptedModel
 
 no_telemetry.apply()
 
@@ -52,7 +54,18 @@ def store(request, tmp_path):
     """An empty store of the kind that the test is parametrized with; None for memory."""
     if request.param == "redis":
         return request.getfixturevalue("redis_server").url
+    if request.param == "postgres":
+        return f"{request.getfixturevalue('postgres_url')}&schema=test_{uuid.uuid4().hex}"
     return {"memory": None, "sqlite": str(tmp_path / "mail.db")}[request.param]
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    command = [Path(PROGRAM).with_name("postgres-server")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as it:
+        url = it.stdout.readline().strip()
+        assert url, "Postgres did not start"
+        yield url
 
 
 class RedisServer:

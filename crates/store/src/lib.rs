@@ -1,7 +1,7 @@
-//! Mailboxes shared between processes, in a SQLite file or on a Redis server.
+//! Mailboxes shared between processes, in a SQLite file or on a Redis or Postgres server.
 //!
 //! The one design choice is that a database only keeps ordered records. One layer turns those into
-//! the look-ups that the core's rules ask for, so both stores hold the same data and neither knows
+//! the look-ups that the core's rules ask for, so all stores hold the same data and none knows
 //! a policy.
 //!
 //! ```
@@ -16,7 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// The shared layer serves both stores; with one of them left out, parts of it have no caller.
+// The shared layer serves all stores; with one of them left out, parts of it have no caller.
 #![cfg_attr(
     not(all(feature = "sqlite", feature = "redis", feature = "postgres")),
     allow(dead_code, unused_imports)

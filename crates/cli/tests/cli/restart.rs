@@ -20,13 +20,13 @@ fn waits_live_through_a_restart_and_write_nothing() {
     let mut server = Server::start(&sandbox, &["--agent", "c", "--store", &url]);
     server.begin("wait_for_reply", json!({"timeout_seconds": 600}));
     let is_read = |name| open(name).status().unwrap().last_read.is_some();
-    let listeners = || redis.run::<String>("CLIENT LIST TYPE pubsub").lines().count();
+    let listeners = || redis.run::<String>("CLIENT LIST").matches("cmd=xread").count();
     eventually("all three wait", || is_read("a") && is_read("c") && listeners() == 3);
     sandbox.run(&["status", "a", "--remove", "--store", &url]).ok();
 
     redis.restart();
     eventually("all three listen again", || {
-        redis.run::<String>("CLIENT LIST TYPE pubsub").lines().count() == 3
+        redis.run::<String>("CLIENT LIST").matches("cmd=xread").count() == 3
     });
     assert_eq!(store.names().unwrap(), ["b", "c"]);
     for name in ["a", "c"] {

@@ -40,8 +40,8 @@ impl Mailbox {
     /// In memory, a cancelled send queued nothing. On a shared mailbox the write may already be
     /// under way, so the message is either queued whole or not at all: give it an id, and a retry
     /// is safe.
-    pub async fn send_async(&self, mut message: Message) -> Result<Sent> {
-        match self.offload(move |it| it.offer(&mut message).map(|sent| (sent, message))).await? {
+    pub async fn send_async(&self, message: Message) -> Result<Sent> {
+        match self.offload(move |it| it.offer(&message).map(|sent| (sent, message))).await? {
             (Some(sent), _) => Ok(sent),
             (None, message) => self.start_send(message).finish().await,
         }

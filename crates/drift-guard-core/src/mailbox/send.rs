@@ -10,8 +10,8 @@ impl Mailbox {
     /// Queues a message, finds it a duplicate, or fails with [`Error::Refused`](crate::Error).
     ///
     /// It waits only when the mailbox is full under [`Overflow::Block`](crate::Overflow).
-    pub fn send(&self, mut message: Message) -> Result<Sent> {
-        self.offer(&mut message)?.map_or_else(|| self.start_send(message).block(), Ok)
+    pub fn send(&self, message: Message) -> Result<Sent> {
+        self.offer(&message)?.map_or_else(|| self.start_send(message).block(), Ok)
     }
 
     /// As [`send`](Self::send), but a full mailbox refuses at once, even under `block`.
@@ -48,10 +48,10 @@ impl Mailbox {
         wait.not_repeatable()
     }
 
-    /// As [`send`](Self::send), but where that would wait, this returns `None`, counts nothing and
-    /// leaves `message` as it was. Outside the public contract.
+    /// As [`send`](Self::send), but where that would wait, this returns `None` and counts nothing.
+    /// Outside the public contract.
     #[doc(hidden)]
-    pub fn offer(&self, message: &mut Message) -> Result<Option<Sent>> {
+    pub fn offer(&self, message: &Message) -> Result<Option<Sent>> {
         message.validate()?;
         Ok(match self.attempt(message, Patience::Waits)? {
             Attempt::Sent(sent) => Some(sent),

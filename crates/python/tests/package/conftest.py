@@ -57,4 +57,4 @@ def cancel_in_the_store(store_locked):
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
     if "store" in metafunc.fixturenames and all(mark.args[0] != "store" for mark in marks):
-        metafunc.parametrize("store", ["memory", "sqlite", "redis"], indirect=True)
+        metafunc.parametrize("store", ["memory", "sqlite", "redis", "postgres"], indirect=True)

@@ -21,7 +21,7 @@ def in_a_child(call=lambda: None):
         sys.exit()
     assert os.waitpid(child, 0)[1] == 0
 """
-on_a_store = pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
+on_a_store = pytest.mark.parametrize("store", ["sqlite", "redis", "postgres"], indirect=True)
 
 
 def run(program, store):

@@ -90,7 +90,7 @@ box.send("first")
     assert interrupt(waiting).endswith("KeyboardInterrupt\n")
 
 
-@pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
+@pytest.mark.parametrize("store", ["sqlite", "redis", "postgres"], indirect=True)
 def test_a_forked_child_shares_its_parents_mailbox(store):
     program = f"""
 import os

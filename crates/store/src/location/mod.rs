@@ -18,8 +18,16 @@ pub(crate) use server::{Address, Server, Tls};
 /// The environment variable that names the store when nothing else does.
 pub const STORE_VARIABLE: &str = "DRIFT_GUARD_STORE";
 
-const SCHEMES: &[&str] =
-    &["sqlite", "redis", "rediss", "redis+cluster", "rediss+cluster", "postgres", "postgresql"];
+const SCHEMES: &[&str] = &[
+    "sqlite",
+    "redis",
+    "rediss",
+    "redis+cluster",
+    "rediss+cluster",
+    "redis+unix",
+    "postgres",
+    "postgresql",
+];
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A store's path or URL is malformed. The text holds no password.
@@ -86,6 +94,12 @@ impl Location {
         // SQLAlchemy's URLs name its driver, as in `postgresql+psycopg`.
         let scheme = if scheme.starts_with("postgresql+") { "postgresql".into() } else { scheme };
         match (scheme.as_str(), rest.strip_prefix("//")) {
+            // As redis-py spells it.
+            ("unix", Some(rest)) => Server::from_url("redis+unix", rest, redact(text)).map(Self::Redis),
+            (other, Some(_)) if other.ends_with("sentinel") => Err(
+                "Sentinel is not supported (write redis:// and a name or a proxy that leads to \
+                 the current primary)".into(),
+            ),
             ("sqlite", path) => File::from_url(path.unwrap_or(rest)).map(Self::Sqlite),
             ("postgres" | "postgresql", Some(rest)) => {
                 Database::from_url(rest, redact(text)).map(Self::Postgres)

@@ -46,11 +46,6 @@ impl Server {
     /// `rest` is what follows `://`. The last `@` ends the credentials, so that most passwords
     /// work without escapes.
     pub(super) fn from_url(scheme: &str, rest: &str, shown: String) -> Result<Self, String> {
-        if scheme.ends_with("sentinel") {
-            return Err("Sentinel is not supported (write redis:// and a name or a proxy that \
-                        leads to the current primary)"
-                .into());
-        }
         let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         if may_hold_options(credentials) {
             return Err("write a ? in a password as %3F, and an @ in an option as %40".into());

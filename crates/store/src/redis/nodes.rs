@@ -189,7 +189,7 @@ impl Nodes {
     pub fn primaries(&self) -> Result<BTreeSet<Address>, CallError> {
         let lease = self.borrow_for("")?;
         let node = lease.node().clone();
-        let slots = |connection: &mut _| cmd("CLUSTER").arg("SLOTS").query(connection);
+        let slots = |connection: &mut Connection| cmd("CLUSTER").arg("SLOTS").query(connection);
         let ranges: Vec<Vec<Value>> = match self.converse(lease, slots)? {
             Ok(ranges) => ranges,
             Err(error) if self.server.is_cluster => return Err(refusal(&error)),
@@ -283,7 +283,9 @@ fn words_of(error: &RedisError) -> String {
 
 fn refusal(error: &RedisError) -> CallError {
     let said = words_of(error);
-    let problem = if said.contains("NOAUTH") || error.kind() == ErrorKind::AuthenticationFailed {
+    // Before a login, the server does not even read a command that is long.
+    let lacks_login = said.contains("NOAUTH") || said.contains("error: unauthenticated");
+    let problem = if lacks_login || error.kind() == ErrorKind::AuthenticationFailed {
         "the server wants a password (put :PASSWORD@ before the host in its URL)".into()
     } else if said.contains("OOM ") {
         "the server is out of memory (raise its maxmemory; nothing was changed)".into()

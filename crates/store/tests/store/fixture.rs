@@ -214,7 +214,8 @@ fn load(place: &Place, version: &str) {
     if let Some(server) = &place.server {
         use ::redis::ConnectionLike;
         let commands = fs::read(path(&format!("{version}.resp"))).unwrap();
-        let count = commands.windows(4).filter(|word| matches!(*word, b"HSET" | b"ZADD")).count();
+        let count =
+            commands.windows(4).filter(|word| matches!(*word, b"HSET" | b"XADD" | b"ZADD")).count();
         server.connect().req_packed_commands(&commands, 0, count).unwrap();
         return;
     }
@@ -353,6 +354,11 @@ fn regenerate_redis() {
         if key.ends_with("records") {
             let fields: Vec<Vec<u8>> = server.run(&format!("HGETALL {key}"));
             commands.cmd("HSET").arg(key).arg(fields);
+        } else if key.ends_with("feed") {
+            for item in server.run::<Vec<::redis::Value>>(&format!("XRANGE {key} - +")) {
+                let (id, fields): (String, Vec<Vec<u8>>) = ::redis::from_redis_value(item).unwrap();
+                commands.cmd("XADD").arg(&key).arg(id).arg(fields);
+            }
         } else {
             let members: Vec<Vec<u8>> = server.run(&format!("ZRANGE {key} 0 -1"));
             commands.cmd("ZADD").arg(key).arg(members.iter().map(|it| (0, it)).collect::<Vec<_>>());

@@ -66,6 +66,9 @@ fn a_malformed_location_says_what_is_wrong_and_keeps_its_password() {
         ("redis+cluster://:hunter2@a,b/1", "only database 0"),
         ("redis://host?ca=ca.pem", "start with rediss"),
         ("rediss://host?cert=me.pem", "go together"),
+        ("redis+sentinel://:hunter2@a,b/primary", "Sentinel is not supported"),
+        ("redis+unix://:hunter2@redis.sock", "path is absolute"),
+        ("unix:///run/redis.sock?db=first", "db is a number"),
     ] {
         let error = open(location).unwrap_err();
         let said = format!("{error} {error:?}");

@@ -13,6 +13,8 @@ mod postgres;
 mod records;
 #[cfg(feature = "redis-tests")]
 mod redis;
+#[cfg(any(feature = "postgres-tests", feature = "redis-tests"))]
+mod relay;
 mod service;
 mod soak;
 mod sqlite;

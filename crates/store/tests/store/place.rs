@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use drift_guard_core::{Error, Mailbox, MailboxBuilder, Message, Policy};
+use drift_guard_core::{Error, Mailbox, MailboxBuilder, Message, Policy, StoreErrorKind};
 use drift_guard_store::Store;
 #[cfg(feature = "postgres-tests")]
 use drift_guard_testkit::PostgresServer;
@@ -114,6 +114,17 @@ pub fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, words: &str) -
         }
         other => panic!("expected a store error with {words:?}, got {other:?}"),
     }
+}
+
+/// Checks that the store failed in this way and said `words`, and returns all that it said.
+#[track_caller]
+pub fn assert_kind<T: std::fmt::Debug>(
+    result: Result<T, Error>,
+    kind: StoreErrorKind,
+    words: &str,
+) -> String {
+    assert!(matches!(&result, Err(Error::Store(error)) if error.kind() == kind), "{result:?}");
+    assert_fails(result, words)
 }
 
 #[track_caller]

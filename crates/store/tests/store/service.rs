@@ -159,7 +159,7 @@ fn a_killed_workers_mailbox_goes_to_the_next(place: &Place) {
     assert_eq!((claim.mailbox().name(), &entry.message), ("coder", &note("hello?")));
 }
 
-fn each_mailbox_goes_to_one_worker(place: &Place) {
+pub fn each_mailbox_goes_to_one_worker(place: &Place) {
     let mut names: Vec<_> = (0..20).map(|n| format!("chat-{n}")).collect();
     let workers = [(); 4].map(|()| {
         let boxes = registry(place);
@@ -175,7 +175,7 @@ fn each_mailbox_goes_to_one_worker(place: &Place) {
     assert!(boxes.next_claim(NOW).unwrap().is_none());
 }
 
-fn names_come_in_pages_in_byte_order(place: &Place) {
+pub fn names_come_in_pages_in_byte_order(place: &Place) {
     let (boxes, names) =
         (registry(place), ["B", "Z", "_", "a", "a b", "a-", "aa", "z", "é", "편지"]);
     names.iter().rev().for_each(|name| assert!(boxes.get(name).unwrap().send(note("hi")).is_ok()));
@@ -189,7 +189,7 @@ fn names_come_in_pages_in_byte_order(place: &Place) {
     assert_eq!(boxes.names_after(None, 0).unwrap(), [""; 0]);
 }
 
-fn labels_come_in_pages_and_go_with_their_mailbox(place: &Place) {
+pub fn labels_come_in_pages_and_go_with_their_mailbox(place: &Place) {
     // With one time for all, they have the same label.
     let builder = place.builder().clock(Arc::new(ManualClock::default()));
     let (boxes, store) = (Registry::with_builder(builder, 10).unwrap(), place::store(&place.url));

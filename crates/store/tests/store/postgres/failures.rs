@@ -8,10 +8,12 @@ use drift_guard_core::store::{Conclusion, Intent};
 use drift_guard_core::{Mailbox, Registry, Sent, Seq, Waited};
 use drift_guard_testkit::PostgresServer;
 
-use super::relay::{Fault, Relay};
 use super::{PATIENCE, assert_kind};
 use crate::every_store::assert_the_runtime_goes_on;
 use crate::place::{self, builder, eventually, mailbox, note, pending_texts};
+use crate::relay::{Fault, Relay};
+
+const SAVE: &str = "apply_2";
 
 #[test]
 fn a_restart_is_unseen_by_a_sender_and_by_a_wait() {
@@ -49,12 +51,12 @@ fn a_hung_server_times_out() {
 fn a_send_is_applied_once_wherever_its_connection_breaks() {
     let server = PostgresServer::start(&[]);
     let relay = Relay::to(server.port);
-    let (sender, mut expected) = (mailbox(&relay.url()), vec!["first"]);
+    let (sender, mut expected) = (mailbox(&relay.url(&server.url())), vec!["first"]);
     sender.send(note("first")).unwrap();
     for (loses_reply, rival_sends) in [(true, 0), (false, 0), (true, 3), (false, 3)] {
         let rival = mailbox(&server.url());
         let meanwhile = move || (0..rival_sends).for_each(|_| drop(rival.send(note("rival"))));
-        relay.spoil_next_save(Fault { loses_reply, meanwhile: Box::new(meanwhile) });
+        relay.spoil(SAVE, Fault { loses_reply, meanwhile: Box::new(meanwhile) });
         sender.pending().unwrap();
         sender.send(note("once")).unwrap();
         let at = expected.len() + if loses_reply { 0 } else { rival_sends };
@@ -69,10 +71,10 @@ fn a_lost_reply_that_cannot_be_checked_is_maybe_saved() {
     let server = PostgresServer::start(&[]);
     let (relay, url) = (Relay::to(server.port), server.url());
     let server = Arc::new(Mutex::new(server));
-    let (sender, rival) = (mailbox(&relay.url()), mailbox(&url));
+    let (sender, rival) = (mailbox(&relay.url(&url)), mailbox(&url));
     sender.send(note("first")).unwrap();
     let send_and_lose_reply = |id: &str, meanwhile| {
-        relay.spoil_next_save(Fault { loses_reply: true, meanwhile });
+        relay.spoil(SAVE, Fault { loses_reply: true, meanwhile });
         sender.pending().unwrap();
         assert_kind(sender.send(note(id).with_id(id)), MaybeSaved, "may or may not");
     };

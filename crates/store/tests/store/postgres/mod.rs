@@ -3,30 +3,18 @@
 mod access;
 mod bouncer;
 mod failures;
-mod relay;
 
 use std::sync::Barrier;
 use std::time::Duration;
 
 use drift_guard_core::store::{self, FEED_LENGTH};
-use drift_guard_core::{Error, Mailbox, Message, Registry, StoreErrorKind};
+use drift_guard_core::{Mailbox, Message, Registry, StoreErrorKind};
 use drift_guard_testkit::PostgresServer;
-use relay::Relay;
 
-use crate::place::{self, assert_fails, builder, eventually, mailbox, note, pending_texts, roomy};
+use crate::place::{self, assert_kind, builder, eventually, mailbox, note, pending_texts, roomy};
+use crate::relay::Relay;
 
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// Checks that the store failed in this way and said `words`, and returns all that it said.
-#[track_caller]
-fn assert_kind<T: std::fmt::Debug>(
-    result: Result<T, Error>,
-    kind: StoreErrorKind,
-    words: &str,
-) -> String {
-    assert!(matches!(&result, Err(Error::Store(error)) if error.kind() == kind), "{result:?}");
-    assert_fails(result, words)
-}
 
 fn connections(server: &PostgresServer) -> usize {
     server.run("SELECT 1 FROM pg_stat_activity WHERE application_name = 'drift-guard'").len()
@@ -96,7 +84,7 @@ fn names_keep_their_bytes_and_order_in_any_database() {
 fn a_send_is_usually_one_round_trip() {
     let server = PostgresServer::start(&[]);
     let relay = Relay::to(server.port);
-    let mailbox = mailbox(&relay.url());
+    let mailbox = mailbox(&relay.url(&server.url()));
     mailbox.send(note("first")).unwrap();
     // A sender that was held up for a second looks first, so this takes the best of several.
     let fewest = (0..9).map(|n| {
@@ -156,7 +144,7 @@ fn wait_in_feed(store: &dyn store::Store, change: impl FnOnce()) -> store::Feed 
 fn a_listener_is_told_and_does_not_poll() {
     let server = PostgresServer::start(&[]);
     let relay = Relay::to(server.port);
-    let feed = wait_in_feed(&*place::store(&relay.url()), || {
+    let feed = wait_in_feed(&*place::store(&relay.url(&server.url())), || {
         eventually(|| {
             let before = relay.requests();
             std::thread::sleep(Duration::from_millis(500));

@@ -1,7 +1,9 @@
 //! Passwords, users, databases and TLS.
 
 use std::fs;
+use std::time::Duration;
 
+use drift_guard_core::store::Place;
 use drift_guard_testkit::{RedisServer, SPARE_PORT};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
@@ -20,6 +22,9 @@ fn passwords_work_and_are_never_shown() {
     }
     let store = drift_guard_store::open(url("agent:hunter2@", 3)).unwrap();
     assert_eq!(store.names().unwrap(), ["coder"]);
+    let feed = store.feed(Some(Place::START), 9, Duration::ZERO).unwrap();
+    let later = store.feed(Some(feed.end), 9, Duration::from_millis(1)).unwrap();
+    assert_eq!((feed.changes.len(), later.changes.len()), (3, 0));
     assert_eq!([3, 0].map(|it| mailbox(&url("agent:hunter2@", it)).pending().unwrap()), [3, 0]);
 
     let mut said = format!("{store:?}");
@@ -31,6 +36,21 @@ fn passwords_work_and_are_never_shown() {
     server.kill();
     said += &assert_fails(mailbox(&url("agent:hunter2@", 0)).pending(), "redis://***@127.0.0.1");
     assert!(!said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_socket_file_leads_to_the_same_server() {
+    let directory = tempfile::tempdir().unwrap();
+    let socket = directory.path().join("redis.sock").display().to_string();
+    let server = RedisServer::start(&[&format!("unixsocket {socket}"), "requirepass hunter2"]);
+    for scheme in ["redis+unix", "unix"] {
+        mailbox(&format!("{scheme}://:hunter2@{socket}?db=2&timeout=60s"))
+            .send(note(scheme))
+            .unwrap();
+    }
+    let by_port = format!("redis://:hunter2@127.0.0.1:{}/2?timeout=60s", server.port);
+    assert_eq!(pending_texts(&mailbox(&by_port)), ["redis+unix", "unix"]);
+    assert_fails(mailbox(&format!("unix://{socket}.gone")).pending(), "redis.sock.gone");
 }
 
 fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {

@@ -2,7 +2,8 @@
 
 mod access;
 mod cluster;
-mod relay;
+mod feed;
+mod inbox;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,13 +11,14 @@ use std::time::Duration;
 use drift_guard_core::store::{Conclusion, Intent};
 use drift_guard_core::{Message, Overflow, Sent, Seq};
 use drift_guard_testkit::RedisServer;
-use relay::{Fault, Relay};
 
 use crate::every_store::assert_the_runtime_goes_on;
 use crate::place::{Place, assert_fails, eventually, mailbox, note, pending_texts, roomy};
+use crate::relay::{Fault, Relay};
 
 const RECORDS: &str = "drift-guard:{coder}:records";
 const INDEX: &str = "drift-guard:{coder}:index";
+const SAVE: &str = "\r\nsave\r\n";
 
 fn server(place: &Place) -> &RedisServer {
     place.server.as_ref().unwrap()
@@ -119,13 +121,13 @@ fn a_cached_view_is_not_trusted_after_a_flush_or_a_restart() {
 fn a_lost_request_or_reply_applies_a_send_once() {
     let place = Place::redis();
     let relay = Relay::to(server(&place).port);
-    let mailbox = mailbox(&relay.url());
+    let mailbox = mailbox(&relay.url(&place.url));
     let mut expected = Vec::new();
     for (loses_reply, overtakers) in [(true, 0), (false, 0), (true, 3), (false, 3)] {
         let rival = place.mailbox();
         let meanwhile =
             move || (0..overtakers).for_each(|_| assert!(rival.send(note("rival")).is_ok()));
-        relay.spoil_next_save(Fault { loses_reply, meanwhile: Box::new(meanwhile) });
+        relay.spoil(SAVE, Fault { loses_reply, meanwhile: Box::new(meanwhile) });
         let sent = mailbox.send(note("once")).unwrap();
         let at = expected.len() + if loses_reply { 0 } else { overtakers };
         expected.extend(vec!["rival"; overtakers]);
@@ -139,10 +141,10 @@ fn a_lost_request_or_reply_applies_a_send_once() {
 fn a_send_whose_outcome_cannot_be_known_says_so_and_is_not_repeated() {
     let place = Place::redis();
     let relay = Relay::to(server(&place).port);
-    let (mailbox, rival) = (mailbox(&relay.url()), place.mailbox());
+    let (mailbox, rival) = (mailbox(&relay.url(&place.url)), place.mailbox());
     mailbox.send(note("first")).unwrap();
     let meanwhile = move || (0..100).for_each(|_| assert!(rival.send(note("rival")).is_ok()));
-    relay.spoil_next_save(Fault { loses_reply: true, meanwhile: Box::new(meanwhile) });
+    relay.spoil(SAVE, Fault { loses_reply: true, meanwhile: Box::new(meanwhile) });
     assert_fails(mailbox.send(note("once")), "may or may not have been saved");
     assert_eq!(pending_texts(&mailbox).iter().filter(|text| *text == "once").count(), 1);
 }
@@ -176,7 +178,7 @@ fn a_slow_transaction_is_not_starved_by_quick_ones() {
 
 #[test]
 fn a_newer_foreign_or_damaged_mailbox_is_refused_and_untouched() {
-    let place = Place::redis();
+    let place = Place::on(RedisServer::start(&["enable-debug-command yes"]));
     for (damage, words) in [
         (format!("HSET {RECORDS} #format 3"), "format version 3, and this release reads versions"),
         (format!("HSET {RECORDS} n {{}}"), "fails its checksum"),
@@ -190,8 +192,7 @@ fn a_newer_foreign_or_damaged_mailbox_is_refused_and_untouched() {
         server.run::<()>("FLUSHALL");
         place.mailbox().send(note("kept")).unwrap();
         server.run::<()>(&damage);
-        let dump =
-            || [RECORDS, INDEX].map(|key| server.run::<Option<Vec<u8>>>(&format!("DUMP {key}")));
+        let dump = || server.run::<String>("DEBUG DIGEST");
         let before = dump();
         assert_fails(place.mailbox().take(), words);
         if !damage.starts_with("DEL") {
@@ -219,7 +220,8 @@ fn thousands_of_records_change_in_one_transaction() {
         mailbox.send(note(n)).unwrap();
     }
     assert!(place.mailbox().drain().unwrap().into_iter().eq((0..2500).map(note)));
-    // Two records for each fate, and the hash's own three.
-    assert_eq!(server(&place).run::<usize>(&format!("ZCARD {INDEX}")), 5000);
-    assert_eq!(server(&place).run::<usize>(&format!("HLEN {RECORDS}")), 5003);
+    let count = |range| server(&place).run::<usize>(&format!("ZLEXCOUNT {INDEX} {range}"));
+    assert_eq!([count("[f (g"), count("[m (n")], [2500, 0]);
+    // The hash has three fields of its own.
+    assert_eq!(server(&place).run::<usize>(&format!("HLEN {RECORDS}")), count("- +") + 3);
 }

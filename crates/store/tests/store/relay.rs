@@ -1,6 +1,7 @@
 //! A loopback relay to a test's server, which counts round trips and can break a connection at the
 //! worst moment.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -15,19 +16,25 @@ pub struct Fault {
 
 #[derive(Default)]
 struct Shared {
-    next_fault: Mutex<Option<Fault>>,
+    /// Each waits for a request that holds its word.
+    faults: Mutex<VecDeque<(&'static str, Fault)>>,
     requests: AtomicUsize,
 }
 
 pub struct Relay {
-    port: u16,
+    pub port: u16,
+    server_port: u16,
     shared: Arc<Shared>,
 }
 
 impl Relay {
     pub fn to(server_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), shared: Arc::default() };
+        let relay = Self {
+            port: listener.local_addr().unwrap().port(),
+            server_port,
+            shared: Arc::default(),
+        };
         let shared = relay.shared.clone();
         std::thread::spawn(move || {
             for client in listener.incoming() {
@@ -38,17 +45,25 @@ impl Relay {
         relay
     }
 
-    pub fn url(&self) -> String {
-        format!("postgres://postgres@127.0.0.1:{}/postgres?timeout=60s", self.port)
+    /// The server's `url`, by way of this relay.
+    pub fn url(&self, url: &str) -> String {
+        url.replace(&format!(":{}", self.server_port), &format!(":{}", self.port))
     }
 
     pub fn requests(&self) -> usize {
         self.shared.requests.load(SeqCst)
     }
 
-    pub fn spoil_next_save(&self, fault: Fault) {
-        let last = self.shared.next_fault.lock().unwrap().replace(fault);
-        assert!(last.is_none(), "the last fault never came");
+    /// Breaks the connection of the next request that holds `word`, once earlier faults have come.
+    pub fn spoil(&self, word: &'static str, fault: Fault) {
+        self.shared.faults.lock().unwrap().push_back((word, fault));
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        let is_spent = self.shared.faults.lock().is_ok_and(|faults| faults.is_empty());
+        assert!(is_spent || std::thread::panicking(), "a fault never came");
     }
 }
 
@@ -73,8 +88,10 @@ fn serve(mut client: TcpStream, server_port: u16, shared: &Shared) -> io::Result
     let mut buffer = vec![0; 1 << 16];
     while let length @ 1.. = client.read(&mut buffer)? {
         shared.requests.fetch_add(1, SeqCst);
-        let is_save = buffer[..length].windows(7).any(|bytes| bytes == b"apply_2");
-        let fault = shared.next_fault.lock().unwrap().take_if(|_| is_save);
+        let holds =
+            |word: &str| buffer[..length].windows(word.len()).any(|it| it == word.as_bytes());
+        let fault = shared.faults.lock().unwrap().pop_front_if(|(word, _)| holds(word));
+        let fault = fault.map(|(_, fault)| fault);
         *is_cut.lock().unwrap() = fault.is_some();
         if fault.as_ref().is_none_or(|fault| fault.loses_reply) {
             server.write_all(&buffer[..length])?;
