@@ -67,6 +67,12 @@ pub fn command() -> PathBuf {
         let mut build = Command::new(env!("CARGO"));
         build.args(["build", "--locked", "--package", "drift-guard"]);
         build.args((!cfg!(debug_assertions)).then_some("--release"));
+        // Build scripts watch these, and would be run again here and at the next `cargo bench`.
+        let is_this_packages =
+            |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+        for (name, _) in std::env::vars().filter(|(name, _)| is_this_packages(name)) {
+            build.env_remove(name);
+        }
         assert!(build.status().expect("cargo starts").success(), "the command does not build");
     }
     binary

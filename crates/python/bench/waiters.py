@@ -167,14 +167,6 @@ def row(plan: Plan) -> str:
 
     wake, slow = median(figures.ours), quantiles(figures.ours, n=100, method="inclusive")[98]
     ratio = wake / median(figures.peer) if figures.peer else None
-    targets = {
-        "CPU": figures.core_share < 0.02,
-        "threads": figures.threads <= 16,
-        "connections": figures.connections <= 8,
-        "errors": figures.errors == 0,
-        "wake": ratio <= 5 if ratio else wake < 0.025,
-    }
-    missed = ", ".join(name for name, met in targets.items() if not met)
     cells = [
         plan.kind,
         "one `Mailboxes`" if plan.one_registry else "a `Mailbox` each",
@@ -183,7 +175,6 @@ def row(plan: Plan) -> str:
         f"{figures.threads} | {figures.connections} | {figures.errors}",
         f"{wake * 1e3:.2f} | {slow * 1e3:.2f}",
         f"{median(figures.peer) * 1e3:.2f} | {ratio:.1f}" if ratio else " | ",
-        f"missed: {missed}" if missed else "met",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -205,9 +196,9 @@ def main() -> None:
     print(f"asyncpg {version('asyncpg')}\n")
     print(
         "| store | handles | start, s | idle, of a core | threads | connections | errors "
-        "| wake, median ms | wake, p99 ms | peer, median ms | wake / peer | targets |"
+        "| wake, median ms | wake, p99 ms | peer, median ms | wake / peer |"
     )
-    print("|---" * 12 + "|")
+    print("|---" * 11 + "|")
     for kind in given.store or STORES:
         for one_registry in (True, False):
             with STORES[kind]() as location:

@@ -79,7 +79,8 @@ impl Bulk {
             ],
         };
         let size = |bulk| if self == bulk { bytes } else { 0 };
-        let ids = 0..=size(Self::Calls) / (call.len() + result.len());
+        // Two ids, and the values.
+        let ids = 0..=size(Self::Calls) / (call.len() + result.len() + 18);
         let each = |one: &str, value: &str| {
             let all = ids.clone().map(|id| one.replace('#', &format!("c{id}")).replace('@', value));
             all.collect::<Vec<_>>().join(",")
