@@ -23,6 +23,8 @@ const FLAGS: &[(&str, &str, &str)] = &[
     ("history", "N", "How many ids and fates are remembered"),
     ("log-bytes", "SIZE", "How much text is kept after delivery; 0 keeps none"),
     ("forget-after", "DURATION|off", "Remove the mailbox once it is empty and idle for this long"),
+    ("attachment-bytes", "SIZE", "How much of the attachments is kept; read ones go first"),
+    ("max-hops", "N", "After this many hops, an exchange between agents looks like a loop"),
 ];
 
 /// The settings that were given, as typed.

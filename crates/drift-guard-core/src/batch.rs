@@ -69,8 +69,16 @@ impl Batch {
                 let (waiting, evicted) =
                     (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
                 let marks = self.0.taken.marks[site.index()].unwrap_or_default();
-                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted, marks };
-                blocks.push(render::block(self.0.options.wording(), &frame, messages));
+                let too_large = self.0.taken.too_large.as_deref().filter(|_| evicted > 0);
+                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted, marks, too_large };
+                let mut block = render::block(self.0.options.wording(), &frame, messages);
+                let is_here = |seq| {
+                    entries.clone().any(|it| it.seq == seq && site_of(it.message.kind()) == site)
+                };
+                block
+                    .images
+                    .extend(self.0.taken.images.iter().filter(|it| is_here(it.seq)).cloned());
+                blocks.push(block);
             }
         }
         blocks

@@ -73,19 +73,37 @@ pub enum Refusal {
         setting: &'static str,
     },
     /// The message could never be delivered whole.
-    #[error("the message needs {}; the limit is {} (raise {setting})", Bytes(*.bytes), Bytes(*.limit))]
+    #[error("the message needs {}; the limit is {} ({})", Bytes(*.bytes), Bytes(*.limit), advice(setting))]
     #[non_exhaustive]
     TooLarge {
         /// What it needs, framing included.
         bytes: usize,
         /// What the setting allows.
         limit: usize,
-        /// The setting to raise.
+        /// The setting to raise, or [`READER`](Self::READER).
         setting: &'static str,
     },
     /// The mailbox takes no more mail.
     #[error("the mailbox is closed (remove it to use its name again)")]
     Closed,
+}
+
+impl Refusal {
+    /// In place of a setting: the limit is the mailbox's reader's own, and cannot be raised.
+    pub const READER: &'static str = "reader";
+
+    /// Whether the text is too large for a boundary, and would get through as an
+    /// [`Attachment`](crate::Attachment).
+    pub fn could_be_attached(&self) -> bool {
+        matches!(self, Self::TooLarge { setting: "boundary_bytes" | Self::READER, .. })
+    }
+}
+
+fn advice(setting: &str) -> String {
+    match setting {
+        Refusal::READER => "this agent can carry no more".into(),
+        _ => format!("raise {setting}"),
+    }
 }
 
 /// A failure of the store behind a shared mailbox.

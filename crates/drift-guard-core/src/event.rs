@@ -29,15 +29,18 @@ pub struct Event {
     pub kind: Kind,
     /// When the fate changed.
     pub at: Timestamp,
+    /// Whether this is an edit of its text, after which it is still pending.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
     /// Whether events before this one may have been dropped before they were read.
     pub after_gap: bool,
 }
 
 impl Event {
     pub(crate) fn new(agent: &str, what: Happening, after: Point) -> Self {
-        let Happening { seq, fate, sender, kind, at } = what;
+        let Happening { seq, fate, sender, kind, at, edited } = what;
         let (position, agent, sender) = (Position(after), agent.to_owned(), sender.to_string());
-        Self { position, agent, seq, fate, sender, kind, at, after_gap: false }
+        Self { position, agent, seq, fate, sender, kind, at, edited, after_gap: false }
     }
 }
 

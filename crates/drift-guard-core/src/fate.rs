@@ -27,6 +27,53 @@ impl Sent {
     }
 }
 
+/// The answer to a send, with all that its sender may want to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Posted {
+    /// Whether it was queued, and its number.
+    pub sent: Sent,
+    /// Its [hop count](crate::Entry::hops).
+    pub hops: u32,
+    /// Whether that is past the mailbox's `max_hops`. The message is delivered all the same.
+    pub looks_like_loop: bool,
+}
+
+impl Posted {
+    /// What to tell the sender, if the exchange looks like a loop.
+    pub fn loop_note(&self) -> Option<String> {
+        self.looks_like_loop.then(|| {
+            format!(
+                "this exchange looks like a loop: it has gone on for {} hops with no word from a user; \
+                 send no more unless you have something new",
+                self.hops
+            )
+        })
+    }
+}
+
+/// The answer to a cancel or an edit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "it may have been too late"]
+#[non_exhaustive]
+pub enum Amended {
+    /// The message was pending, and no later batch has its old text.
+    #[non_exhaustive]
+    Done {
+        /// Whether it had come back from a request that a model may have read.
+        may_have_been_read: bool,
+    },
+    /// It is in flight or has finished. Nothing was changed.
+    TooLate(Fate),
+}
+
+impl Amended {
+    /// Whether the change was made.
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Done { .. })
+    }
+}
+
 /// Where a queued message is. At any moment it is exactly one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "fate", content = "reason", rename_all = "snake_case")]
@@ -50,6 +97,8 @@ pub enum Fate {
     /// The model's provider refused the requests that held it, and answered those that did not.
     /// [`Mailbox::undeliverable`](crate::Mailbox::undeliverable) has its text and the reason.
     Undeliverable,
+    /// Taken back by [`Mailbox::cancel`](crate::Mailbox::cancel).
+    Cancelled,
 }
 
 /// A message that the model's provider would not accept.
@@ -105,6 +154,7 @@ impl Fate {
             Self::Expired => "expired",
             Self::Returned => "returned",
             Self::Undeliverable => "undeliverable",
+            Self::Cancelled => "cancelled",
         }
     }
 }

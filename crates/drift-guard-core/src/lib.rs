@@ -29,7 +29,9 @@
 //! methods. Every change of a message's [`Fate`] is an [`Event`] in its mailbox's log, and a
 //! `tracing` event with the target `drift_guard`; neither holds a message's text.
 
+mod attachment;
 mod batch;
+mod entry;
 mod error;
 mod event;
 mod fate;
@@ -37,11 +39,13 @@ mod fate;
 pub mod fork;
 mod hand_back;
 mod listener;
+mod log;
 mod mailbox;
 mod message;
 mod per_store;
 mod policy;
 mod presence;
+mod question;
 mod receipt;
 mod registry;
 pub mod render;
@@ -65,19 +69,25 @@ pub mod waiting;
 #[doc(hidden)]
 pub mod words;
 
+#[doc(hidden)]
+pub use attachment::Excerpt;
+pub use attachment::{Attachment, Image};
 pub use batch::Batch;
+pub use entry::{Entry, Seq};
 pub use error::{Error, Refusal, Result, StoreError, StoreErrorKind};
 pub use event::{Event, Position};
-pub use fate::{Eviction, Fate, Sent, Undeliverable};
+pub use fate::{Amended, Eviction, Fate, Posted, Sent, Undeliverable};
 pub use hand_back::HandBack;
-#[doc(hidden)]
-pub use mailbox::on_loss;
+pub use log::{LogQuery, Logged};
 pub use mailbox::{Leftovers, Mailbox, MailboxBuilder, Waited};
-pub use message::{Entry, Kind, Message, Seq};
+#[doc(hidden)]
+pub use mailbox::{Neighbours, on_loss};
+pub use message::{Kind, Message};
 pub use policy::{Dedup, Leftover, Overflow, Policy, Site};
 pub use presence::Presence;
+pub use question::{Answer, Asked, InReplyTo, Question};
 pub use receipt::{Receipt, Settlement};
-pub use registry::{Pruned, Registry};
+pub use registry::{Log, Pruned, Registry};
 pub use render::Block;
 pub use run_claim::RunClaim;
 pub use status::{Counters, Status};

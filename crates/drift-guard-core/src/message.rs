@@ -1,13 +1,11 @@
 //! What is sent.
 
-use std::fmt;
-use std::num::NonZeroU64;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::words::{Scalar, Span, word_enum};
-use crate::{Error, Result, Timestamp};
+use crate::words::{Bytes, Scalar, Span, quote, word_enum};
+use crate::{Attachment, Error, InReplyTo, Result, Seq};
 
 const MAX_SENDER_BYTES: usize = 256;
 const MAX_LABEL_BYTES: usize = 256;
@@ -49,6 +47,11 @@ struct Extras {
     id: Option<String>,
     key: Option<String>,
     ttl: Option<Duration>,
+    is_question: bool,
+    answers: Option<Box<InReplyTo>>,
+    attachments: Vec<Attachment>,
+    /// Its mailbox and number, if its entry has to tell the model how to name it.
+    address: Option<Box<(String, Seq)>>,
 }
 
 impl Message {
@@ -101,6 +104,31 @@ impl Message {
         self
     }
 
+    /// Makes its entry tell the model that an answer is wanted, and how to give it. See
+    /// [`Mailbox::ask`](crate::Mailbox::ask).
+    #[must_use]
+    pub fn with_question(mut self, is_question: bool) -> Self {
+        if is_question != self.is_question() {
+            self.extras.get_or_insert_default().is_question = is_question;
+        }
+        self
+    }
+
+    /// Adds a file. A message that has one needs no text.
+    #[must_use]
+    pub fn with_attachment(mut self, attachment: Attachment) -> Self {
+        self.extras.get_or_insert_default().attachments.push(attachment);
+        self
+    }
+
+    /// For stores. Others use [`Mailbox::reply`](crate::Mailbox::reply).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_reply_to(mut self, question: InReplyTo) -> Self {
+        self.extras.get_or_insert_default().answers = Some(question.into());
+        self
+    }
+
     /// The body.
     pub fn text(&self) -> &str {
         &self.text
@@ -136,18 +164,34 @@ impl Message {
         self.extras.as_ref()?.ttl
     }
 
-    /// What it counts toward `max_bytes`: its text, sender, id and key.
+    /// See [`with_question`](Self::with_question).
+    pub fn is_question(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.is_question)
+    }
+
+    /// The message that this one answers.
+    pub fn answers(&self) -> Option<&InReplyTo> {
+        self.extras.as_ref()?.answers.as_deref()
+    }
+
+    /// See [`with_attachment`](Self::with_attachment).
+    pub fn attachments(&self) -> &[Attachment] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.attachments)
+    }
+
+    /// What it counts toward `max_bytes`: its text, sender, id and key, and what its entry shows of
+    /// its attachments and of the message that it answers.
     pub fn size(&self) -> usize {
         let labels = self.id().map_or(0, str::len) + self.key().map_or(0, str::len);
-        self.text.len() + self.sender.len() + labels
+        let answers = self.answers().map_or(0, |it| it.agent.len() + it.text.len());
+        let attached: usize = self.attachments().iter().map(Attachment::queued_size).sum();
+        self.text.len() + self.sender.len() + labels + answers + attached
     }
 
     /// Checks what does not depend on a policy: the text and sender are not blank; the sender, id
-    /// and key have 1 to 256 bytes; the time to live is not zero.
+    /// and key have 1 to 256 bytes; the time to live is not zero; the attachments are within their limits.
     pub fn validate(&self) -> Result<()> {
-        if is_blank(&self.text) {
-            return Err(Error::invalid("text", "it is empty"));
-        }
+        self.check_text(&self.text)?;
         check_label("sender", &self.sender, MAX_SENDER_BYTES)?;
         for (field, label) in [("id", self.id()), ("key", self.key())] {
             if let Some(label) = label {
@@ -157,7 +201,80 @@ impl Message {
         if self.ttl() == Some(Duration::ZERO) {
             return Err(Error::invalid("ttl", "it is zero, so the message could never be read"));
         }
-        Ok(())
+        if let Some(question) = self.answers() {
+            check_label("answers", &question.agent, MAX_LABEL_BYTES)?;
+        }
+        self.check_attachments()
+    }
+
+    fn check_text(&self, text: &str) -> Result<()> {
+        let is_empty = is_blank(text) && self.attachments().is_empty();
+        if is_empty { Err(Error::invalid("text", "it is empty")) } else { Ok(()) }
+    }
+
+    fn check_attachments(&self) -> Result<()> {
+        let all = self.attachments();
+        let problem = if let Some(listed) = all.iter().find(|it| it.content().is_none()) {
+            format!("{} is from a listing, and has no content", quote(listed.name()))
+        } else if all.len() > Attachment::MAX_COUNT {
+            format!("there are {}; the limit is {}", all.len(), Attachment::MAX_COUNT)
+        } else if all.iter().map(Attachment::size).sum::<usize>() > Attachment::MAX_BYTES {
+            format!("together they are over the limit of {}", Bytes(Attachment::MAX_BYTES))
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid("attachments", problem))
+    }
+}
+
+/// What a mailbox does to the messages that it holds.
+impl Message {
+    /// Whether its entry says more than its sender and its text.
+    pub(crate) fn has_notes(&self) -> bool {
+        self.is_question() || self.answers().is_some() || !self.attachments().is_empty()
+    }
+
+    #[doc(hidden)]
+    pub fn address(&self) -> Option<(&str, Seq)> {
+        self.extras.as_ref()?.address.as_deref().map(|(agent, seq)| (&**agent, *seq))
+    }
+
+    #[doc(hidden)]
+    pub fn set_address(&mut self, address: Option<(String, Seq)>) {
+        if let Some(extras) = &mut self.extras {
+            let needs_one = extras.is_question || !extras.attachments.is_empty();
+            extras.address = address.filter(|_| needs_one).map(Box::new);
+        }
+    }
+
+    /// Makes it what its sender sent, so that it can be sent again.
+    #[doc(hidden)]
+    pub fn restore_attachments(&mut self, files: Vec<Attachment>) {
+        if let Some(extras) = &mut self.extras {
+            (extras.attachments, extras.address) = (files, None);
+        }
+    }
+
+    pub(crate) fn set_text(&mut self, text: &str) -> Result<()> {
+        self.check_text(text).map(|()| self.text = text.into())
+    }
+
+    pub(crate) fn attachments_mut(&mut self) -> &mut [Attachment] {
+        self.extras.as_mut().map_or(&mut [], |extras| &mut extras.attachments)
+    }
+
+    /// Cuts its longest excerpts ever shorter. Returns whether that made it `fit`.
+    pub(crate) fn shorten_excerpts_until(&mut self, mut fits: impl FnMut(&Self) -> bool) -> bool {
+        let lengths = self.attachments().iter().filter_map(|it| Some(it.excerpt()?.len()));
+        let mut most = lengths.max().unwrap_or(0);
+        while !fits(self) {
+            if most == 0 {
+                return false;
+            }
+            most = most * 7 / 8;
+            self.attachments_mut().iter_mut().for_each(|it| it.shorten_excerpt(most));
+        }
+        true
     }
 }
 
@@ -194,6 +311,12 @@ struct Fields {
     urgent: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ttl: Option<Span>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    question: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    answers: Option<Box<InReplyTo>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<Attachment>,
 }
 
 /// Ids are often numbers.
@@ -202,8 +325,12 @@ fn label<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D:
 }
 
 impl From<Fields> for Message {
-    fn from(Fields { text, sender, kind, id, key, urgent, ttl }: Fields) -> Self {
-        let extras = Extras { id, key, ttl: ttl.map(|span| span.0) };
+    fn from(fields: Fields) -> Self {
+        let Fields { text, sender, kind, id, key, urgent, ttl, question, answers, attachments } =
+            fields;
+        let ttl = ttl.map(|span| span.0);
+        let extras =
+            Extras { id, key, ttl, is_question: question, answers, attachments, address: None };
         let extras = (extras != Extras::default()).then(|| Box::new(extras));
         Self { text, sender, kind, urgent, extras }
     }
@@ -211,50 +338,19 @@ impl From<Fields> for Message {
 
 impl From<Message> for Fields {
     fn from(Message { text, sender, kind, urgent, extras }: Message) -> Self {
-        let Extras { id, key, ttl } = extras.map(|boxed| *boxed).unwrap_or_default();
-        Self { text, sender, kind, id, key, urgent, ttl: ttl.map(Span) }
-    }
-}
-
-/// A message's number in its mailbox: 1 for the first that was queued, and so on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Seq(pub u64);
-
-impl fmt::Display for Seq {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// A message that a mailbox has accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Entry {
-    /// Its number.
-    pub seq: Seq,
-    /// What was sent.
-    pub message: Message,
-    /// When it arrived.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sent_at: Option<Timestamp>,
-    /// When its time to live ends.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<Timestamp>,
-    /// A hash of the sender, text and key, if it was sent under `dedup = content`. Below 2^63.
-    #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub digest: Option<NonZeroU64>,
-    /// Whether it came back from a request that a model may have read.
-    #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub repeat: bool,
-}
-
-impl Entry {
-    /// For stores, which rebuild entries from their own layout.
-    #[doc(hidden)]
-    pub fn new(seq: Seq, message: Message) -> Self {
-        Self { seq, message, sent_at: None, expires_at: None, digest: None, repeat: false }
+        let Extras { id, key, ttl, is_question: question, answers, attachments, .. } =
+            extras.map(|boxed| *boxed).unwrap_or_default();
+        Self {
+            text,
+            sender,
+            kind,
+            id,
+            key,
+            urgent,
+            ttl: ttl.map(Span),
+            question,
+            answers,
+            attachments,
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The state of a background thread of which a process has one for each store.
+//! State of which a process has one for each store, such as a background thread's.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -7,7 +7,7 @@ use std::thread::{self, Thread};
 use crate::store::{Store, StoreResult};
 use crate::{StoreError, fork};
 
-/// A store's address. Whoever has an entry under it also keeps that store alive.
+/// A store's address. Whoever has an entry under it also keeps that address in use.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct StoreId(usize);
 

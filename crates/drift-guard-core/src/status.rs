@@ -9,7 +9,7 @@ use crate::{Policy, Presence, Timestamp};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Counters {
-    /// Sends that were accepted. Equal to the pending and in-flight messages plus the six final
+    /// Sends that were accepted. Equal to the pending and in-flight messages plus the seven final
     /// fates below.
     pub queued: u64,
     /// Sends that were duplicates.
@@ -29,6 +29,9 @@ pub struct Counters {
     /// Messages that the provider would not accept. JSON has this field only if there are some.
     #[serde(skip_serializing_if = "is_zero")]
     pub undeliverable: u64,
+    /// Messages taken back. JSON has this field only if there are some.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cancelled: u64,
     /// Extra turns spent under `leftover = wake`.
     pub wakes: u64,
 }
@@ -59,6 +62,9 @@ pub struct Status {
     /// The coding agent that reads it, or that last did.
     #[serde(default)]
     pub presence: Option<Box<Presence>>,
+    /// The most bytes that its reader can carry at one boundary, if that reader has said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reader_limit: Option<usize>,
     /// Whether it refuses new mail.
     pub closed: bool,
     /// The policy in force.

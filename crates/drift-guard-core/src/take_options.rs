@@ -11,12 +11,14 @@ use crate::{Kind, Message, Site};
 pub struct TakeOptions {
     pub(crate) site: Option<Site>,
     pub(crate) budget: Option<usize>,
+    pub(crate) lasting_budget: Option<usize>,
     pub(crate) holder: Option<String>,
     renderer: Option<Arc<dyn Renderer>>,
     pub(crate) keeps_wake_count: bool,
     no_tool_result: bool,
     pub(crate) reported: bool,
     pub(crate) begins_run: bool,
+    pub(crate) at_prompt: bool,
     pub(crate) needs_block: bool,
     pub(crate) never_wakes: bool,
     pub(crate) returns: Returns,
@@ -57,6 +59,21 @@ impl TakeOptions {
     /// Of several budgets, the lowest counts.
     pub fn budget(mut self, bytes: usize) -> Self {
         self.budget = Some(self.budget.map_or(bytes, |earlier| earlier.min(bytes)));
+        self
+    }
+
+    /// As [`budget`](Self::budget), for a cap that the runtime has at every boundary. The mailbox
+    /// remembers it, and refuses a send that could not fit.
+    pub fn lasting_budget(mut self, bytes: usize) -> Self {
+        self.lasting_budget = Some(self.lasting_budget.map_or(bytes, |earlier| earlier.min(bytes)));
+        self.budget(bytes)
+    }
+
+    /// Says that the request brings a new prompt, so that the agent's hop count starts again. Outside
+    /// the public contract.
+    #[doc(hidden)]
+    pub fn at_prompt(mut self, at_prompt: bool) -> Self {
+        self.at_prompt = at_prompt;
         self
     }
 
@@ -108,7 +125,7 @@ impl TakeOptions {
     #[doc(hidden)]
     pub fn reported(mut self, begins_run: bool) -> Self {
         (self.reported, self.begins_run) = (true, begins_run);
-        self
+        self.at_prompt(begins_run)
     }
 
     /// For a request that has no turn to answer unless it gets a block. If it has to go without mail,

@@ -123,3 +123,27 @@ fn a_release_wakes_a_worker_for_mail_that_came_during_the_run() {
         assert!(worker.join().unwrap());
     });
 }
+
+#[test]
+fn a_cancel_and_a_take_have_one_winner() {
+    race(|| {
+        let mailbox = Mailbox::default();
+        let seq = mailbox.send(hello()).unwrap().seq();
+        let taker = spawn(&mailbox, deliver);
+        let was_cancelled = mailbox.cancel(seq).unwrap().is_done();
+        assert_eq!(taker.join().unwrap(), usize::from(!was_cancelled));
+    });
+}
+
+#[test]
+fn a_take_has_the_new_text_exactly_if_the_edit_says_so() {
+    race(|| {
+        let mailbox = Mailbox::default();
+        let seq = mailbox.send(hello()).unwrap().seq();
+        let editor = spawn(&mailbox, move |mailbox| mailbox.edit(seq, "new").unwrap().is_done());
+        let batch = mailbox.take().unwrap().unwrap();
+        let is_new = batch.entries().any(|entry| entry.message.text() == "new");
+        batch.commit().unwrap();
+        assert_eq!(editor.join().unwrap(), is_new);
+    });
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drift_guard_core::store::{Feed, Labelled, Place, Store};
-use drift_guard_core::{Mailbox, Pruned, Registry};
+use drift_guard_core::{Mailbox, Neighbours, Pruned, Registry};
 use drift_guard_system::{Config, mask_url};
 
 use crate::error::{Error, Result};
@@ -13,10 +13,17 @@ use crate::open::builder_with;
 use crate::settings::Settings;
 
 /// The mailboxes of one store, each with the policy that the policy file gives it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Mailboxes {
     store: Arc<dyn Store>,
-    config: Config,
+    config: Arc<Config>,
+}
+
+/// So that an answer makes its asker's mailbox with the policy that a send would.
+impl Neighbours for Mailboxes {
+    fn open(&self, name: &str) -> Option<drift_guard_core::Result<Mailbox>> {
+        Some(builder_with(Some(self.store.clone()), self.config.policy(name).cloned()).open(name))
+    }
 }
 
 impl Mailboxes {
@@ -31,7 +38,7 @@ impl Mailboxes {
 
     /// The mailboxes of a store that is already open.
     pub fn new(store: Arc<dyn Store>, config: Config) -> Self {
-        Self { store, config }
+        Self { store, config: config.into() }
     }
 
     /// The mailbox that a person or a model has named. `settings` override the policy file.
@@ -53,7 +60,9 @@ impl Mailboxes {
     /// As [`open`](Self::open), for a name that is meant even if it looks like a URL.
     pub fn open_any(&self, name: &str, settings: &Settings) -> Result<Mailbox> {
         let policy = settings.over(self.config.policy(name))?;
-        Ok(builder_with(Some(self.store.clone()), policy).open(name)?)
+        Ok(builder_with(Some(self.store.clone()), policy)
+            .neighbours(Arc::new(self.clone()))
+            .open(name)?)
     }
 
     /// With no policy, so that a look at another agent's mailbox changes nothing.

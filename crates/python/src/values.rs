@@ -22,8 +22,8 @@ pub(crate) struct Sent {
     duplicate: bool,
 }
 
-impl From<core::Sent> for Sent {
-    fn from(sent: core::Sent) -> Self {
+impl From<core::Posted> for Sent {
+    fn from(core::Posted { sent, .. }: core::Posted) -> Self {
         Self { seq: sent.seq().0, duplicate: matches!(sent, core::Sent::Duplicate(_)) }
     }
 }

@@ -127,6 +127,8 @@ fn with_no_mail_a_hook_only_reads() {
         };
         open().unwrap().send(Message::new("ci", "hi")).unwrap();
         assert_ne!(writes_in_a_run(), 0);
+        // The first prompt after mail starts the agent's hop count again.
+        assert_eq!(writes_in_a_run(), 1);
         assert_eq!(writes_in_a_run(), 0);
     }
 }

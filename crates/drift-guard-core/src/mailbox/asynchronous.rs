@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Access, Mailbox, Waited};
 use crate::store::Topics;
 use crate::waiting::{Look, Wait, offload};
-use crate::{Batch, Error, Fate, Message, Result, RunClaim, Sent, Seq, TakeOptions};
+use crate::{Batch, Error, Fate, Message, Posted, Result, RunClaim, Sent, Seq, TakeOptions};
 
 impl Mailbox {
     /// Runs calls that do not wait, without blocking the runtime: in place for a mailbox in
@@ -41,6 +41,15 @@ impl Mailbox {
     /// under way, so the message is either queued whole or not at all: give it an id, and a retry
     /// is safe.
     pub async fn send_async(&self, message: Message) -> Result<Sent> {
+        Ok(self.post_async(message).await?.sent)
+    }
+
+    /// As [`post`](Self::post).
+    ///
+    /// # Cancel safety
+    ///
+    /// As [`send_async`](Self::send_async).
+    pub async fn post_async(&self, message: Message) -> Result<Posted> {
         match self.offload(move |it| it.offer(&message).map(|sent| (sent, message))).await? {
             (Some(sent), _) => Ok(sent),
             (None, message) => self.start_send(message).finish().await,

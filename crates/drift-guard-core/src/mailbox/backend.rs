@@ -127,13 +127,14 @@ impl Mailbox {
     /// Runs a send's `rules`, unless the store appends `message`, and `appended` gives the answer.
     pub(super) fn transact_send<T>(
         &self,
-        message: &Message,
+        message: Option<&Message>,
         mut rules: impl FnMut(&mut Txn<'_>) -> StoreResult<T>,
         appended: impl FnOnce(Appended) -> T,
     ) -> Result<T> {
         let Some(shared) = self.shared() else { return self.transact(Access::Write, rules) };
         self.flush()?;
-        let plain = Plain::of(message, self.0.outside.clock.as_ref().map(|clock| clock.now()));
+        let plain = message
+            .and_then(|it| Plain::of(it, self.0.outside.clock.as_ref().map(|clock| clock.now())));
         let (value, effects) = self.transact_shared(shared, Access::Write, &mut rules, |work| {
             Ok(shared.store.send(self.name(), plain, work)?.zip(plain).map(|(done, plain)| {
                 (appended(done), Effects { news: plain.news(done.seq), ..Effects::default() })
@@ -218,6 +219,9 @@ impl Mailbox {
                 effects = Effects::default();
             } else if !effects.news.topics.is_empty() {
                 ledger.announce(&effects.news)?;
+            }
+            if head.hops_read > 0 && head.hops_read != before.hops_read {
+                self.note_reader();
             }
             let erases = effects.erase;
             done = Some((value, effects));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Backend, Inner, Mailbox};
+use super::{Backend, Inner, Mailbox, Neighbours};
 use crate::message::check_label;
 use crate::rules::Outside;
 use crate::signal::Signal;
@@ -23,6 +23,7 @@ pub struct MailboxBuilder {
     policy_given: bool,
     store: Option<Arc<dyn Store>>,
     outside: Outside,
+    neighbours: Option<Arc<dyn Neighbours>>,
     /// A registry's, if its mailboxes are in memory.
     board: Option<Arc<Board>>,
 }
@@ -52,6 +53,13 @@ impl MailboxBuilder {
     #[doc(hidden)]
     pub fn liveness(mut self, is_live: fn(&Presence) -> bool) -> Self {
         self.outside.is_live = Some(is_live);
+        self
+    }
+
+    /// Gives the way to open the mailbox that an answer goes to. Outside the public contract.
+    #[doc(hidden)]
+    pub fn neighbours(mut self, neighbours: Arc<dyn Neighbours>) -> Self {
+        self.neighbours = Some(neighbours);
         self
     }
 
@@ -96,7 +104,8 @@ impl MailboxBuilder {
             None => Backend::local(policy, self.board.clone()),
         };
         let (outside, signal) = (self.outside.clone(), Signal::default());
-        Mailbox(Arc::new(Inner { name: name.into(), backend, outside, signal }))
+        let neighbours = self.neighbours.clone();
+        Mailbox(Arc::new(Inner { name: name.into(), backend, outside, neighbours, signal }))
     }
 
     /// Opens the other mailboxes of the store that `mailbox` is in, with no policy.

@@ -53,7 +53,10 @@ impl Mailbox {
     /// The blocks recorded for `conversation`, oldest first. Outside the public contract.
     #[doc(hidden)]
     pub fn placements(&self, conversation: &str) -> Result<Vec<Placement>> {
-        self.transact(Access::Read, |txn| txn.placements(conversation))
+        self.transact(Access::Read, |txn| {
+            let mut placements = txn.placements(conversation)?;
+            txn.add_images(&mut placements).map(|()| placements)
+        })
     }
 
     /// Replaces anchors, given as old and new, among the blocks recorded for `conversation`.

@@ -43,9 +43,12 @@ impl Mailbox {
         self.transact(Access::Write, |txn| txn.park(parked, while_reader_lives))
     }
 
-    /// Whether there is nothing to take or to settle. It counts as a look for mail.
-    pub fn is_idle(&self) -> Result<bool> {
-        self.transact(Access::Take, |txn| Ok(!txn.head.has_work() && txn.head.parked.is_none()))
+    /// Whether there is nothing to take or to settle. It counts as a look for mail with `options`.
+    pub fn is_idle(&self, options: &TakeOptions) -> Result<bool> {
+        self.transact(Access::Take, |txn| {
+            txn.meet_taker(options);
+            Ok(!txn.head.has_work() && txn.head.parked.is_none())
+        })
     }
 
     /// What was parked, and has had no verdict. Its mail may be pending again meanwhile.

@@ -1,13 +1,18 @@
 //! The thread-safe handle that senders and takers share.
 
+mod amend;
+mod ask;
 #[cfg(feature = "tokio")]
 mod asynchronous;
 mod backend;
 mod builder;
 mod claim;
 mod events;
+mod hops;
 mod inspect;
 mod life_cycle;
+mod log;
+mod neighbours;
 mod numbers;
 mod owed;
 mod presence;
@@ -23,6 +28,7 @@ use std::sync::Arc;
 pub(crate) use backend::Access;
 use backend::Backend;
 pub use builder::MailboxBuilder;
+pub use neighbours::Neighbours;
 pub(crate) use owed::Owed;
 pub use take::Leftovers;
 pub use trace::on_loss;
@@ -48,6 +54,7 @@ struct Inner {
     name: Arc<str>,
     backend: Backend,
     outside: Outside,
+    neighbours: Option<Arc<dyn Neighbours>>,
     /// In memory only: a store's changes come through its listener.
     signal: Signal,
 }

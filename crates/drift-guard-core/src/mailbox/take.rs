@@ -25,7 +25,7 @@ pub enum Leftovers {
 }
 
 impl Mailbox {
-    /// Lends the mail for one boundary: urgent mail first, and no more than fits the budget.
+    /// Lends the mail for one boundary: the user's and urgent mail first, and no more than fits the budget.
     ///
     /// Returns `None` if there is nothing to say, or if another batch is still in flight.
     #[inline]
@@ -42,7 +42,8 @@ impl Mailbox {
     /// As [`take`](Self::take), with what the taker knows about this boundary.
     pub fn take_with(&self, options: &TakeOptions) -> Result<Option<Batch>> {
         check_holder(options)?;
-        if self.0.backend.is_known_empty() {
+        let has_news = options.at_prompt || options.lasting_budget.is_some();
+        if self.0.backend.is_known_empty() && !has_news {
             return Ok(None);
         }
         let taken = self.transact(Access::Take, |txn| txn.take(options))?;

@@ -42,3 +42,7 @@ pub(super) fn duplicate(mailbox: &str, Seq(seq): Seq) {
 pub(super) fn refused(mailbox: &str, refusal: Refusal) {
     info!(target: TARGET, mailbox, fate = "refused", "message refused: {refusal}");
 }
+
+pub(super) fn looping(mailbox: &str, Seq(seq): Seq, hops: u32) {
+    tracing::warn!(target: TARGET, mailbox, seq, hops, "the exchange looks like a loop");
+}

@@ -28,6 +28,8 @@ impl Policy {
         "history",
         "log_bytes",
         "forget_after",
+        "attachment_bytes",
+        "max_hops",
     ];
 
     /// Changes one setting from text: `set("lease", "90s")`, `set("max_bytes", "1 MiB")`. An
@@ -51,6 +53,8 @@ impl Policy {
             "max_wakes" => self.max_wakes = parse_count(value).map_err(invalid)?,
             "log_bytes" => self.log_bytes = parse_bytes(value).map_err(invalid)?,
             "forget_after" => self.forget_after = parse_duration_or_off(value).map_err(invalid)?,
+            "attachment_bytes" => self.attachment_bytes = parse_bytes(value).map_err(invalid)?,
+            "max_hops" => self.max_hops = parse_count(value).map_err(invalid)?,
             _ => self.history = parse_count(value).map_err(invalid)?,
         }
         Ok(())
@@ -102,6 +106,8 @@ impl Serialize for Policy {
             Some(idle) => map.serialize_entry("forget_after", &Span(idle))?,
             None => map.serialize_entry("forget_after", "off")?,
         }
+        map.serialize_entry("attachment_bytes", &self.attachment_bytes)?;
+        map.serialize_entry("max_hops", &self.max_hops)?;
         map.end()
     }
 }

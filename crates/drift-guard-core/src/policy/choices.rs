@@ -7,7 +7,8 @@ word_enum! {
     /// What a send does when the mailbox is full. Mail in flight is never evicted.
     Overflow as "overflow" {
         /// Refuses the heaviest sender, or evicts its newest mail to admit a lighter one. Senders
-        /// also take turns in a batch; under the other policies a batch is the oldest mail.
+        /// also take turns in a batch, after the user, whose mail no peer can keep out. Under the other
+        /// policies a batch is the oldest mail.
         #[default]
         Fair = "fair",
         /// Refuses the new message.

@@ -23,7 +23,8 @@ use crate::{Error, Message, Result, render};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Policy {
-    /// The most messages held, those in flight included. Default: 256.
+    /// The most messages held, those in flight included. Under `fair` the user's mail also gets in
+    /// while a batch holds them all. Default: 256.
     pub max_messages: usize,
     /// The most bytes held, by [`Message::size`], those in flight included. Default: 256 KiB.
     pub max_bytes: usize,
@@ -52,6 +53,11 @@ pub struct Policy {
     pub log_bytes: usize,
     /// How long the mailbox may be empty and unused before it is removed. Default: never.
     pub forget_after: Option<Duration>,
+    /// The most bytes of attachments that are kept; those of finished messages go first. Default: 64 MiB.
+    pub attachment_bytes: usize,
+    /// Past this [hop count](crate::Entry::hops), sender and reader are told that the exchange looks
+    /// like a loop. Default: 12.
+    pub max_hops: usize,
 }
 
 impl Default for Policy {
@@ -71,6 +77,8 @@ impl Default for Policy {
             history: 4096,
             log_bytes: 256 << 10,
             forget_after: None,
+            attachment_bytes: 64 << 20,
+            max_hops: 12,
         }
     }
 }
@@ -102,6 +110,8 @@ impl Policy {
         with_history(history: usize),
         with_log_bytes(log_bytes: usize),
         with_forget_after(forget_after: Option<Duration>),
+        with_attachment_bytes(attachment_bytes: usize),
+        with_max_hops(max_hops: usize),
     }
 
     /// Checks for limits that are zero or contradict each other. Opening a mailbox does this.
@@ -110,6 +120,7 @@ impl Policy {
             ("max_messages", self.max_messages == 0),
             ("max_bytes", self.max_bytes == 0),
             ("history", self.history == 0),
+            ("max_hops", self.max_hops == 0),
             ("lease", self.lease.is_zero()),
         ];
         if let Some((setting, _)) = zero_limits.into_iter().find(|(_, zero)| *zero) {

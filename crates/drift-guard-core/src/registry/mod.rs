@@ -1,20 +1,23 @@
 //! Mailboxes by name.
 
+mod broadcast;
 mod claims;
 mod events;
+mod log;
 mod prune;
 mod table;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+pub use log::Log;
 pub use prune::Pruned;
 use table::Table;
 
 use crate::store::name_after;
 use crate::sync::{Mutex, lock};
-use crate::{Error, Mailbox, MailboxBuilder, Message, Policy, Result, fork};
+use crate::{Error, Mailbox, MailboxBuilder, Message, Neighbours, Policy, Result, fork};
 
 /// Mailboxes by name, made on first use: one for each thread, session or agent. Clones share them.
 ///
@@ -59,9 +62,16 @@ impl Registry {
     }
 
     fn unchecked(builder: MailboxBuilder, max_mailboxes: usize) -> Self {
-        let (builder, table, chores_done) =
-            (builder.with_own_board(), Mutex::default(), Mutex::default());
-        Self(Arc::new(Inner { builder, max_mailboxes, table, chores_done }))
+        Self(Arc::new_cyclic(|inner| {
+            let builder = builder.with_own_board().neighbours(Arc::new(Members(inner.clone())));
+            Inner { builder, max_mailboxes, table: Mutex::default(), chores_done: Mutex::default() }
+        }))
+    }
+
+    /// Makes no mailbox in memory, and takes no place in the table.
+    fn find(&self, name: &str) -> Option<Mailbox> {
+        let held = self.with_table(|table| table.peek(name).cloned());
+        held.or_else(|| self.0.builder.shared_store().and_then(|_| self.0.builder.open(name).ok()))
     }
 
     fn with_table<T>(&self, work: impl FnOnce(&mut Table) -> T) -> T {
@@ -135,6 +145,20 @@ impl Registry {
             Some(mailbox) => mailbox.end(),
             None => self.0.builder.open(name)?.end(),
         }
+    }
+}
+
+/// A registry as its own mailboxes see it, which must not keep it alive.
+#[derive(Debug)]
+struct Members(Weak<Inner>);
+
+impl Neighbours for Members {
+    fn open(&self, name: &str) -> Option<Result<Mailbox>> {
+        Some(Registry(self.0.upgrade()?).get(name))
+    }
+
+    fn find(&self, name: &str) -> Option<Mailbox> {
+        Registry(self.0.upgrade()?).find(name)
     }
 }
 

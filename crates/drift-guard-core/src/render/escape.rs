@@ -91,7 +91,20 @@ pub(super) fn write_name(name: &str, kind: Kind, out: &mut dyn Write) -> Result<
     if is_plain_name(name, kind) {
         return out.write_str(name).map(|()| false);
     }
-    write!(out, "{:?}", defuse_reserved(name)).map(|()| true)
+    write_quoted(name, out).map(|()| true)
+}
+
+/// Writes any text on one line, in quotes.
+pub(super) fn write_quoted(text: &str, out: &mut dyn Write) -> fmt::Result {
+    write!(out, "{:?}", defuse_reserved(text))
+}
+
+/// Writes a mailbox's name as a shell reads it, for a command that the model may run.
+pub(super) fn write_shell_word(name: &str, out: &mut dyn Write) -> fmt::Result {
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@/:".contains(&byte)) {
+        return out.write_str(name);
+    }
+    write_body(&format!("'{}'", name.replace('\'', r"'\''")), out)
 }
 
 /// Writes a body with its further lines indented and its control characters made visible.

@@ -28,14 +28,23 @@ pub struct Marks {
     /// The least and the greatest age among the old.
     ages: (Duration, Duration),
     repeats: usize,
+    /// Whether a message is past `max_hops`.
+    loops: bool,
 }
 
 impl Marks {
     /// With one more message in the block.
-    pub(crate) fn with(mut self, entry: &Entry, runs: &Runs, now: Timestamp) -> Self {
+    pub(crate) fn with(
+        mut self,
+        entry: &Entry,
+        runs: &Runs,
+        now: Timestamp,
+        max_hops: usize,
+    ) -> Self {
         let seq = entry.seq.0;
         self.messages += 1;
         self.repeats += usize::from(entry.repeat);
+        self.loops |= entry.hops as usize > max_hops;
         self.before_reset += usize::from(seq <= runs.before_reset);
         if seq <= runs.before_prompt {
             self.before_prompt += 1;
@@ -49,7 +58,7 @@ impl Marks {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        !self.misleads && self.before_reset + self.old + self.repeats == 0
+        !self.misleads && !self.loops && self.before_reset + self.old + self.repeats == 0
     }
 
     /// Ever shorter forms, for a message that leaves no room for all of its marks.
@@ -83,6 +92,11 @@ impl fmt::Display for Marks {
             let (least, greatest) = (rounded(self.ages.0), rounded(self.ages.1));
             let age = if least == greatest { least } else { format!("{least} to {greatest}") };
             write!(f, "\n[{}sent {age} ago]", self.subject(self.old))?;
+        }
+        if self.loops {
+            f.write_str(
+                "\n[this exchange looks like a loop: answer only if you have something new]",
+            )?;
         }
         match self.repeats {
             0 => Ok(()),

@@ -2,6 +2,7 @@
 
 mod escape;
 mod marks;
+mod notes;
 mod standard;
 
 use std::fmt::{self, Debug, Write};
@@ -13,7 +14,8 @@ pub use marks::Marks;
 pub use standard::Standard;
 pub(crate) use standard::{largest_sure_fit, surely_fits, system_note, worst_case_bytes};
 
-use crate::{Message, Site};
+use crate::store::TooLarge;
+use crate::{Image, Message, Site};
 
 /// The most evictions that one block reports, so that a frame has a known greatest size.
 pub(crate) const MAX_EVICTIONS_TOLD: u64 = 999_999_999;
@@ -26,12 +28,21 @@ pub struct Block {
     pub site: Site,
     /// The text, with no newline at either end unless the renderer wrote one.
     pub text: String,
+    /// The attached images that the text names. Put them in the request if it can hold images; the
+    /// text says how else to get them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 impl Block {
     /// A block that was kept as text, such as in a checkpoint.
     pub fn new(site: Site, text: impl Into<String>) -> Self {
-        Self { site, text: text.into() }
+        Self { site, text: text.into(), images: Vec::new() }
+    }
+
+    /// For a record of the block: its images' content is kept once, with the attachments.
+    pub(crate) fn drop_image_content(&mut self) {
+        self.images.iter_mut().for_each(|image| *image = Image::recorded(image.seq, image.index));
     }
 
     /// Adds one newline and the block to `text`. The boundary's budget covers that newline.
@@ -56,6 +67,8 @@ pub struct Frame<'a> {
     pub evicted: u64,
     /// What to say of messages that are old, or may be repeats.
     pub marks: Marks,
+    /// The latest of the evicted that was too large for this reader.
+    pub(crate) too_large: Option<&'a TooLarge>,
 }
 
 /// The wording of a block: [`open`](Self::open), an [`entry`](Self::entry) for each message in
@@ -72,6 +85,12 @@ pub trait Renderer: Debug + Send + Sync {
 
     /// Writes one message, starting with whatever separates it from the text before.
     fn entry(&self, site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result;
+
+    /// Whether [`entry`](Self::entry) shows what a message answers, its attachments and how to answer
+    /// it, as [`Standard`]'s does. If not, it gets a message whose text ends with all that.
+    fn writes_notes(&self) -> bool {
+        false
+    }
 
     /// Writes the marks, the notices and the end of a block.
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result;
@@ -91,10 +110,25 @@ pub(crate) fn block<'a>(
     let mut text = String::new();
     write_all(&mut text, |out| {
         renderer.open(frame, out)?;
-        messages.try_for_each(|message| renderer.entry(frame.site, message, out))?;
+        messages.try_for_each(|message| entry(renderer, frame.site, message, out))?;
         renderer.close(frame, out)
     });
-    Block { site: frame.site, text }
+    Block::new(frame.site, text)
+}
+
+fn entry(
+    renderer: &dyn Renderer,
+    site: Site,
+    message: &Message,
+    out: &mut dyn Write,
+) -> fmt::Result {
+    if !message.has_notes() || renderer.writes_notes() {
+        return renderer.entry(site, message, out);
+    }
+    let mut text = message.text().to_owned();
+    notes::write(message, &mut text)?;
+    let flat = Message::new(message.sender(), text).with_kind(message.kind());
+    renderer.entry(site, &flat.with_urgent(message.is_urgent()), out)
 }
 
 struct ByteCount(usize);
@@ -117,6 +151,6 @@ pub(crate) fn frame_bytes(renderer: &dyn Renderer, frame: &Frame<'_>) -> usize {
 
 pub(crate) fn entry_bytes(renderer: &dyn Renderer, site: Site, message: &Message) -> usize {
     let mut count = ByteCount(0);
-    write_all(&mut count, |out| renderer.entry(site, message, out));
+    write_all(&mut count, |out| entry(renderer, site, message, out));
     count.0
 }

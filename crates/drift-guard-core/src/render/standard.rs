@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::{Frame, MAX_EVICTIONS_TOLD, Marks, Renderer, entry_bytes, escape, frame_bytes};
-use crate::store::{Load, TAG_DIGITS};
+use super::{Frame, MAX_EVICTIONS_TOLD, Marks, Renderer, entry_bytes, escape, frame_bytes, notes};
+use crate::store::{Load, TAG_DIGITS, TooLarge};
 use crate::{Kind, Message, Policy, Site};
 
 const BEFORE_NAME: &str = "\n- from ";
@@ -19,7 +19,8 @@ const BEFORE_BODY: &str = ": ";
 /// [2 more messages waiting]
 /// ```
 ///
-/// A message's further lines are indented, so only the renderer can start an entry. At
+/// A message's further lines are indented, so only the renderer can start an entry, or a note on a
+/// question, an answer or an attachment. At
 /// [`Site::SystemReminder`] the block stands inside `<system-reminder>` tags.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standard;
@@ -45,7 +46,12 @@ impl Renderer for Standard {
             write!(out, " ({})", message.kind())?;
         }
         out.write_str(BEFORE_BODY)?;
-        escape::write_body(message.text(), out)
+        escape::write_body(message.text(), out)?;
+        notes::write(message, out)
+    }
+
+    fn writes_notes(&self) -> bool {
+        true
     }
 
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
@@ -58,6 +64,11 @@ impl Renderer for Standard {
                 frame.evicted,
                 plural(frame.evicted == 1)
             )?;
+        }
+        if let Some(TooLarge { seq, sender, kind, .. }) = frame.too_large {
+            write!(out, "\n[message {seq}, from ")?;
+            escape::write_name(sender, *kind, out)?;
+            out.write_str(", was too large to show]")?;
         }
         if frame.waiting > 0 {
             write!(
@@ -81,7 +92,7 @@ pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
     let tag = "0".repeat(TAG_DIGITS);
     let tag = policy.tag.then_some(tag.as_str());
     let (waiting, marks) = (policy.max_messages.max(2), Marks::default());
-    let frame = Frame { site, tag, waiting, evicted: MAX_EVICTIONS_TOLD, marks };
+    let frame = Frame { site, tag, waiting, evicted: MAX_EVICTIONS_TOLD, marks, too_large: None };
     frame_bytes(&Standard, &frame) + entry_bytes(&Standard, site, message)
 }
 

@@ -1,16 +1,14 @@
-//! Whether a message gets in, and at whose cost.
+//! Whether a message gets in.
 
+use std::borrow::Cow;
 use std::hash::Hasher;
 use std::num::NonZeroU64;
-use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use super::{Txn, inconsistent};
-use crate::store::{Load, Measure, Pick, Slot, StoreResult};
-use crate::{
-    Dedup, Entry, Eviction, Fate, Message, Overflow, Policy, Refusal, Sent, Seq, Timestamp, render,
-};
+use super::Txn;
+use crate::store::{Load, Pick, Slot, StoreResult};
+use crate::{Dedup, Entry, Fate, Kind, Message, Refusal, Sent, Seq};
 
 /// A try at sending that was not refused.
 #[derive(Debug)]
@@ -23,7 +21,7 @@ pub(crate) enum Attempt {
     },
 }
 
-type Admission = Result<Attempt, Refusal>;
+pub(super) type Admission = Result<Attempt, Refusal>;
 
 /// What a sender does about a full mailbox under `block`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,16 +31,14 @@ pub(crate) enum Patience {
     HasWaited,
 }
 
-/// Who pays for the room that a message needs.
-enum Payer {
-    Nobody,
-    Oldest,
-    NewestOf(Arc<str>),
-}
-
 impl Txn<'_> {
-    pub fn admit(&mut self, message: &Message, patience: Patience) -> StoreResult<Admission> {
-        let admission = self.try_admit(message, patience)?;
+    pub fn admit(
+        &mut self,
+        message: &Message,
+        hops: u32,
+        patience: Patience,
+    ) -> StoreResult<Admission> {
+        let admission = self.try_admit(message, hops, patience)?;
         match admission {
             Ok(Attempt::Sent(Sent::Duplicate(_))) => self.head.counters.duplicates += 1,
             Err(_) => self.head.counters.refused += 1,
@@ -51,24 +47,32 @@ impl Txn<'_> {
         Ok(admission)
     }
 
-    pub(super) fn enqueue(
-        &mut self,
-        message: &Message,
-        expires_at: Option<Timestamp>,
-        digest: Option<NonZeroU64>,
-    ) -> StoreResult<Seq> {
-        let (message, sent_at) = (message.clone(), Some(self.now()?));
-        self.head.counters.queued += 1;
-        let seq = Seq(self.head.counters.queued);
-        let entry = Entry { seq, message, sent_at, expires_at, digest, repeat: false };
+    /// `entry` has the next number.
+    pub(super) fn enqueue(&mut self, mut entry: Entry) -> StoreResult<Seq> {
+        let seq = entry.seq;
+        self.head.counters.queued = seq.0;
+        (entry.sent_at, entry.is_users) = (Some(self.now()?), entry.message.kind() == Kind::User);
+        self.store_files(&mut entry)?;
         self.count_in(&entry)?;
         self.ledger.push(entry).map(|()| seq)
     }
 
-    fn try_admit(&mut self, message: &Message, patience: Patience) -> StoreResult<Admission> {
+    fn try_admit(
+        &mut self,
+        message: &Message,
+        hops: u32,
+        patience: Patience,
+    ) -> StoreResult<Admission> {
         if self.head.closed {
             return Ok(Err(Refusal::Closed));
         }
+        let (seq, mut message) = (Seq(self.head.counters.queued + 1), Cow::Borrowed(message));
+        if let Some((agent, _)) = message.address() {
+            let address = (agent.to_owned(), seq);
+            message.to_mut().set_address(Some(address));
+            self.fit_excerpts(message.to_mut());
+        }
+        let (message, is_users) = (&*message, message.kind() == Kind::User);
         let load = Load::of(message);
         // The lease matters to a send only when room is short.
         if self.excess(load) == Load::default() {
@@ -83,10 +87,10 @@ impl Txn<'_> {
         {
             return Ok(Ok(Attempt::Sent(Sent::Duplicate(seq))));
         }
-        if let Some(refusal) = too_large(message, &self.head.policy) {
+        if let Some(refusal) = self.too_large(message) {
             return Ok(Err(refusal));
         }
-        let mut digest = (dedup == Dedup::Content).then(|| digest_of(message));
+        let mut digest = if dedup == Dedup::Content { digest_of(message) } else { None };
         if let Some(slot) = self.find_digest(digest)? {
             let twin = self.ledger.get(slot)?;
             if same_content(&twin.message, message) {
@@ -95,111 +99,49 @@ impl Txn<'_> {
             digest = None;
         }
 
-        let superseded = self.find_keyed(message)?;
-        let freed = match superseded {
-            Some(slot) => Load::of(&self.ledger.get(slot)?.message),
-            None => Load::default(),
-        };
-        let payer = match self.find_payer(message, freed, patience)? {
-            Continue(payer) => payer,
+        let superseded = self.find_keyed(message, is_users)?;
+        let old = superseded.map(|slot| self.ledger.get(slot).cloned()).transpose()?;
+        let replaced = old.as_ref().map(|old| &old.message);
+        if let Some(refusal) = self.refuse_files(message, self.goes_first(is_users), replaced) {
+            return Ok(Err(refusal));
+        }
+        let victims = match self.find_victims(
+            message,
+            replaced.map(Load::of).unwrap_or_default(),
+            patience,
+        )? {
+            Continue(victims) => victims,
             Break(answer) => return Ok(answer),
         };
 
-        let expires_at =
+        let mut entry = Entry::new(seq, message.clone());
+        entry.expires_at =
             message.ttl().map(|ttl| self.now().map(|now| now.plus(ttl))).transpose()?;
+        (entry.digest, entry.hops) = (digest, hops);
+        // Else a key that is refreshed at every step would never reach the front.
+        let old = old.filter(|old| old.message.is_urgent() == message.is_urgent());
+        entry.place = old.and_then(|old| NonZeroU64::new(old.place_in_line()));
         if let Some(id) = message.id().filter(|_| dedup != Dedup::Off) {
-            self.ledger.claim_id(id, Seq(self.head.counters.queued + 1))?;
+            self.ledger.claim_id(id, seq)?;
         }
-        let seq = self.enqueue(message, expires_at, digest)?;
+        self.enqueue(entry)?;
         if let Some(slot) = superseded {
             self.discard(slot, Fate::Superseded)?;
         }
-        self.evict(&payer, seq)?;
+        self.evict(&victims, seq, is_users)?;
+        if self.goes_first(is_users) {
+            self.evict_for_user()?;
+        }
         Ok(Ok(Attempt::Sent(Sent::Queued(seq))))
     }
 
-    /// How far past its limits the mailbox would be with `extra` more.
-    fn excess(&self, extra: Load) -> Load {
-        let limits =
-            Load { messages: self.head.policy.max_messages, bytes: self.head.policy.max_bytes };
-        self.head.pending + self.head.in_flight() + extra - limits
-    }
-
-    /// Decides before anything is evicted, so that a refusal never costs another message.
-    fn find_payer(
+    pub(super) fn find_keyed(
         &mut self,
         message: &Message,
-        freed: Load,
-        patience: Patience,
-    ) -> StoreResult<ControlFlow<Admission, Payer>> {
-        let needed = self.excess(Load::of(message)) - freed;
-        let (measure, setting) = match needed {
-            Load { messages: 0, bytes: 0 } => return Ok(Continue(Payer::Nobody)),
-            Load { bytes: 0, .. } => (Measure::Messages, "max_messages"),
-            Load { .. } => (Measure::Bytes, "max_bytes"),
-        };
-        let refusal = match (self.head.policy.overflow, patience) {
-            (Overflow::Block, Patience::Waits) => {
-                let (block_timeout, next_change) =
-                    (self.head.policy.block_timeout, self.next_change()?);
-                return Ok(Break(Ok(Attempt::Full { block_timeout, next_change })));
-            }
-            (Overflow::Block, Patience::HasWaited) => Refusal::TimedOut { setting },
-            (Overflow::DropOldest, _) if (self.head.pending - freed).covers(needed) => {
-                return Ok(Continue(Payer::Oldest));
-            }
-            (Overflow::Fair, _) => match self.ledger.heaviest(measure)? {
-                Some((name, _)) if *name == *message.sender() => Refusal::OverShare { setting },
-                Some((name, load)) => {
-                    let own = self.ledger.load_of(message.sender())? - freed + Load::of(message);
-                    let [own_in_flight, their_in_flight] =
-                        self.in_flight_of([message.sender(), &name])?;
-                    if (load + their_in_flight).by(measure) <= (own + own_in_flight).by(measure) {
-                        Refusal::OverShare { setting }
-                    } else if load.covers(needed) {
-                        return Ok(Continue(Payer::NewestOf(name)));
-                    } else {
-                        Refusal::Full { setting }
-                    }
-                }
-                None => Refusal::Full { setting },
-            },
-            _ => Refusal::Full { setting },
-        };
-        Ok(Break(Err(refusal)))
-    }
-
-    fn in_flight_of(&mut self, senders: [&str; 2]) -> StoreResult<[Load; 2]> {
-        if self.head.flight.is_none() {
-            return Ok(Default::default());
-        }
-        self.ledger.in_flight_of(senders)
-    }
-
-    /// Evicts until the mailbox is within its limits: ordinary mail first, never `newcomer`.
-    fn evict(&mut self, payer: &Payer, newcomer: Seq) -> StoreResult<()> {
-        for urgent in [false, true] {
-            let pick = match payer {
-                Payer::Nobody => return Ok(()),
-                Payer::Oldest => Pick::Oldest { urgent },
-                Payer::NewestOf(sender) => Pick::NewestOf { sender, urgent },
-            };
-            while let Some(slot) = self.ledger.find(pick)?
-                && self.ledger.get(slot)?.seq != newcomer
-            {
-                self.discard(slot, Fate::Evicted(Eviction::Overflow))?;
-                if self.excess(Load::default()) == Load::default() {
-                    return Ok(());
-                }
-            }
-        }
-        Err(inconsistent())
-    }
-
-    pub(super) fn find_keyed(&mut self, message: &Message) -> StoreResult<Option<Slot>> {
-        message
-            .key()
-            .map_or(Ok(None), |key| self.ledger.find(Pick::Keyed { sender: message.sender(), key }))
+        users: bool,
+    ) -> StoreResult<Option<Slot>> {
+        let pick = message.key().map(|key| Pick::Keyed { sender: message.sender(), users, key });
+        pick.map_or(Ok(None), |pick| self.ledger.find(pick))
     }
 
     pub(super) fn find_digest(&mut self, digest: Option<NonZeroU64>) -> StoreResult<Option<Slot>> {
@@ -207,38 +149,21 @@ impl Txn<'_> {
     }
 }
 
-fn too_large(message: &Message, policy: &Policy) -> Option<Refusal> {
-    let size = message.size();
-    if !render::surely_fits(Load::of(message), policy.boundary_bytes) {
-        // Text that is too long before it is escaped is refused without being read.
-        let text = message.text().len();
-        let bytes = if text > policy.boundary_bytes.saturating_mul(16) {
-            text
-        } else {
-            render::worst_case_bytes(message, policy)
-        };
-        if bytes > policy.boundary_bytes {
-            return Some(Refusal::TooLarge {
-                bytes,
-                limit: policy.boundary_bytes,
-                setting: "boundary_bytes",
-            });
-        }
-    }
-    (size > policy.max_bytes).then_some(Refusal::TooLarge {
-        bytes: size,
-        limit: policy.max_bytes,
-        setting: "max_bytes",
-    })
-}
-
 /// The key counts: "passed" about one job is news even while "passed" about another is pending.
 pub(super) fn same_content(a: &Message, b: &Message) -> bool {
-    a.sender() == b.sender() && a.text() == b.text() && a.key() == b.key()
+    a.sender() == b.sender()
+        && a.text() == b.text()
+        && a.key() == b.key()
+        && (a.kind() == Kind::User) == (b.kind() == Kind::User)
 }
 
 /// Digests are stored, so the hash must never change. A collision only costs a missed duplicate.
-fn digest_of(message: &Message) -> NonZeroU64 {
+///
+/// A question, an answer or a message with a file is never the duplicate of another.
+pub(super) fn digest_of(message: &Message) -> Option<NonZeroU64> {
+    if message.has_notes() {
+        return None;
+    }
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(message.sender().as_bytes());
     hasher.write(&[0xff]);
@@ -247,5 +172,8 @@ fn digest_of(message: &Message) -> NonZeroU64 {
         hasher.write(&[0xff]);
         hasher.write(key.as_bytes());
     }
-    NonZeroU64::new(hasher.finish() >> 1).unwrap_or(NonZeroU64::MIN)
+    if message.kind() == Kind::User {
+        hasher.write(&[0xfe]);
+    }
+    Some(NonZeroU64::new(hasher.finish() >> 1).unwrap_or(NonZeroU64::MIN))
 }

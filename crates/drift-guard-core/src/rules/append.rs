@@ -1,8 +1,8 @@
 //! Which mail needs no decision, and queueing it after a store has accepted it.
 
 use super::{Effects, Outside, Txn};
-use crate::store::{Allowance, Head, Ledger, Load, StoreResult};
-use crate::{Dedup, Message, Timestamp, render};
+use crate::store::{Allowance, Head, Ledger, StoreResult};
+use crate::{Dedup, Entry, Message, Seq, Timestamp, render};
 
 impl Head {
     /// The plain mail for which a send would do nothing but queue it.
@@ -13,9 +13,8 @@ impl Head {
         if self.closed || self.expiring > 0 || policy.dedup == Dedup::Content || !is_due_already {
             return Allowance::default();
         }
-        let limits = Load { messages: policy.max_messages, bytes: policy.max_bytes };
-        let load = limits - self.pending - self.in_flight();
-        Allowance { load, largest: render::largest_sure_fit(policy.boundary_bytes) }
+        let load = self.limits() - self.pending - self.in_flight();
+        Allowance { load, largest: render::largest_sure_fit(self.boundary_limit()) }
     }
 
     /// Queues the next message that was appended under the allowance. Its append has announced it.
@@ -28,7 +27,7 @@ impl Head {
         let (mut effects, outside) = (Effects::default(), Outside::default());
         let mut txn = Txn::new(self, ledger, &mut effects, &outside, true);
         txn.now = Some(sent_at);
-        let seq = txn.enqueue(message, None, None)?;
+        let seq = txn.enqueue(Entry::new(Seq(txn.head.counters.queued + 1), message.clone()))?;
         let id = message.id().filter(|_| txn.head.policy.dedup != Dedup::Off);
         id.map_or(Ok(()), |id| txn.ledger.claim_id(id, seq))
     }

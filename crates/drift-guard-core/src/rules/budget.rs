@@ -1,7 +1,7 @@
 //! The size of the blocks that a batch would make.
 
 use crate::render::{Frame, Marks, frame_bytes};
-use crate::store::Runs;
+use crate::store::{Runs, TooLarge};
 use crate::{Entry, Kind, Site, TakeOptions, Timestamp};
 
 /// The marks of each real site's block, if it has one, in the order of [`Site::REAL`].
@@ -22,6 +22,7 @@ pub(super) struct Budget<'a> {
     pub limit: usize,
     pub runs: Runs,
     pub now: Timestamp,
+    pub max_hops: usize,
     pub used: Used,
 }
 
@@ -38,15 +39,28 @@ impl Budget<'_> {
         self.admit_with(entry, self.marks_with(entry), notices)
     }
 
-    /// For a message that does not fit even alone: a mark must not make it too large.
-    pub fn admit_with_fewer_marks(&mut self, entry: &Entry, notices: Notices) -> bool {
+    /// For a message that does not fit even alone. Neither an attached text nor a mark may make it too
+    /// large. Says whether it fits now, and what became of the entry if it had to change.
+    pub fn admit_alone(&mut self, entry: &Entry, notices: Notices) -> (bool, Option<Entry>) {
+        if entry.message.attachments().is_empty() {
+            return (self.admit_with_fewer_marks(entry, notices), None);
+        }
+        let (mut message, mut shortened) = (entry.message.clone(), entry.clone());
+        let fits = message.shorten_excerpts_until(|message| {
+            shortened.message.clone_from(message);
+            self.admit(&shortened, notices)
+        });
+        (fits || self.admit_with_fewer_marks(&shortened, notices), Some(shortened))
+    }
+
+    fn admit_with_fewer_marks(&mut self, entry: &Entry, notices: Notices) -> bool {
         let shorter = self.marks_with(entry).shorter();
         shorter.into_iter().any(|marks| self.admit_with(entry, marks, notices))
     }
 
     fn marks_with(&self, entry: &Entry) -> Marks {
         let block = self.used.opened[self.site_of(entry.message.kind()).index()];
-        block.unwrap_or_default().with(entry, &self.runs, self.now)
+        block.unwrap_or_default().with(entry, &self.runs, self.now, self.max_hops)
     }
 
     fn site_of(&self, kind: Kind) -> Site {
@@ -75,6 +89,23 @@ impl Budget<'_> {
         self.frames_of(&opened, notices) <= self.limit
     }
 
+    /// Whether the first block also has room to say whose message was too large.
+    pub fn holds_name_of(&self, too_large: &TooLarge, notices: Notices) -> bool {
+        let (site, Notices { waiting, evicted }) = (self.site_of(Kind::Peer), notices);
+        let plain = Frame {
+            site,
+            tag: self.tag,
+            waiting,
+            evicted,
+            marks: Marks::default(),
+            too_large: None,
+        };
+        let [plain, named] = [plain, Frame { too_large: Some(too_large), ..plain }]
+            .map(|it| frame_bytes(self.options.wording(), &it));
+        let frames = self.frames_of(&self.used.opened, notices).max(plain);
+        self.used.entries + frames + named.saturating_sub(plain) <= self.limit
+    }
+
     fn frames_of(&self, opened: &Opened, Notices { mut waiting, mut evicted }: Notices) -> usize {
         let blocks = Site::REAL.into_iter().zip(opened);
         blocks
@@ -82,7 +113,7 @@ impl Budget<'_> {
                 let marks = (*marks)?;
                 let (waiting, evicted) =
                     (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
-                let frame = Frame { site, tag: self.tag, waiting, evicted, marks };
+                let frame = Frame { site, tag: self.tag, waiting, evicted, marks, too_large: None };
                 Some(frame_bytes(self.options.wording(), &frame))
             })
             .sum()

@@ -4,14 +4,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Txn;
 use super::budget::{Budget, Notices, Opened, Used};
+use super::files::images_fit;
 use super::hand_back::Lent;
+use super::{Txn, Word};
 use crate::receipt::Claim;
 use crate::render::MAX_EVICTIONS_TOLD;
-use crate::store::{Flight, Load, Pick, Slot, StoreResult, Topics};
+use crate::store::{Class, Flight, Load, StoreResult, TooLarge, Topics};
 use crate::take_options::Returns;
-use crate::{Entry, Eviction, Fate, Leftover, Message, Overflow, Site, TakeOptions};
+use crate::{Entry, Eviction, Fate, Image, Leftover, Message, Site, TakeOptions};
 
 /// A batch, and all that is needed to render it.
 #[derive(Debug)]
@@ -23,6 +24,8 @@ pub(crate) struct Taken {
     pub tag: Option<String>,
     pub waiting: usize,
     pub evicted: u64,
+    pub too_large: Option<Box<TooLarge>>,
+    pub images: Vec<Image>,
     pub marks: Opened,
     pub lease: Duration,
 }
@@ -37,10 +40,19 @@ pub(crate) enum Ending {
 impl Txn<'_> {
     pub fn take(&mut self, options: &TakeOptions) -> StoreResult<Option<Taken>> {
         self.catch_up_for(options.holder.as_deref())?;
+        self.meet_taker(options);
         if options.begins_run {
             self.head.note_prompt();
         }
         self.lend(options)
+    }
+
+    /// Notes what a taker says of its runtime and of this boundary, whether or not there is mail.
+    pub fn meet_taker(&mut self, options: &TakeOptions) {
+        self.head.reader_limit = options.lasting_budget;
+        if options.at_prompt && !self.head.is_woken() {
+            self.head.hops_read = 0;
+        }
     }
 
     /// Makes the next batch, in a mailbox that has caught up.
@@ -58,8 +70,9 @@ impl Txn<'_> {
         let (now, tag, policy) = (self.now()?, self.head.shown_tag(), &self.head.policy);
         let site = site.unwrap_or(policy.site);
         let limit = options.budget.unwrap_or(usize::MAX).min(policy.boundary_bytes);
-        let (runs, used) = (self.head.runs, Used::default());
-        let mut budget = Budget { options, site, tag: tag.as_deref(), limit, runs, now, used };
+        let (runs, max_hops, used) = (self.head.runs, policy.max_hops, Used::default());
+        let mut budget =
+            Budget { options, site, tag: tag.as_deref(), limit, runs, now, max_hops, used };
 
         let chosen = self.choose(&mut budget, most)?;
         let notices @ Notices { waiting, evicted } = self.notices(0);
@@ -67,13 +80,32 @@ impl Txn<'_> {
         if chosen.is_empty() && (!has_notice || !budget.holds_notices(notices)) {
             return Ok(None);
         }
+        // A plain take's notice keeps the wording that its callers know.
+        let names_losses = options.reported || options.lasting_budget.is_some();
+        let too_large = self
+            .head
+            .too_large
+            .clone()
+            .filter(|it| names_losses && budget.holds_name_of(it, notices));
+        let images = self.images_of(&chosen)?;
         let (marks, lease) = (budget.used.opened, self.head.policy.lease);
         self.head.batches += 1;
         let (batch, holder) = (self.head.batches, options.holder.as_deref());
         let entries = self.put_in_flight(batch, chosen, holder, options.reported)?;
         let evictions_told = self.head.evictions_told + evicted;
         let claim = Claim { epoch: self.head.epoch, batch, evictions_told, wake: false };
-        Ok(Some(Taken { claim, entries, site, tag, waiting, evicted, marks, lease }))
+        Ok(Some(Taken {
+            claim,
+            entries,
+            site,
+            tag,
+            waiting,
+            evicted,
+            too_large,
+            images,
+            marks,
+            lease,
+        }))
     }
 
     pub(super) fn put_in_flight(
@@ -83,6 +115,7 @@ impl Txn<'_> {
         holder: Option<&str>,
         may_be_read: bool,
     ) -> StoreResult<Arc<[Entry]>> {
+        self.head.note_read(&entries);
         let mut load = Load::default();
         for entry in &entries {
             load = load + Load::of(&entry.message);
@@ -107,7 +140,7 @@ impl Txn<'_> {
 
     /// Another site for the next message, if the provider has refused it at its own.
     fn site_on_trial(&mut self) -> StoreResult<Option<Site>> {
-        let Some(slot) = self.next_up()? else { return Ok(None) };
+        let Some(slot) = self.next_up(&[])? else { return Ok(None) };
         let seq = self.ledger.get(slot)?.seq;
         Ok(self.head.trial.as_ref().and_then(|trial| trial.other_site(seq)))
     }
@@ -132,37 +165,34 @@ impl Txn<'_> {
         mut most: usize,
     ) -> StoreResult<()> {
         while chosen.len() < most
-            && let Some(slot) = self.next_up()?
+            && let Some(slot) = self.next_up(chosen)?
         {
             let notices = self.notices(1);
             let entry = self.ledger.get(slot)?;
-            let (urgent, mut fits) = (entry.message.is_urgent(), budget.admit(entry, notices));
-            if !fits && chosen.is_empty() && budget.admit_with_fewer_marks(entry, notices) {
-                (fits, most) = (true, 1);
+            let (class, mut shortened) = (Class::of(entry), None);
+            let mut fits = images_fit(chosen, entry) && budget.admit(entry, notices);
+            if !fits && chosen.is_empty() {
+                (fits, shortened) = budget.admit_alone(entry, notices);
+                most = if fits { 1 } else { most };
             }
             let one_more_evicted = Notices { evicted: notices.evicted + 1, ..notices };
             if fits {
                 if self.senders_take_turns() {
-                    self.ledger.rotate(urgent)?;
+                    self.ledger.rotate(class)?;
                 }
-                chosen.push(self.remove(slot)?);
+                let entry = self.remove(slot)?;
+                chosen.push(shortened.unwrap_or(entry));
             } else if chosen.is_empty() && budget.holds_notices(one_more_evicted) {
-                self.discard(slot, Fate::Evicted(Eviction::TooLarge))?;
+                let Entry { seq, message, .. } =
+                    self.discard(slot, Fate::Evicted(Eviction::TooLarge))?;
+                let (sender, kind, eviction) =
+                    (message.sender().into(), message.kind(), self.head.counters.evicted);
+                self.head.too_large = Some(Box::new(TooLarge { seq, sender, kind, eviction }));
             } else {
                 break;
             }
         }
         Ok(())
-    }
-
-    fn senders_take_turns(&self) -> bool {
-        self.head.policy.overflow == Overflow::Fair
-    }
-
-    fn next_up(&mut self) -> StoreResult<Option<Slot>> {
-        let (urgent, in_turns) = (self.head.urgent > 0, self.senders_take_turns());
-        let pick = if in_turns { Pick::InTurn { urgent } } else { Pick::Oldest { urgent } };
-        self.find_if(self.head.pending.messages > 0, pick)
     }
 
     /// The notices once `leaving` more messages are in the batch.
@@ -178,7 +208,7 @@ impl Txn<'_> {
         if holder.is_some()
             && self.head.flight.as_ref().is_some_and(|flight| flight.holder.as_deref() == holder)
         {
-            self.recall_flight()?;
+            self.recall_flight(Word::None)?;
         }
         self.catch_up()
     }

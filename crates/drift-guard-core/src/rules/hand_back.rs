@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Txn;
+use super::{Txn, Word};
 use crate::store::{Load, ReturnLoan, StoreResult, Topics};
 use crate::{Entry, Fate, Message};
 
@@ -13,6 +13,8 @@ pub(crate) struct Lent {
     number: u64,
     /// Oldest first.
     pub entries: Arc<[Entry]>,
+    /// What becomes of them once the host has them.
+    fate: Fate,
     /// Whether the mailbox goes too, unless new mail has come.
     pub removes_mailbox: bool,
 }
@@ -33,7 +35,9 @@ impl Txn<'_> {
     pub(super) fn return_pending(&mut self) -> StoreResult<Vec<Message>> {
         let mut returned = Vec::new();
         while let Some(slot) = self.oldest()? {
-            returned.push(self.discard(slot, Fate::Returned)?.message);
+            let mut entry = self.discard(slot, Fate::Returned)?;
+            self.add_files(&mut entry)?;
+            returned.push(entry.message);
         }
         Ok(returned)
     }
@@ -53,24 +57,34 @@ impl Txn<'_> {
 
     pub fn recall_all(&mut self) -> StoreResult<()> {
         if self.head.flight.is_some() {
-            self.recall_flight()?;
+            self.recall_flight(Word::None)?;
         }
         while let Some(loan) = self.head.returns.last() {
-            self.recall_return(loan.number)?;
+            self.recall_return(loan.number, Word::None)?;
         }
         Ok(())
     }
 
     /// Lends all pending mail, in a mailbox that has caught up. A batch may be in flight beside it.
     pub fn lend_pending(&mut self) -> StoreResult<Lent> {
-        let (mut entries, mut load) = (Vec::new(), Load::default());
+        let mut entries = Vec::new();
         while let Some(slot) = self.oldest()? {
-            let entry = self.remove(slot)?;
-            load = load + Load::of(&entry.message);
-            self.note(&entry, Fate::InFlight)?;
-            entries.push(entry);
+            entries.push(self.remove(slot)?);
         }
-        let (entries, mut number) = (Arc::<[Entry]>::from(entries), 0);
+        self.lend_to_host(entries, Fate::Returned)
+    }
+
+    /// For entries that have been removed.
+    pub(super) fn lend_to_host(
+        &mut self,
+        mut entries: Vec<Entry>,
+        fate: Fate,
+    ) -> StoreResult<Lent> {
+        let (mut load, mut number) = (Load::default(), 0);
+        for entry in &entries {
+            load = load + Load::of(&entry.message);
+            self.note(entry, Fate::InFlight)?;
+        }
         if !entries.is_empty() {
             self.head.batches += 1;
             number = self.head.batches;
@@ -78,9 +92,16 @@ impl Txn<'_> {
             self.head.returns.push(ReturnLoan { number, until, load });
             // Whoever waits must now also watch for the end of the lease.
             self.wake(Topics::MAIL | Topics::ROOM);
-            self.ledger.set_lent(number, Some(entries.clone()))?;
+            self.ledger.set_lent(number, Some(entries.clone().into()))?;
         }
-        Ok(Lent { epoch: self.head.epoch, number, entries, removes_mailbox: false })
+        entries.iter_mut().try_for_each(|entry| self.add_files(entry))?;
+        Ok(Lent {
+            epoch: self.head.epoch,
+            number,
+            entries: entries.into(),
+            fate,
+            removes_mailbox: false,
+        })
     }
 
     /// The host has the mail. After the lease, this returns whatever of it is pending again.
@@ -89,11 +110,11 @@ impl Txn<'_> {
             return Ok(());
         }
         if let Some(entries) = self.end_return(lent.number)? {
-            self.finish_all(entries.iter(), Fate::Returned)?;
+            self.finish_all(entries.iter(), lent.fate)?;
         } else {
             for entry in lent.entries.iter() {
-                if let Some(slot) = self.find_pending(entry.seq)? {
-                    self.discard(slot, Fate::Returned)?;
+                if let Some(slot) = self.find_unedited(entry.seq, lent.number)? {
+                    self.discard(slot, lent.fate)?;
                 }
             }
         }
@@ -105,11 +126,18 @@ impl Txn<'_> {
 
     /// The host never got the mail.
     pub fn cancel_return(&mut self, lent: &Lent) -> StoreResult<()> {
-        if lent.epoch == self.head.epoch { self.recall_return(lent.number) } else { Ok(()) }
+        if lent.epoch == self.head.epoch {
+            self.recall_return(lent.number, Word::Given)
+        } else {
+            Ok(())
+        }
     }
 
-    pub(super) fn recall_return(&mut self, number: u64) -> StoreResult<()> {
-        self.end_return(number)?.map_or(Ok(()), |entries| self.restore(entries.to_vec()))
+    pub(super) fn recall_return(&mut self, number: u64, word: Word) -> StoreResult<()> {
+        let Some(entries) = self.end_return(number)? else { return Ok(()) };
+        let mut entries = entries.to_vec();
+        entries.iter_mut().for_each(|entry| entry.lapsed |= word == Word::None);
+        self.restore(entries)
     }
 
     /// Ends a loan, and returns its entries if it had not ended before.

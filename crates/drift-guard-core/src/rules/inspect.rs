@@ -1,5 +1,6 @@
 //! Questions about a mailbox.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Txn;
@@ -24,6 +25,7 @@ impl Txn<'_> {
             oldest_age_ms: age.transpose()?,
             last_read: self.head.last_read,
             presence: self.head.presence.clone(),
+            reader_limit: self.head.reader_limit,
             closed: self.head.closed,
             policy: Policy::clone(&self.head.policy),
         })
@@ -54,6 +56,16 @@ impl Txn<'_> {
 
     /// The entry, if it is in flight to a taker or a host.
     pub(super) fn find_lent(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
+        Ok(self
+            .loans()?
+            .iter()
+            .flat_map(|entries| entries.iter())
+            .find(|it| it.seq == seq)
+            .cloned())
+    }
+
+    /// The entries of the batch in flight, and of each loan to a host.
+    pub(super) fn loans(&mut self) -> StoreResult<Vec<Arc<[Entry]>>> {
         let mut loans = Vec::new();
         if self.head.flight.is_some() {
             loans.push(self.ledger.flight()?);
@@ -61,7 +73,7 @@ impl Txn<'_> {
         for loan in &self.head.returns {
             loans.push(self.ledger.lent(loan.number)?);
         }
-        Ok(loans.iter().flat_map(|entries| entries.iter()).find(|it| it.seq == seq).cloned())
+        Ok(loans)
     }
 
     pub fn seq_of(&mut self, id: &str) -> StoreResult<Option<Seq>> {

@@ -1,8 +1,10 @@
 //! The event log, and the text that is kept after a message has finished.
 
+use std::sync::Arc;
+
 use super::Txn;
 use crate::store::{Happening, StoreResult};
-use crate::{Entry, Fate, Message, Seq};
+use crate::{Attachment, Entry, Fate, Message, Seq};
 
 /// What keeping a message costs beside its own size, so that short ones are bounded too.
 const KEPT_OVERHEAD: usize = 64;
@@ -12,11 +14,20 @@ fn kept_size(message: &Message) -> usize {
 }
 
 impl Txn<'_> {
-    /// Logs a change of fate.
-    pub(super) fn note(&mut self, entry: &Entry, fate: Fate) -> StoreResult<()> {
+    /// Logs a change of fate. Returns the sender's name, for other records to share.
+    pub(super) fn note(&mut self, entry: &Entry, fate: Fate) -> StoreResult<Arc<str>> {
+        self.add_event(entry, fate, false)
+    }
+
+    pub(super) fn note_edit(&mut self, entry: &Entry) -> StoreResult<()> {
+        self.add_event(entry, Fate::Pending, true).map(drop)
+    }
+
+    fn add_event(&mut self, entry: &Entry, fate: Fate, edited: bool) -> StoreResult<Arc<str>> {
         let (seq, message, at) = (entry.seq, &entry.message, self.now()?);
+        let sender = Arc::<str>::from(message.sender());
         let event =
-            Happening { seq, fate, sender: message.sender().into(), kind: message.kind(), at };
+            Happening { seq, fate, sender: sender.clone(), kind: message.kind(), at, edited };
         if self.effects.wants_every_event || fate.is_loss() {
             self.effects.news.events.push(event.clone());
         }
@@ -27,10 +38,15 @@ impl Txn<'_> {
             log.first += 1;
         }
         log.next += 1;
-        self.ledger.add_event(log.next - 1, event)
+        self.ledger.add_event(log.next - 1, event).map(|()| sender)
     }
 
     pub(super) fn keep_text(&mut self, entry: &Entry) -> StoreResult<()> {
+        if self.head.policy.log_bytes == 0 {
+            return Ok(());
+        }
+        let mut entry = entry.clone();
+        entry.message.attachments_mut().iter_mut().for_each(Attachment::drop_excerpt);
         let size = kept_size(&entry.message);
         if size > self.head.policy.log_bytes {
             return Ok(());

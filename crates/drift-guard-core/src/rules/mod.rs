@@ -4,14 +4,20 @@
 //! [`Ledger`], and report what happened as values for the caller to act on.
 
 mod admit;
+mod amend;
+mod answer;
 mod append;
 mod budget;
 mod choose;
+mod files;
 mod hand_back;
+mod history;
 mod inspect;
+mod line;
 mod log;
 mod put_back;
 mod report;
+mod room;
 mod settle;
 mod upkeep;
 mod worker;
@@ -23,7 +29,7 @@ pub(crate) use admit::{Attempt, Patience};
 pub(crate) use choose::{Ending, Taken};
 pub(crate) use hand_back::Lent;
 
-use crate::store::{Head, Ledger, Load, News, Pick, Slot, StoreResult, Topics};
+use crate::store::{Finished, Head, Ledger, News, Pick, Slot, StoreResult, Topics};
 use crate::{Clock, Entry, Fate, Presence, Seq, StoreError, StoreErrorKind, Timestamp};
 
 /// How long a coding agent counts as live without a sign, if there is no way to ask.
@@ -47,6 +53,14 @@ pub(crate) struct Effects {
     pub erase: bool,
     /// Even a transaction that only looks is saved.
     pub must_save: bool,
+}
+
+/// What the borrower of mail that comes back has said.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Word {
+    /// Nothing, so it may have used the mail.
+    None,
+    Given,
 }
 
 /// One transaction on one mailbox.
@@ -92,11 +106,11 @@ impl<'a> Txn<'a> {
             && until <= self.now()?
             && !self.reader_keeps_flight()?
         {
-            self.recall_flight()?;
+            self.recall_flight(Word::None)?;
         }
         for loan in self.head.returns.clone() {
             if loan.until <= self.now()? {
-                self.recall_return(loan.number)?;
+                self.recall_return(loan.number, Word::None)?;
             }
         }
         self.expire()
@@ -141,19 +155,14 @@ impl<'a> Txn<'a> {
 
     /// Counts an entry that is about to become pending.
     fn count_in(&mut self, entry: &Entry) -> StoreResult<()> {
-        self.head.pending = self.head.pending + Load::of(&entry.message);
-        self.head.urgent += usize::from(entry.message.is_urgent());
-        self.head.expiring += usize::from(entry.expires_at.is_some());
+        self.head.count_in(entry);
         self.wake(Topics::MAIL);
-        self.note(entry, Fate::Pending)
+        self.note(entry, Fate::Pending).map(drop)
     }
 
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry> {
         let entry = self.ledger.remove(slot)?;
-        self.head.pending = self.head.pending - Load::of(&entry.message);
-        self.head.urgent = self.head.urgent.saturating_sub(usize::from(entry.message.is_urgent()));
-        self.head.expiring =
-            self.head.expiring.saturating_sub(usize::from(entry.expires_at.is_some()));
+        self.head.count_out(&entry);
         Ok(entry)
     }
 
@@ -170,6 +179,8 @@ impl<'a> Txn<'a> {
             Fate::Delivered => (&mut counters.delivered, true),
             // A retry of stale news must not supersede the fresh news in its turn.
             Fate::Superseded => (&mut counters.superseded, true),
+            // Nor must a retry bring back what was taken back.
+            Fate::Cancelled => (&mut counters.cancelled, true),
             Fate::Evicted(_) => (&mut counters.evicted, false),
             Fate::Expired => (&mut counters.expired, false),
             Fate::Returned => (&mut counters.returned, false),
@@ -183,9 +194,12 @@ impl<'a> Txn<'a> {
             self.ledger.free_id(id, entry.seq)?;
         }
         self.wake(Topics::ROOM);
-        self.note(entry, fate)?;
-        self.keep_text(entry)?;
-        self.ledger.remember(entry.seq, fate, id.filter(|_| keeps_id), self.head.policy.history)
+        let record = Finished::of(entry, fate, self.note(entry, fate)?, Some(self.now()?));
+        if fate != Fate::Cancelled {
+            self.keep_text(entry)?;
+        }
+        self.finish_files(entry, fate)?;
+        self.ledger.remember(entry.seq, record, id.filter(|_| keeps_id), self.head.policy.history)
     }
 
     /// The oldest pending entry of either urgency.

@@ -28,10 +28,12 @@ impl Txn<'_> {
     pub(super) fn record(&mut self, new: &[Placement]) -> StoreResult<()> {
         let Some(Placement { conversation: name, .. }) = new.first() else { return Ok(()) };
         let mut all = self.placements(name)?;
-        if all.ends_with(new) {
+        let mut new = new.to_vec();
+        new.iter_mut().for_each(|it| it.block.drop_image_content());
+        if all.ends_with(&new) {
             return Ok(());
         }
-        all.extend_from_slice(new);
+        all.extend_from_slice(&new);
         let mut bytes = 0;
         let within_bounds = all.iter().rev().take(self.head.policy.history).take_while(|it| {
             bytes += it.size();

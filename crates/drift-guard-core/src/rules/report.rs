@@ -1,10 +1,10 @@
 //! Acting on what became of a request.
 
-use super::Txn;
+use super::{Txn, Word};
 use crate::receipt::Claim;
 use crate::report::{Report, Resumed};
 use crate::store::{Accused, Next, Parked, Pick, StoreResult, Trial};
-use crate::{Fate, Receipt, Seq, Site, Undeliverable};
+use crate::{Block, Fate, Receipt, Seq, Site, Undeliverable};
 
 const MAX_UNDELIVERABLE_KEPT: usize = 64;
 const MAX_REASON_BYTES: usize = 1024;
@@ -54,7 +54,7 @@ impl Txn<'_> {
         (flight.may_be_read, flight.before_guards) = (may_be_read, false);
         // A failure often ends the run, and nobody may be left to say so.
         self.head.note_end_of_run();
-        self.recall_flight()
+        self.recall_flight(Word::Given)
     }
 
     fn refused(&mut self, receipt: &Receipt, site: Site, reason: &str) -> StoreResult<()> {
@@ -155,7 +155,7 @@ impl Txn<'_> {
             return Ok(Resumed::Unread);
         }
         for &seq in &receipt.seqs {
-            if self.find_pending(seq)?.is_none() {
+            if self.find_unedited(seq, receipt.claim.batch)?.is_none() {
                 return Ok(Resumed::Unread);
             }
         }
@@ -182,7 +182,10 @@ impl Txn<'_> {
         }
         self.head.parked = Some(claim.batch);
         self.effects.wrote = true;
-        self.ledger.set_parked(Some(parked.clone()))
+        let mut parked = parked.clone();
+        let placed = parked.placements.iter_mut().map(|it| &mut it.block);
+        parked.blocks.iter_mut().chain(placed).for_each(Block::drop_image_content);
+        self.ledger.set_parked(Some(parked))
     }
 
     pub fn parked(&mut self) -> StoreResult<Option<Parked>> {

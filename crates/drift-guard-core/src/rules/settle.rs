@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Txn;
 use super::admit::same_content;
+use super::{Txn, Word};
 use crate::receipt::Claim;
 use crate::report::Part;
 use crate::store::{Flight, Placement, StoreResult, Topics};
@@ -37,6 +37,7 @@ impl Txn<'_> {
             if !rest.is_empty() {
                 self.restore(rest)?;
             }
+            self.count_passing_over(&entries.iter().filter(was_read).collect::<Vec<_>>());
             self.head.settled_batch = claim.batch;
         } else {
             settlement = self.settle_late(receipt, part)?;
@@ -48,6 +49,7 @@ impl Txn<'_> {
         if part != Part::User {
             let told = claim.evictions_told.min(self.head.counters.evicted);
             self.head.evictions_told = self.head.evictions_told.max(told);
+            self.head.too_large.take_if(|it| it.eviction <= told);
         }
         if claim.wake && settlement.delivered > 0 {
             self.head.count_wake();
@@ -63,7 +65,7 @@ impl Txn<'_> {
         for &seq in receipt.seqs.iter().collect::<BTreeSet<_>>() {
             if flight.iter().any(|entry| entry.seq == seq) {
                 settlement.retaken += 1;
-            } else if let Some(slot) = self.find_pending(seq)?
+            } else if let Some(slot) = self.find_unedited(seq, receipt.claim.batch)?
                 && part.has(self.ledger.get(slot)?.message.kind())
             {
                 self.discard(slot, Fate::Delivered)?;
@@ -78,7 +80,7 @@ impl Txn<'_> {
         self.unpark(claim)?;
         let Some(flight) = self.flight_of(claim) else { return Ok(()) };
         (flight.may_be_read, flight.before_guards) = (false, false);
-        self.recall_flight()
+        self.recall_flight(Word::Given)
     }
 
     /// The flight, if it is that batch.
@@ -96,14 +98,17 @@ impl Txn<'_> {
         Ok(entries)
     }
 
-    pub(super) fn recall_flight(&mut self) -> StoreResult<()> {
+    pub(super) fn recall_flight(&mut self, word: Word) -> StoreResult<()> {
         let flags = self.head.flight.as_ref().map(|it| (it.may_be_read, it.before_guards));
         let (may_be_read, was_stopped) = flags.unwrap_or_default();
         if may_be_read || was_stopped {
             self.head.note_end_of_run();
         }
         let mut entries = self.land()?.to_vec();
-        entries.iter_mut().for_each(|entry| entry.repeat |= may_be_read);
+        for entry in &mut entries {
+            entry.repeat |= may_be_read;
+            entry.lapsed |= word == Word::None;
+        }
         let stopped: Vec<Seq> = entries.iter().filter(|_| was_stopped).map(|it| it.seq).collect();
         self.restore(entries)?;
         self.count_refusal(
@@ -118,7 +123,7 @@ impl Txn<'_> {
         let (mut kept, mut superseded) = (Vec::with_capacity(entries.len()), Vec::new());
         for mut entry in entries {
             let mut replaced = false;
-            if let Some(slot) = self.find_keyed(&entry.message)? {
+            if let Some(slot) = self.find_keyed(&entry.message, entry.is_users)? {
                 // The other is the older if it came back first, from an earlier loan.
                 replaced = self.ledger.get(slot)?.seq > entry.seq;
                 if !replaced {

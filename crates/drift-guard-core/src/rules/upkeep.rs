@@ -14,6 +14,7 @@ impl Txn<'_> {
         self.mend_clock()?;
         self.head.used_at = Some(self.now()?);
         self.trim_text()?;
+        self.trim_files()?;
         self.update_due()
     }
 

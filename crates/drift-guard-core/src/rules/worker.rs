@@ -94,6 +94,6 @@ impl Txn<'_> {
 
     fn messages_read(&self) -> u64 {
         let counters = &self.head.counters;
-        counters.delivered + counters.returned + counters.undeliverable
+        counters.delivered + counters.returned + counters.undeliverable + counters.cancelled
     }
 }

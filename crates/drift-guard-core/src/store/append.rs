@@ -16,7 +16,7 @@ pub struct Allowance {
     pub largest: usize,
 }
 
-/// A message that replaces no other and never expires. One with an id can be appended only if no
+/// A message that replaces no other, never expires and is only text. One with an id can be appended only if no
 /// other message holds that id.
 #[derive(Clone, Copy, Debug)]
 pub struct Plain<'a> {
@@ -28,14 +28,15 @@ pub struct Plain<'a> {
 
 impl<'a> Plain<'a> {
     pub(crate) fn of(message: &'a Message, at: Option<Timestamp>) -> Option<Self> {
-        (message.key().is_none() && message.ttl().is_none()).then_some(Self { message, at })
+        (message.key().is_none() && message.ttl().is_none() && !message.has_notes())
+            .then_some(Self { message, at })
     }
 
     /// What its append adds to the feed. The store sets the time, unless the message has its own.
     pub fn news(self, seq: Seq) -> News {
         let (sender, kind) = (self.message.sender().into(), self.message.kind());
         let at = self.at.unwrap_or(Timestamp::from_millis(0));
-        let event = Happening { seq, fate: Fate::Pending, sender, kind, at };
+        let event = Happening { seq, fate: Fate::Pending, sender, kind, at, edited: false };
         News { topics: Topics::MAIL, events: vec![event] }
     }
 }

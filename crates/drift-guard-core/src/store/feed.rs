@@ -64,6 +64,8 @@ pub struct Happening {
     pub kind: Kind,
     /// When the fate changed.
     pub at: Timestamp,
+    /// Whether it was edited, and its fate has not changed.
+    pub edited: bool,
 }
 
 /// A set of things to wait for. The bits are stored.

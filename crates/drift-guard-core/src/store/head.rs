@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::trial::{Next, Trial};
-use crate::{Counters, Message, Policy, Presence, Timestamp};
+use super::{Class, word};
+use crate::{Counters, Entry, Kind, Message, Policy, Presence, Seq, Timestamp};
 
 pub(crate) const TAG_DIGITS: usize = 12;
 
@@ -75,6 +76,25 @@ pub struct Head {
     /// The worker that has claimed it, or that last did and left its mail unread.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<Box<Worker>>,
+    /// Who waits for a turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: Line,
+    /// The size of the attachments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Files,
+    /// The highest hop count among the mail that its agent has read since its user last spoke.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hops_read: u32,
+    /// The [lasting budget](crate::TakeOptions::lasting_budget) of the latest taker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reader_limit: Option<usize>,
+    /// The latest message that was too large for its taker, until the model has been told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub too_large: Option<Box<TooLarge>>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// A number that nobody else has.
@@ -110,7 +130,75 @@ impl Head {
             used_at: None,
             due: None,
             worker: None,
+            line: Line::default(),
+            files: Files::default(),
+            hops_read: 0,
+            reader_limit: None,
+            too_large: None,
         }
+    }
+
+    pub(crate) fn limits(&self) -> Load {
+        Load { messages: self.policy.max_messages, bytes: self.policy.max_bytes }
+    }
+
+    /// The most that one boundary is known to carry.
+    pub(crate) fn boundary_limit(&self) -> usize {
+        self.policy.boundary_bytes.min(self.reader_limit.unwrap_or(usize::MAX))
+    }
+
+    /// Counts an entry that becomes pending.
+    pub(crate) fn count_in(&mut self, entry: &Entry) {
+        self.count(entry, usize::saturating_add, Load::add);
+    }
+
+    pub(crate) fn count_out(&mut self, entry: &Entry) {
+        self.count(entry, usize::saturating_sub, Load::sub);
+    }
+
+    fn count(
+        &mut self,
+        entry: &Entry,
+        step: fn(usize, usize) -> usize,
+        shift: fn(Load, Load) -> Load,
+    ) {
+        let (load, urgent, line) =
+            (Load::of(&entry.message), entry.message.is_urgent(), &mut self.line);
+        self.pending = shift(self.pending, load);
+        self.urgent = step(self.urgent, urgent.into());
+        self.expiring = step(self.expiring, entry.expires_at.is_some().into());
+        line.questions = step(line.questions, entry.message.is_question().into());
+        if entry.is_users {
+            (line.users, line.users_urgent) =
+                (shift(line.users, load), step(line.users_urgent, urgent.into()));
+        }
+    }
+
+    /// How many messages of that class are pending.
+    pub(crate) fn count_of(&self, Class { users, urgent }: Class) -> usize {
+        let (mut all, mut urgent_ones) = (self.line.users.messages, self.line.users_urgent);
+        if !users {
+            (all, urgent_ones) = (
+                self.pending.messages.saturating_sub(all),
+                self.urgent.saturating_sub(urgent_ones),
+            );
+        }
+        if urgent { urgent_ones } else { all.saturating_sub(urgent_ones) }
+    }
+
+    /// Done when mail is lent, since a model may answer it before anyone hears that it was read.
+    pub(crate) fn note_read(&mut self, entries: &[Entry]) {
+        let users = entries.iter().filter(|entry| entry.message.kind() == Kind::User);
+        let spoke_at = users.map(|entry| entry.seq).max();
+        let since =
+            entries.iter().filter(|entry| Some(entry.seq) > spoke_at).map(|entry| entry.hops);
+        self.hops_read = since.fold(if spoke_at.is_some() { 0 } else { self.hops_read }, u32::max);
+    }
+
+    /// A run that was started for mail has a prompt too, but not from the user.
+    pub(crate) fn is_woken(&self) -> bool {
+        self.wakes_in_a_row > 0
+            || self.worker.as_ref().is_some_and(|it| it.token.is_some() && it.read_before.is_some())
     }
 
     pub(crate) fn in_flight(&self) -> Load {
@@ -196,6 +284,46 @@ pub struct ReturnLoan {
     pub until: Timestamp,
     /// Its mail.
     pub load: Load,
+}
+
+/// More about the pending mail.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Line {
+    /// The user's.
+    pub users: Load,
+    /// How many of those are urgent.
+    pub users_urgent: usize,
+    /// How many messages are questions.
+    pub questions: usize,
+    /// How many batches in a row had urgent mail while ordinary mail waited: the others', then the user's.
+    pub passed_over: [u8; 2],
+}
+
+/// What attachments count toward `attachment_bytes`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Files {
+    /// Those of the mail that is pending or in flight.
+    pub unread: usize,
+    /// The user's among those.
+    pub users: usize,
+    /// Those of finished messages.
+    pub finished: usize,
+}
+
+/// A message that was evicted as too large.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TooLarge {
+    /// Its number.
+    pub seq: Seq,
+    /// Who sent it.
+    pub sender: String,
+    /// Whose words it was.
+    #[serde(deserialize_with = "word")]
+    pub kind: Kind,
+    /// Which of the mailbox's evictions it was.
+    pub eviction: u64,
 }
 
 /// Which events a mailbox keeps, by their numbers, and how much text.

@@ -20,13 +20,13 @@ use std::time::Duration;
 
 pub use append::{Allowance, Appended, Plain};
 pub use feed::{Change, FEED_LENGTH, Feed, Happening, News, Place, Topics};
-pub use head::{Flight, Head, Load, Log, Measure, ReturnLoan, Runs, Worker};
+pub use head::{Files, Flight, Head, Line, Load, Log, Measure, ReturnLoan, Runs, TooLarge, Worker};
 pub(crate) use head::{TAG_DIGITS, random};
 pub use labels::{Labelled, UNSEEN};
-pub use records::{Conversation, Parked, Placement, word};
+pub use records::{Conversation, Finished, Parked, Placement, word};
 pub use trial::{Accused, Next, Trial};
 
-use crate::{Entry, Fate, Seq, StoreError, Timestamp, Undeliverable};
+use crate::{Attachment, Entry, Fate, Seq, StoreError, Timestamp, Undeliverable};
 
 /// The result of a store's calls.
 pub type StoreResult<T> = Result<T, StoreError>;
@@ -145,21 +145,37 @@ pub enum Conclusion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub u64);
 
+/// One of the four lines in which mail waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Class {
+    /// The user's mail, or all other. A name that is in both is two senders.
+    pub users: bool,
+    /// Urgent mail, or ordinary.
+    pub urgent: bool,
+}
+
+impl Class {
+    /// The class of `entry`.
+    pub fn of(entry: &Entry) -> Self {
+        Self { users: entry.is_users, urgent: entry.message.is_urgent() }
+    }
+}
+
 /// A look-up of one pending entry.
 ///
-/// A *lane* is one sender's pending mail of one urgency, oldest first. The lanes of one urgency
+/// A *lane* is one sender's pending mail of one class, by [`Entry::place`] or else `Seq`. The lanes of one class
 /// stand in a *rotation*; a lane leaves it when it becomes empty.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Pick<'a> {
     /// The lowest `Seq` of that urgency.
     Oldest { urgent: bool },
-    /// The oldest in the lane at the front of that rotation.
-    InTurn { urgent: bool },
-    /// The newest in that lane.
-    NewestOf { sender: &'a str, urgent: bool },
+    /// The first in the lane at the front of that rotation.
+    InTurn(Class),
+    /// The last in that lane.
+    NewestOf { sender: &'a str, class: Class },
     /// That sender's entry with that key.
-    Keyed { sender: &'a str, key: &'a str },
+    Keyed { sender: &'a str, users: bool, key: &'a str },
     /// The entry with that digest.
     Digest(NonZeroU64),
     /// The earliest `expires_at`; of equals, the lowest `Seq`.
@@ -187,27 +203,34 @@ pub trait Ledger {
     /// The first `limit` pending entries, by `Seq`.
     fn list(&mut self, limit: usize) -> StoreResult<Vec<Entry>>;
 
-    /// Adds the newest entry. A new lane joins the back of its rotation.
+    /// The pending entries from `first` on, by `Seq`.
+    fn list_from(&mut self, first: Seq) -> StoreResult<Vec<Entry>>;
+
+    /// Changes a pending entry in nothing that orders it: its text, its digest and its flags.
+    fn replace(&mut self, slot: Slot, entry: Entry) -> StoreResult<()>;
+
+    /// Adds the newest entry. A new lane joins the back of its rotation. An entry with a `place`
+    /// stands beside the one that it supersedes.
     ///
     /// The entry that it supersedes is removed just afterwards, so that the lane keeps its turn.
     /// For that moment two entries may share a key; the look-up belongs to the new one.
     fn push(&mut self, entry: Entry) -> StoreResult<()>;
 
     /// Adds entries that were taken, each lane's in their order. From the last to the first, each
-    /// takes its place in its lane by `Seq`, and that lane moves to the front of its rotation.
+    /// takes its place in its lane, and that lane moves to the front of its rotation.
     fn restore(&mut self, entries: Vec<Entry>) -> StoreResult<()>;
 
     /// Removes a pending entry.
     fn remove(&mut self, slot: Slot) -> StoreResult<Entry>;
 
     /// Moves the lane at the front of that rotation to the back.
-    fn rotate(&mut self, urgent: bool) -> StoreResult<()>;
+    fn rotate(&mut self, class: Class) -> StoreResult<()>;
 
     /// What `sender` has pending, of both urgencies.
-    fn load_of(&mut self, sender: &str) -> StoreResult<Load>;
+    fn load_of(&mut self, sender: &str, users: bool) -> StoreResult<Load>;
 
     /// The sender with the most pending by `measure`; of equals, the last name in byte order.
-    fn heaviest(&mut self, measure: Measure) -> StoreResult<Option<(Arc<str>, Load)>>;
+    fn heaviest(&mut self, measure: Measure, users: bool) -> StoreResult<Option<(Arc<str>, Load)>>;
 
     /// The entries in flight, as they were set; empty if there are none.
     fn flight(&mut self) -> StoreResult<Arc<[Entry]>>;
@@ -238,10 +261,32 @@ pub trait Ledger {
 
     /// Appends a final fate to the history, then drops the oldest records beyond `keep`. A dropped
     /// record frees its `id`, as by [`free_id`](Self::free_id).
-    fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) -> StoreResult<()>;
+    fn remember(
+        &mut self,
+        seq: Seq,
+        record: Finished,
+        id: Option<&str>,
+        keep: usize,
+    ) -> StoreResult<()>;
 
     /// A fate from the history.
     fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>>;
+
+    /// Up to `limit` of the history's records from `first` on, by `Seq`, but for those that the first
+    /// release wrote, which have only a fate.
+    fn finished(&mut self, first: Seq, limit: usize) -> StoreResult<Vec<(Seq, Finished)>>;
+
+    /// A message's attachments, as they were set.
+    fn files(&mut self, seq: Seq) -> StoreResult<Vec<Attachment>>;
+
+    /// Sets or deletes a message's attachments.
+    fn set_files(&mut self, seq: Seq, files: Option<Vec<Attachment>>) -> StoreResult<()>;
+
+    /// Notes that a message's attachments, which count for `bytes`, may be dropped.
+    fn spare_files(&mut self, seq: Seq, bytes: usize) -> StoreResult<()>;
+
+    /// Deletes the spare attachments with the lowest `Seq`, and says what they counted for.
+    fn drop_oldest_spare_files(&mut self) -> StoreResult<Option<usize>>;
 
     /// The entries of a [`ReturnLoan`], as they were set.
     fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>>;
@@ -280,10 +325,13 @@ pub trait Ledger {
     fn events(&mut self, first: u64, limit: usize) -> StoreResult<Vec<(u64, Happening)>>;
 
     /// Keeps a finished message. The core keeps them bounded.
-    fn keep(&mut self, entry: &Entry) -> StoreResult<()>;
+    fn keep(&mut self, entry: Entry) -> StoreResult<()>;
 
     /// A finished message, if it is kept.
     fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>>;
+
+    /// The kept messages from `first` on, by `Seq`.
+    fn kept_from(&mut self, first: Seq) -> StoreResult<Vec<Entry>>;
 
     /// Removes the kept message with the lowest `Seq`.
     fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>>;

@@ -1,10 +1,12 @@
 //! What a mailbox keeps beside its head and its mail.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Block, Receipt, Timestamp};
+use crate::{Block, Entry, Fate, Kind, Receipt, Timestamp};
 
 /// A block that has to be put back into every later request of a runtime that forgets edits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +53,29 @@ pub struct Parked {
     pub placements: Vec<Placement>,
     /// The adapter's own note.
     pub note: String,
+}
+
+/// What the history keeps of a message, without its text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "as in `Logged`")]
+pub struct Finished {
+    pub fate: Fate,
+    pub sender: Arc<str>,
+    pub kind: Kind,
+    pub sent_at: Option<Timestamp>,
+    /// When it met its fate.
+    pub at: Option<Timestamp>,
+    pub hops: u32,
+    pub is_question: bool,
+    pub was_edited: bool,
+}
+
+impl Finished {
+    pub(crate) fn of(entry: &Entry, fate: Fate, sender: Arc<str>, at: Option<Timestamp>) -> Self {
+        let (kind, is_question) = (entry.message.kind(), entry.message.is_question());
+        let (sent_at, hops, was_edited) = (entry.sent_at, entry.hops, entry.edited_after.is_some());
+        Self { fate, sender, kind, sent_at, at, hops, is_question, was_edited }
+    }
 }
 
 /// Reads a stored word. One that only a later release knows is read as the default.

@@ -12,7 +12,22 @@ pub struct Mail {
     pub seq: Seq,
     pub message: Message,
     expires: Option<Duration>,
+    /// The number of the first of the messages that it has replaced in turn.
+    place: Seq,
+    edits: usize,
+    /// Whether it came back with no word from its taker.
+    lapsed: bool,
+    /// Whether `dedup = content` finds it.
+    is_indexed: bool,
 }
+
+impl Mail {
+    fn new(seq: Seq, message: Message) -> Self {
+        Self { seq, message, expires: None, place: seq, edits: 0, lapsed: false, is_indexed: true }
+    }
+}
+
+type Lane = (String, bool, bool);
 
 #[derive(Clone, Debug)]
 pub struct Loan {
@@ -42,16 +57,30 @@ pub struct Model {
     /// In arrival order.
     pub pending: Vec<Mail>,
     pub flight: Option<Loan>,
-    /// Senders and urgencies, in the order of their turns.
-    turns: Vec<(String, bool)>,
+    /// Senders, whether they are the user, and urgencies, in the order of their turns.
+    turns: Vec<Lane>,
+    /// How many batches in a row have passed ordinary mail over: the others', then the user's.
+    passed_over: [usize; 2],
     finished: Vec<(Mail, Fate)>,
     loans: usize,
     told: u64,
     wakes_in_a_row: usize,
 }
 
-fn lane(mail: &Mail) -> (String, bool) {
-    (mail.message.sender().to_owned(), mail.message.is_urgent())
+fn is_users(message: &Message) -> bool {
+    message.kind() == Kind::User
+}
+
+fn who(message: &Message) -> (&str, bool) {
+    (message.sender(), is_users(message))
+}
+
+fn class(mail: &Mail) -> (bool, bool) {
+    (is_users(&mail.message), mail.message.is_urgent())
+}
+
+fn lane(mail: &Mail) -> Lane {
+    (mail.message.sender().to_owned(), class(mail).0, class(mail).1)
 }
 
 fn bytes<'a>(mail: impl IntoIterator<Item = &'a Mail>) -> usize {
@@ -88,6 +117,7 @@ impl Model {
             Fate::Superseded => &mut self.counters.superseded,
             Fate::Expired => &mut self.counters.expired,
             Fate::Returned => &mut self.counters.returned,
+            Fate::Cancelled => &mut self.counters.cancelled,
             _ => &mut self.counters.evicted,
         } += 1;
         self.finished.push((mail, fate));
@@ -107,7 +137,7 @@ impl Model {
 
     pub fn catch_up(&mut self) {
         if self.flight.as_ref().is_some_and(|loan| loan.until <= self.now) {
-            self.recall();
+            self.recall(true);
         }
         self.expire();
     }
@@ -125,14 +155,15 @@ impl Model {
 
     fn same_key(&self, message: &Message) -> Option<Seq> {
         let keyed = |mail: &&Mail| {
-            (mail.message.sender(), mail.message.key()) == (message.sender(), message.key())
+            (who(&mail.message), mail.message.key()) == (who(message), message.key())
         };
         self.pending.iter().find(keyed).filter(|_| message.key().is_some()).map(|mail| mail.seq)
     }
 
     fn same_content(&self, message: &Message) -> Option<Seq> {
         let same = |mail: &&Mail| {
-            (mail.message.sender(), mail.message.text()) == (message.sender(), message.text())
+            mail.is_indexed
+                && (who(&mail.message), mail.message.text()) == (who(message), message.text())
                 && mail.message.key() == message.key()
         };
         self.pending
@@ -143,26 +174,28 @@ impl Model {
     }
 
     fn same_id(&self, message: &Message) -> Option<Seq> {
-        let kept = self
-            .remembered()
-            .iter()
-            .filter(|(_, fate)| matches!(fate, Fate::Delivered | Fate::Superseded));
+        let kept = self.remembered().iter().filter(|(_, fate)| {
+            matches!(fate, Fate::Delivered | Fate::Superseded | Fate::Cancelled)
+        });
         let mut known =
             self.pending.iter().chain(self.in_flight()).chain(kept.map(|(mail, _)| mail));
         let id = message.id().filter(|_| self.policy.dedup != Dedup::Off)?;
         known.find(|mail| mail.message.id() == Some(id)).map(|mail| mail.seq)
     }
 
-    fn recall(&mut self) {
+    fn recall(&mut self, lapsed: bool) {
         let is_replaced = |mail: &Mail| {
-            self.same_key(&mail.message).or(self.same_content(&mail.message)).is_some()
+            self.same_key(&mail.message)
+                .or(self.same_content(&mail.message).filter(|_| mail.is_indexed))
+                .is_some()
         };
         let (mut replaced, kept): (Vec<_>, Vec<_>) =
             self.in_flight().iter().cloned().partition(is_replaced);
         self.flight = None;
         replaced.sort_by_key(|mail| mail.seq);
         replaced.into_iter().for_each(|mail| self.finish(mail, Fate::Superseded));
-        for mail in kept.into_iter().rev() {
+        for mut mail in kept.into_iter().rev() {
+            mail.lapsed |= lapsed;
             self.turns.retain(|turn| *turn != lane(&mail));
             self.turns.insert(0, lane(&mail));
             self.pending.push(mail);
@@ -170,13 +203,51 @@ impl Model {
         self.pending.sort_by_key(|mail| mail.seq);
     }
 
-    /// Whether `pending`, the mail in flight and `message` are too many, and whether too large.
-    fn over(&self, pending: &[Mail], message: &Message) -> (bool, bool) {
-        let held = || pending.iter().chain(self.in_flight());
+    /// Whether these messages are too many, and whether too large.
+    fn exceeds<'a>(&self, all: impl Iterator<Item = &'a Message> + Clone) -> (bool, bool) {
         (
-            held().count() + 1 > self.policy.max_messages,
-            bytes(held()) + message.size() > self.policy.max_bytes,
+            all.clone().count() > self.policy.max_messages,
+            all.map(Message::size).sum::<usize>() > self.policy.max_bytes,
         )
+    }
+
+    fn held<'a>(&'a self, pending: &'a [Mail]) -> impl Iterator<Item = &'a Message> + Clone {
+        pending.iter().chain(self.in_flight()).map(|mail| &mail.message)
+    }
+
+    fn goes_first(&self, message: &Message) -> bool {
+        is_users(message) && self.policy.overflow == Overflow::Fair
+    }
+
+    /// The same of `message`, and of the mail that can keep it out.
+    fn over_for(&self, pending: &[Mail], message: &Message) -> (bool, bool) {
+        let counts = |other: &&Message| is_users(other) || !self.goes_first(message);
+        self.exceeds(self.held(pending).filter(counts).chain([message]))
+    }
+
+    fn is_too_large(&self, mail: &Mail) -> bool {
+        let worst = self.block(
+            self.site(Kind::Peer, false),
+            &[mail],
+            self.policy.max_messages.max(2),
+            999_999_999,
+        );
+        worst.len() + 1 > self.policy.boundary_bytes || mail.message.size() > self.policy.max_bytes
+    }
+
+    /// Whether `message` would fit if no peer had sent anything.
+    pub fn has_room_for_user(&self, message: &Message) -> bool {
+        let users = self.held(&self.pending).filter(|it| is_users(it));
+        !self.closed
+            && !self.is_too_large(&Mail::new(Seq(0), message.clone()))
+            && self.exceeds(users.chain([message])) == (false, false)
+    }
+
+    pub fn evictions_of_the_user(&self) -> usize {
+        self.finished
+            .iter()
+            .filter(|(mail, fate)| is_users(&mail.message) && matches!(fate, Fate::Evicted(_)))
+            .count()
     }
 
     /// `None` is a refusal.
@@ -194,7 +265,7 @@ impl Model {
         if self.closed {
             return None;
         }
-        if self.over(&self.pending, &message) == (false, false) {
+        if self.exceeds(self.held(&self.pending).chain([&message])) == (false, false) {
             self.expire()
         } else {
             self.catch_up()
@@ -202,69 +273,87 @@ impl Model {
         if let Some(seq) = self.same_id(&message) {
             return Some(Sent::Duplicate(seq));
         }
-        let mail = Mail {
-            seq: Seq(self.counters.queued + 1),
-            expires: message.ttl().map(|ttl| self.now + ttl),
-            message,
-        };
-        let message = &mail.message;
-        let worst = self.block(
-            self.site(Kind::Peer, false),
-            &[&mail],
-            self.policy.max_messages.max(2),
-            999_999_999,
-        );
-        if worst.len() + 1 > self.policy.boundary_bytes || message.size() > self.policy.max_bytes {
+        let (seq, superseded) = (Seq(self.counters.queued + 1), self.same_key(&message));
+        let old = self.pending.iter().find(|old| Some(old.seq) == superseded);
+        let place = old
+            .filter(|old| old.message.is_urgent() == message.is_urgent())
+            .map_or(seq, |old| old.place);
+        let expires = message.ttl().map(|ttl| self.now + ttl);
+        let mail = Mail { expires, place, ..Mail::new(seq, message) };
+        if self.is_too_large(&mail) {
             return None;
         }
-        if let Some(seq) = self.same_content(message) {
+        if let Some(seq) = self.same_content(&mail.message) {
             return Some(Sent::Duplicate(seq));
         }
-        let superseded = self.same_key(message);
-        let victims = self.victims(message, superseded)?;
+        let (victims, goes_first) =
+            (self.victims(&mail.message, superseded)?, self.goes_first(&mail.message));
         if !self.turns.contains(&lane(&mail)) {
             self.turns.push(lane(&mail));
         }
-        let seq = mail.seq;
         self.pending.push(mail);
         superseded.into_iter().for_each(|seq| self.discard(seq, Fate::Superseded));
         victims.into_iter().for_each(|seq| self.discard(seq, Fate::Evicted(Eviction::Overflow)));
+        if goes_first {
+            self.evict_peers();
+        }
         Some(Sent::Queued(seq))
+    }
+
+    /// The pending mail of the heaviest among the user's senders or the others, in the order in
+    /// which it is evicted.
+    fn heaviest(&self, users: bool, by_size: bool) -> Vec<Mail> {
+        let group = self.pending.iter().filter(|mail| is_users(&mail.message) == users);
+        let of = |sender: &str| {
+            Vec::from_iter(group.clone().filter(|mail| mail.message.sender() == sender))
+        };
+        let weight = |sender: &str| if by_size { bytes(of(sender)) } else { of(sender).len() };
+        let heaviest =
+            group.clone().map(|mail| mail.message.sender()).max_by_key(|it| (weight(it), *it));
+        let mut theirs: Vec<Mail> = heaviest.into_iter().flat_map(of).cloned().collect();
+        theirs.sort_by_key(|mail| (mail.message.is_urgent(), std::cmp::Reverse(mail.place)));
+        theirs
+    }
+
+    fn evict_peers(&mut self) {
+        loop {
+            let (too_many, too_large) = self.exceeds(self.held(&self.pending));
+            match self.heaviest(false, too_large).first() {
+                Some(victim) if too_many || too_large => {
+                    self.discard(victim.seq, Fate::Evicted(Eviction::Overflow))
+                }
+                _ => return,
+            }
+        }
     }
 
     fn victims(&self, message: &Message, superseded: Option<Seq>) -> Option<Vec<Seq>> {
         let mut rest: Vec<Mail> =
             self.pending.iter().filter(|mail| Some(mail.seq) != superseded).cloned().collect();
-        let (too_many, too_large) = self.over(&rest, message);
+        let (too_many, too_large) = self.over_for(&rest, message);
         let weigh = |message: &Message| if too_large { message.size() } else { 1 };
-        let weight = |mail: &[Mail], sender: &str| -> usize {
-            mail.iter()
-                .filter(|mail| mail.message.sender() == sender)
-                .map(|mail| weigh(&mail.message))
-                .sum()
-        };
         let mut candidates = match self.policy.overflow {
             _ if !too_many && !too_large => return Some(Vec::new()),
             Overflow::DropOldest => rest.clone(),
             Overflow::Fair => {
-                let senders = self.pending.iter().map(|mail| mail.message.sender());
-                let heaviest =
-                    senders.max_by_key(|sender| (weight(&self.pending, sender), *sender))?;
-                let total = |sender| weight(&rest, sender) + weight(self.in_flight(), sender);
+                let theirs = self.heaviest(is_users(message), too_large);
+                let heaviest = theirs.first()?.message.sender();
+                let total = |sender| -> usize {
+                    let pending =
+                        rest.iter().filter(|mail| is_users(&mail.message) == is_users(message));
+                    let all = pending.chain(self.in_flight()).map(|mail| &mail.message);
+                    all.filter(|it| it.sender() == sender).map(weigh).sum()
+                };
                 if total(heaviest) <= total(message.sender()) + weigh(message) {
                     return None;
                 }
-                rest.iter()
-                    .rev()
-                    .filter(|mail| mail.message.sender() == heaviest)
-                    .cloned()
-                    .collect()
+                theirs
             }
             _ => return None,
         };
         candidates.sort_by_key(|mail| mail.message.is_urgent());
         let mut victims = Vec::new();
-        while self.over(&rest, message) != (false, false) {
+        while self.over_for(&rest, message) != (false, false) {
             let victim = candidates.get(victims.len())?.seq;
             rest.retain(|mail| mail.seq != victim);
             victims.push(victim);
@@ -336,7 +425,7 @@ impl Model {
         wake: bool,
     ) -> Option<Loan> {
         if holder.is_some() && self.flight.as_ref().is_some_and(|loan| loan.holder == holder) {
-            self.recall();
+            self.recall(true);
         }
         self.catch_up();
         if self.flight.is_some() {
@@ -346,7 +435,7 @@ impl Model {
         let fits =
             |blocks: &[String]| blocks.iter().map(|block| block.len() + 1).sum::<usize>() <= limit;
         let mut chosen: Vec<Mail> = Vec::new();
-        while let Some(next) = self.next_up() {
+        while let Some(next) = self.next_up(&chosen) {
             let with_next = [&chosen[..], std::slice::from_ref(&next)].concat();
             if fits(&self.blocks(&with_next, self.pending.len() - 1, wake)) {
                 if self.policy.overflow == Overflow::Fair {
@@ -376,14 +465,22 @@ impl Model {
         self.block(self.site(Kind::Peer, wake), &[], self.pending.len() - 1, evicted)
     }
 
-    fn next_up(&self) -> Option<Mail> {
-        let urgent = self.pending.iter().any(|mail| mail.message.is_urgent());
-        let turn = self.turns.iter().find(|turn| turn.1 == urgent)?;
-        let eligible = |mail: &&Mail| match self.policy.overflow {
-            Overflow::Fair => lane(mail) == *turn,
-            _ => mail.message.is_urgent() == urgent,
-        };
-        self.pending.iter().find(eligible).cloned()
+    fn next_up(&self, chosen: &[Mail]) -> Option<Mail> {
+        if self.policy.overflow != Overflow::Fair {
+            return self.pending.iter().min_by_key(|mail| !mail.message.is_urgent()).cloned();
+        }
+        let users = self.pending.iter().any(|mail| is_users(&mail.message));
+        let has = |mail: &[Mail], urgent| mail.iter().any(|it| class(it) == (users, urgent));
+        let is_overdue = self.passed_over[usize::from(users)] >= 3
+            && has(&self.pending, false)
+            && !has(chosen, false);
+        let urgent = has(&self.pending, true) && !is_overdue;
+        let turn = self.turns.iter().find(|turn| (turn.1, turn.2) == (users, urgent))?;
+        self.pending
+            .iter()
+            .filter(|mail| lane(mail) == *turn)
+            .min_by_key(|mail| mail.place)
+            .cloned()
     }
 
     fn is_out(&self, loan: &Loan) -> bool {
@@ -397,12 +494,23 @@ impl Model {
         if self.is_out(loan) {
             self.flight = None;
             settlement.delivered = mail.len();
+            for users in [false, true] {
+                let has =
+                    |mail: &[Mail], urgent| mail.iter().any(|it| class(it) == (users, urgent));
+                let count = &mut self.passed_over[usize::from(users)];
+                *count += usize::from(has(&mail, true));
+                if has(&mail, false) || !has(&self.pending, false) {
+                    *count = 0;
+                }
+            }
             mail.into_iter().for_each(|mail| self.finish(mail, Fate::Delivered));
         } else {
-            for Mail { seq, .. } in mail {
+            for Mail { seq, edits, .. } in mail {
+                let reads_the_same =
+                    self.pending.iter().any(|it| (it.seq, it.edits) == (seq, edits));
                 match self.fate(seq) {
                     Some(Fate::InFlight) => settlement.retaken += 1,
-                    Some(Fate::Pending) => {
+                    Some(Fate::Pending) if reads_the_same => {
                         self.discard(seq, Fate::Delivered);
                         settlement.delivered += 1;
                     }
@@ -420,8 +528,42 @@ impl Model {
 
     pub fn release(&mut self, loan: &Loan) {
         if self.is_out(loan) {
-            self.recall();
+            self.recall(false);
         }
+    }
+
+    /// `None` for a number that is not known. `Ok` says whether a model may have read it.
+    pub fn cancel(&mut self, seq: Seq) -> Option<Result<bool, Fate>> {
+        self.catch_up();
+        let Some(mail) = self.pending.iter().find(|mail| mail.seq == seq) else {
+            return self.fate(seq).map(Err);
+        };
+        let lapsed = mail.lapsed;
+        self.discard(seq, Fate::Cancelled);
+        Some(Ok(lapsed))
+    }
+
+    /// As `cancel`; `None` also for a refusal.
+    pub fn edit(&mut self, seq: Seq, text: &str) -> Option<Result<bool, Fate>> {
+        self.catch_up();
+        let Some(at) = self.pending.iter().position(|mail| mail.seq == seq) else {
+            return self.fate(seq).map(Err);
+        };
+        let old = self.pending[at].clone();
+        let mut new = Mail { edits: old.edits + 1, lapsed: false, ..old.clone() };
+        new.message.set_text(text).unwrap();
+        let rest: Vec<Mail> = self.pending.iter().filter(|mail| mail.seq != seq).cloned().collect();
+        let grows = new.message.size() > old.message.size();
+        if self.is_too_large(&new) || grows && self.over_for(&rest, &new.message).1 {
+            return None;
+        }
+        new.is_indexed &= self.same_content(&new.message).is_none_or(|twin| twin == seq);
+        let goes_first = self.goes_first(&new.message);
+        self.pending[at] = new;
+        if grows && goes_first {
+            self.evict_peers();
+        }
+        Some(Ok(old.lapsed))
     }
 
     pub fn drain(&mut self) -> Vec<Message> {

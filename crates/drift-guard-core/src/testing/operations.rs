@@ -21,6 +21,9 @@ pub enum Operation {
     Detach(usize),
     Settle(usize),
     Release(usize),
+    /// These two count back from the newest number.
+    Cancel(u64),
+    Edit(u64, String),
     Advance(Duration),
     EndRun,
     Drain,
@@ -62,15 +65,19 @@ pub fn policy() -> impl Strategy<Value = Policy> {
     })
 }
 
+fn text() -> impl Strategy<Value = String> {
+    let common = select(&["ping", "one\ntwo"][..]).prop_map(String::from);
+    prop_oneof![2 => common, 6 => "[a-z][a-z \n]{0,50}", 1 => "x{100,300}"]
+}
+
 fn message() -> impl Strategy<Value = Message> {
     let sender = prop_oneof![Just("flood"), select(&["a", "ab", "c"][..])];
-    let text = prop_oneof![2 => select(&["ping", "one\ntwo"][..]).prop_map(String::from), 6 => "[a-z][a-z \n]{0,50}", 1 => "x{100,300}"];
     let labels = (
         option::weighted(0.3, 0..6),
         option::weighted(0.25, 0..2),
         option::weighted(0.2, 1..15u64),
     );
-    (sender, text, select(Kind::ALL), prop::bool::weighted(0.2), labels).prop_map(
+    (sender, text(), select(Kind::ALL), prop::bool::weighted(0.2), labels).prop_map(
         |(sender, text, kind, urgent, (id, key, ttl))| {
             let mut message = Message::new(sender, text).with_kind(kind).with_urgent(urgent);
             if let Some(id) = id {
@@ -100,6 +107,8 @@ pub fn steps() -> impl Strategy<Value = Vec<Step>> {
         15 => back().prop_map(Operation::Settle),
         5 => back().prop_map(Operation::Release),
         25 => (1..13u64).prop_map(|seconds| Operation::Advance(Duration::from_secs(seconds))),
+        8 => (0..6u64).prop_map(Operation::Cancel),
+        16 => (0..6u64, text()).prop_map(|(back, text)| Operation::Edit(back, text)),
         15 => Just(Operation::EndRun),
         2 => Just(Operation::Drain),
         1 => Just(Operation::Close),

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::model::{Ending, Loan, Model};
+use super::model::{Ending, Loan, Mail, Model};
 use super::operations::{Operation, Step};
 use crate::{
-    Batch, Error, Events, Fate, Leftovers, Mailbox, MailboxBuilder, ManualClock, Policy, Receipt,
-    Seq, TakeOptions,
+    Amended, Batch, Error, Events, Fate, Kind, Leftovers, LogQuery, Mailbox, MailboxBuilder,
+    ManualClock, Overflow, Policy, Receipt, Seq, TakeOptions,
 };
 
 struct Player {
@@ -46,13 +46,24 @@ pub fn play(builder: &MailboxBuilder, name: &str, policy: Policy, steps: Vec<Ste
     }
     player.compare();
     player.compare_log();
+    let mut log = player.mailbox.log(&LogQuery::new()).unwrap().into_iter().peekable();
     for seq in (0..=player.model.counters.queued + 1).map(Seq) {
+        assert_eq!(log.next_if(|it| it.seq == seq).map(|it| it.fate), player.model.fate(seq));
         assert_eq!(player.mailbox.fate(seq).unwrap(), player.model.fate(seq), "the fate of {seq}");
     }
 }
 
 fn take_from_back<T>(items: &mut Vec<T>, back: usize) -> Option<T> {
     items.len().checked_sub(back + 1).map(|index| items.remove(index))
+}
+
+fn as_the_model_says(answer: Result<Amended, Error>) -> Option<Result<bool, Fate>> {
+    match answer {
+        Ok(Amended::Done { may_have_been_read }) => Some(Ok(may_have_been_read)),
+        Ok(Amended::TooLate(fate)) => Some(Err(fate)),
+        Err(Error::Invalid { .. } | Error::Refused(_)) => None,
+        Err(error) => panic!("{error}"),
+    }
 }
 
 impl Player {
@@ -64,7 +75,22 @@ impl Player {
                     Err(Error::Refused(_)) => None,
                     other => Some(other.unwrap()),
                 };
+                if model.policy.overflow == Overflow::Fair && message.kind() == Kind::User {
+                    assert!(
+                        answer.is_some() || !model.has_room_for_user(&message),
+                        "the user was refused"
+                    );
+                }
+                let (before, is_peers) =
+                    (model.evictions_of_the_user(), message.kind() != Kind::User);
                 assert_eq!(answer, model.send(message));
+                if model.policy.overflow == Overflow::Fair && is_peers {
+                    assert_eq!(
+                        model.evictions_of_the_user(),
+                        before,
+                        "a peer evicted the user's mail"
+                    );
+                }
             }
             Operation::Take { budget, holder } => {
                 let options = TakeOptions::new().budget(budget.unwrap_or(usize::MAX));
@@ -101,6 +127,14 @@ impl Player {
                     model.release(loan);
                 }
             }
+            Operation::Cancel(back) => {
+                let seq = Seq(model.counters.queued.saturating_sub(back));
+                assert_eq!(as_the_model_says(mailbox.cancel(seq)), model.cancel(seq));
+            }
+            Operation::Edit(back, text) => {
+                let seq = Seq(model.counters.queued.saturating_sub(back));
+                assert_eq!(as_the_model_says(mailbox.edit(seq, &text)), model.edit(seq, &text));
+            }
             Operation::Advance(by) => {
                 self.clock.advance(by);
                 model.now += by;
@@ -134,6 +168,10 @@ impl Player {
             batch.entries().map(|entry| (entry.seq, &entry.message)).collect::<Vec<_>>(),
             expected
         );
+        let is_users = |mail: &&Mail| mail.message.kind() == Kind::User;
+        let waits = self.model.policy.overflow == Overflow::Fair
+            && self.model.pending.iter().any(|it| is_users(&it));
+        assert!(!waits || loan.mail.iter().all(|it| is_users(&it)), "a peer went before the user");
         self.batches.push((batch, loan));
     }
 
@@ -143,7 +181,7 @@ impl Player {
         while let Some(event) = self.events.next(Some(Duration::ZERO)).unwrap() {
             is_whole &= !event.after_gap;
             let before = self.logged.insert(event.seq, event.fate);
-            let can_follow = |fate: Fate| !fate.is_final() && fate != event.fate;
+            let can_follow = |fate: Fate| !fate.is_final() && (fate == event.fate) == event.edited;
             let can_be_first = !is_whole || event.fate == Fate::Pending;
             assert!(before.map_or(can_be_first, can_follow), "{event:?} follows {before:?}");
         }
@@ -169,10 +207,17 @@ impl Player {
             + counters.superseded
             + counters.evicted
             + counters.expired
-            + counters.returned;
+            + counters.returned
+            + counters.cancelled;
         assert_eq!(counters.queued, (status.pending + status.in_flight) as u64 + finished);
-        assert!(status.pending + status.in_flight <= model.policy.max_messages);
-        assert!(status.bytes <= model.policy.max_bytes);
+        // Only the user's mail under `fair` gets past the limits, and then beside a batch that held them.
+        let is_fair = model.policy.overflow == Overflow::Fair;
+        for users in [false, true] {
+            let held = model.pending.iter().chain(model.in_flight()).map(|mail| &mail.message);
+            let held = held.filter(|it| !is_fair || (it.kind() == Kind::User) == users);
+            assert!(held.clone().count() <= model.policy.max_messages);
+            assert!(held.map(|it| it.size()).sum::<usize>() <= model.policy.max_bytes);
+        }
 
         let held = model.pending.iter().chain(model.in_flight());
         assert_eq!(status.bytes, held.map(|mail| mail.message.size()).sum::<usize>());

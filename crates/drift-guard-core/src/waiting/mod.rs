@@ -51,6 +51,7 @@ type Looker<T> = dyn FnMut(&mut Progress) -> Result<Look<T>> + Send;
 pub struct Wait<T> {
     looker: Box<Looker<T>>,
     watch: Watch,
+    second_watch: Option<Watch>,
     progress: Progress,
     start: Instant,
     /// The last pause, while the store is away.
@@ -67,7 +68,20 @@ impl<T> Wait<T> {
     ) -> Self {
         let (looker, start) = (Box::new(looker), Instant::now());
         let progress = Progress { is_first: true, is_last: false, timeout };
-        Self { looker, watch, progress, start, retry: None, is_repeatable: true }
+        Self {
+            looker,
+            watch,
+            second_watch: None,
+            progress,
+            start,
+            retry: None,
+            is_repeatable: true,
+        }
+    }
+
+    /// For another mailbox of the same store or registry.
+    pub(crate) fn also_watching(self, watch: Watch) -> Self {
+        Self { second_watch: Some(watch), ..self }
     }
 
     pub(crate) fn not_repeatable(self) -> Self {
@@ -99,6 +113,7 @@ impl<T> Wait<T> {
     fn look_after(&mut self, elapsed: Duration, waker: &Waker) -> Result<Step<T>> {
         self.progress.is_last = self.progress.timeout.is_some_and(|timeout| elapsed >= timeout);
         self.watch.arm(waker);
+        self.second_watch.iter().for_each(|watch| watch.arm(waker));
         let seen = (self.looker)(&mut self.progress);
         let Progress { is_first, is_last, timeout } = self.progress;
         self.progress.is_first = false;

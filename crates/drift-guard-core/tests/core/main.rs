@@ -1,6 +1,8 @@
 //! The core's tests, as one binary.
 #![cfg(not(drift_guard_loom))]
 
+mod amend;
+mod attachments;
 mod bad_input;
 mod claims;
 mod concurrency;
@@ -8,10 +10,13 @@ mod delivery;
 mod events;
 mod fairness;
 mod hand_back;
+mod hops;
 mod log;
+mod questions;
 mod registry;
 mod text_stays_text;
 mod upkeep;
+mod user_first;
 mod waiting;
 
 use std::sync::Arc;

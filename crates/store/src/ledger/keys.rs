@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::num::NonZeroU64;
 
-use drift_guard_core::store::{Measure, Slot};
+use drift_guard_core::store::{Class, Measure, Slot};
 use drift_guard_core::{Entry, Seq, Timestamp};
 use sha2::{Digest, Sha256};
 
@@ -15,6 +15,7 @@ pub(crate) type Key = Vec<u8>;
 pub(super) const LENT: &[u8] = b"a";
 pub(super) const FLIGHT: &[u8] = b"b";
 pub(super) const EVENTS: &[u8] = b"e";
+pub(super) const FATES: &[u8] = b"f";
 pub(super) const HISTORY: &[u8] = b"h";
 /// Sorts just after the newest ordinary entry, so that a send usually changes one SQLite page.
 pub(crate) const ROOT: &[u8] = b"n";
@@ -23,6 +24,7 @@ pub(super) const UNDELIVERABLE: &[u8] = b"q";
 pub(super) const KEPT: &[u8] = b"t";
 pub(super) const USES: &[u8] = b"u";
 pub(super) const EXPIRIES: &[u8] = b"x";
+pub(super) const SPARE_FILES: &[u8] = b"y";
 
 /// The keys from `start` up to, and not including, `end`.
 #[derive(Clone, Debug)]
@@ -120,38 +122,55 @@ pub(super) fn expiry(at: Timestamp) -> Key {
 }
 
 pub(super) fn fate(seq: Seq) -> Key {
-    numbered(b"f", seq.0)
+    numbered(FATES, seq.0)
+}
+
+pub(super) fn files(seq: Seq) -> Key {
+    numbered(b"z", seq.0)
 }
 
 pub(super) fn id(id: &str) -> Key {
     named(b"i", id)
 }
 
-pub(super) fn keyed(sender: &str, key: &str) -> Key {
-    named(&named(b"k", sender), key)
+/// The user's senders have the same records as the others, under a capital letter.
+fn letter(letter: u8, users: bool) -> u8 {
+    if users { letter.to_ascii_uppercase() } else { letter }
 }
 
-pub(super) fn lane(sender: &str, urgent: bool) -> Key {
-    named(&[b'l', class(urgent)], sender)
+pub(super) fn keyed(sender: &str, users: bool, key: &str) -> Key {
+    named(&named(&[letter(b'k', users)], sender), key)
 }
 
-pub(super) fn rotation(urgent: bool) -> Key {
-    vec![b'r', class(urgent)]
+pub(super) fn lane(sender: &str, Class { users, urgent }: Class) -> Key {
+    named(&[letter(b'l', users), class(urgent)], sender)
+}
+
+/// An entry that has taken over another's place sorts by that one's slot, and ends with its own.
+pub(super) fn in_lane(entry: &Entry) -> Key {
+    let class = Class::of(entry);
+    let place = entry.place.map(|place| slot(Seq(place.get()), class.urgent));
+    let slots = place.into_iter().chain([slot_of(entry)]);
+    slots.fold(lane(entry.message.sender(), class), |key, slot| numbered(&key, slot.0))
+}
+
+pub(super) fn rotation(Class { users, urgent }: Class) -> Key {
+    vec![letter(b'r', users), class(urgent)]
 }
 
 /// Flipping the sign bit makes negative turns sort first.
-pub(super) fn turn(urgent: bool, turn: i64) -> Key {
-    numbered(&rotation(urgent), (turn ^ i64::MIN).cast_unsigned())
+pub(super) fn turn(class: Class, turn: i64) -> Key {
+    numbered(&rotation(class), (turn ^ i64::MIN).cast_unsigned())
 }
 
-pub(super) fn sender(name: &str) -> Key {
-    named(b"s", name)
+pub(super) fn sender(name: &str, users: bool) -> Key {
+    named(&[letter(b's', users)], name)
 }
 
-pub(super) fn ranking(measure: Measure) -> Key {
-    vec![b'w', if measure == Measure::Bytes { b'b' } else { b'm' }]
+pub(super) fn ranking(measure: Measure, users: bool) -> Key {
+    vec![letter(b'w', users), if measure == Measure::Bytes { b'b' } else { b'm' }]
 }
 
-pub(super) fn rank(measure: Measure, amount: usize, sender: &str) -> Key {
-    [&numbered(&ranking(measure), amount as u64), sender.as_bytes()].concat()
+pub(super) fn rank(measure: Measure, users: bool, amount: usize, sender: &str) -> Key {
+    [&numbered(&ranking(measure, users), amount as u64), sender.as_bytes()].concat()
 }

@@ -3,7 +3,7 @@
 //! A send does not touch these. New entries are filed a few dozen at a time, or as soon as a
 //! question depends on them, so that most sends write two records and read only the root.
 
-use drift_guard_core::store::{Load, Measure, Slot, StoreResult};
+use drift_guard_core::store::{Class, Load, Measure, Slot, StoreResult};
 use drift_guard_core::{Entry, Seq};
 use serde::{Deserialize, Serialize};
 
@@ -41,21 +41,28 @@ impl Sender {
     }
 
     /// Its places in the rankings and rotations.
-    fn places(&self, name: &str) -> [Option<keys::Key>; 4] {
+    fn places(&self, (name, users): Who<'_>) -> [Option<keys::Key>; 4] {
         let rank = |measure| {
-            (self.load.messages > 0).then(|| keys::rank(measure, self.load.by(measure), name))
+            (self.load.messages > 0)
+                .then(|| keys::rank(measure, users, self.load.by(measure), name))
         };
         let turn = |urgent| {
             let lane = self.lanes[usize::from(urgent)];
-            (lane.messages > 0).then(|| keys::turn(urgent, lane.turn))
+            (lane.messages > 0).then(|| keys::turn(Class { users, urgent }, lane.turn))
         };
         [rank(Measure::Messages), rank(Measure::Bytes), turn(false), turn(true)]
     }
 }
 
-fn lane_key(entry: &Entry) -> keys::Key {
-    let lane = keys::lane(entry.message.sender(), entry.message.is_urgent());
-    keys::numbered(&lane, keys::slot_of(entry).0)
+/// A sender's name, and whether it is the user.
+type Who<'a> = (&'a str, bool);
+
+fn who(entry: &Entry) -> Who<'_> {
+    (entry.message.sender(), entry.is_users)
+}
+
+fn sender_key(entry: &Entry) -> keys::Key {
+    keys::sender(entry.message.sender(), entry.is_users)
 }
 
 impl RecordLedger<'_> {
@@ -80,10 +87,10 @@ impl RecordLedger<'_> {
         let first_turn = self.marks.turns + 1;
         let first_seq = entries[0].seq.0;
         self.marks.turns += unfiled as i64;
-        entries.sort_by(|a, b| a.message.sender().cmp(b.message.sender()));
-        for theirs in entries.chunk_by(|a, b| a.message.sender() == b.message.sender()) {
-            theirs.iter().try_for_each(|entry| self.records.add(lane_key(entry), &()))?;
-            self.update(theirs[0].message.sender(), |sender| {
+        entries.sort_by(|a, b| who(a).cmp(&who(b)));
+        for theirs in entries.chunk_by(|a, b| who(a) == who(b)) {
+            theirs.iter().try_for_each(|entry| self.records.add(keys::in_lane(entry), &()))?;
+            self.update(who(&theirs[0]), |sender| {
                 for entry in theirs {
                     let lane = sender.lane(entry.message.is_urgent());
                     if lane.messages == 0 {
@@ -102,8 +109,8 @@ impl RecordLedger<'_> {
         self.fetch_senders(entries)?;
         for entry in entries.iter().rev() {
             let turn = -self.new_turn();
-            self.records.add(lane_key(entry), &())?;
-            self.update(entry.message.sender(), |sender| {
+            self.records.add(keys::in_lane(entry), &())?;
+            self.update(who(entry), |sender| {
                 sender.lane(entry.message.is_urgent()).turn = turn;
                 sender.count_in(entry);
             })?;
@@ -113,62 +120,74 @@ impl RecordLedger<'_> {
 
     pub(super) fn unfile(&mut self, entry: &Entry) -> StoreResult<()> {
         self.file()?;
-        let (name, urgent) = (entry.message.sender(), entry.message.is_urgent());
+        let urgent = entry.message.is_urgent();
         self.removed += 1;
         if self.removed > 1
             && self.records.source.is_remote()
-            && !self.records.knows(&keys::sender(name))
+            && !self.records.knows(&sender_key(entry))
         {
             // Mail is leaving in order of arrival, so the next senders are known.
             let next = self.list_entries(keys::entries_from(entry.seq, urgent), LOOK_AHEAD)?;
             self.fetch_senders(&next)?;
         }
-        self.records.delete(lane_key(entry));
-        self.update(name, |sender| {
+        self.records.delete(keys::in_lane(entry));
+        self.update(who(entry), |sender| {
             sender.load = sender.load - Load::of(&entry.message);
             let lane = sender.lane(urgent);
             lane.messages = lane.messages.saturating_sub(1);
         })
     }
 
-    pub(super) fn in_turn(&mut self, urgent: bool) -> StoreResult<Option<Slot>> {
+    /// Call it before the entry's record is rewritten.
+    pub(super) fn resize(&mut self, old: &Entry, new: &Entry) -> StoreResult<()> {
+        self.file()?;
+        self.update(who(old), |sender| {
+            sender.load = sender.load - Load::of(&old.message) + Load::of(&new.message)
+        })
+    }
+
+    pub(super) fn in_turn(&mut self, class: Class) -> StoreResult<Option<Slot>> {
         self.file()?;
         if self.records.source.is_remote() {
             if self.turns_fetched == 0 {
-                self.turns_fetched = self.fetch_turns(urgent)?;
+                self.turns_fetched = self.fetch_turns(class)?;
             }
             self.turns_fetched = self.turns_fetched.saturating_sub(1);
         }
-        // The rules ask only when the head counts mail of this urgency.
-        let name = self.front(urgent)?;
-        let oldest = self.slot_at(Span::under(&keys::lane(&name, urgent)), End::Low)?;
+        // The rules ask only when the head counts mail of this class.
+        let name = self.front(class)?;
+        let oldest = self.slot_at(Span::under(&keys::lane(&name, class)), End::Low)?;
         oldest.map(Some).ok_or_else(|| damaged("a sender's messages are missing"))
     }
 
-    pub(super) fn end_turn(&mut self, urgent: bool) -> StoreResult<()> {
+    pub(super) fn end_turn(&mut self, class: Class) -> StoreResult<()> {
         self.file()?;
-        let (name, turn) = (self.front(urgent)?, self.new_turn());
-        self.update(&name, |sender| sender.lane(urgent).turn = turn)
+        let (name, turn) = (self.front(class)?, self.new_turn());
+        self.update((&name, class.users), |sender| sender.lane(class.urgent).turn = turn)
     }
 
-    pub(super) fn newest_of(&mut self, name: &str, urgent: bool) -> StoreResult<Option<Slot>> {
+    pub(super) fn newest_of(&mut self, name: &str, class: Class) -> StoreResult<Option<Slot>> {
         self.file()?;
-        self.slot_at(Span::under(&keys::lane(name, urgent)), End::High)
+        self.slot_at(Span::under(&keys::lane(name, class)), End::High)
     }
 
-    pub(super) fn sender_load(&mut self, name: &str) -> StoreResult<Load> {
+    pub(super) fn sender_load(&mut self, name: &str, users: bool) -> StoreResult<Load> {
         self.file()?;
-        Ok(self.records.get::<Sender>(&keys::sender(name))?.unwrap_or_default().load)
+        Ok(self.records.get::<Sender>(&keys::sender(name, users))?.unwrap_or_default().load)
     }
 
-    pub(super) fn top_ranked(&mut self, measure: Measure) -> StoreResult<Option<String>> {
+    pub(super) fn top_ranked(
+        &mut self,
+        measure: Measure,
+        users: bool,
+    ) -> StoreResult<Option<String>> {
         self.file()?;
-        let top = self.records.edge(Span::under(&keys::ranking(measure)), End::High)?;
+        let top = self.records.edge(Span::under(&keys::ranking(measure, users)), End::High)?;
         top.map(|key| self.records.require(&key)).transpose()
     }
 
-    fn front(&mut self, urgent: bool) -> StoreResult<String> {
-        let front = self.records.list(Span::under(&keys::rotation(urgent)), 1)?.pop();
+    fn front(&mut self, class: Class) -> StoreResult<String> {
+        let front = self.records.list(Span::under(&keys::rotation(class)), 1)?.pop();
         front.ok_or_else(|| damaged("its senders are missing"))
     }
 
@@ -178,12 +197,16 @@ impl RecordLedger<'_> {
     }
 
     /// Changes a sender's record, and moves its places to match.
-    fn update(&mut self, name: &str, change: impl FnOnce(&mut Sender)) -> StoreResult<()> {
-        let key = keys::sender(name);
+    fn update(
+        &mut self,
+        who @ (name, users): Who<'_>,
+        change: impl FnOnce(&mut Sender),
+    ) -> StoreResult<()> {
+        let key = keys::sender(name, users);
         let mut sender: Sender = self.records.get(&key)?.unwrap_or_default();
-        let before = sender.places(name);
+        let before = sender.places(who);
         change(&mut sender);
-        for (old, new) in before.into_iter().zip(sender.places(name)) {
+        for (old, new) in before.into_iter().zip(sender.places(who)) {
             if old != new {
                 old.into_iter().for_each(|key| self.records.delete(key));
                 new.into_iter().try_for_each(|key| self.records.add(key, name))?;
@@ -197,15 +220,15 @@ impl RecordLedger<'_> {
     }
 
     fn fetch_senders(&mut self, entries: &[Entry]) -> StoreResult<()> {
-        self.records.fetch_keys(entries.iter().map(|entry| keys::sender(entry.message.sender())))
+        self.records.fetch_keys(entries.iter().map(sender_key))
     }
 
     /// Fetches all that the coming turns will read, and returns how many turns that is.
-    fn fetch_turns(&mut self, urgent: bool) -> StoreResult<usize> {
+    fn fetch_turns(&mut self, class: Class) -> StoreResult<usize> {
         let names: Vec<String> =
-            self.records.list(Span::under(&keys::rotation(urgent)), LOOK_AHEAD)?;
+            self.records.list(Span::under(&keys::rotation(class)), LOOK_AHEAD)?;
         let rounds = LOOK_AHEAD / names.len().max(1);
-        let lane = |name: &String| Span::under(&keys::lane(name, urgent));
+        let lane = |name: &String| Span::under(&keys::lane(name, class));
         let lanes =
             names.iter().map(|name| Query { span: lane(name), from: End::Low, limit: rounds });
         self.records.fetch(&lanes.collect::<Vec<_>>())?;
@@ -214,7 +237,8 @@ impl RecordLedger<'_> {
             slots.extend(self.records.numbers(lane(name), rounds)?);
         }
         let entries = slots.iter().map(|&slot| keys::entry(Slot(slot)));
-        self.records.fetch_keys(entries.chain(names.iter().map(|name| keys::sender(name))))?;
+        self.records
+            .fetch_keys(entries.chain(names.iter().map(|name| keys::sender(name, class.users))))?;
         Ok(slots.len())
     }
 }

@@ -18,10 +18,10 @@ use std::sync::Arc;
 
 pub(crate) use drift_guard_core::store::FEED_LENGTH;
 use drift_guard_core::store::{
-    Conclusion, Conversation, Happening, Head, Intent, Ledger, Load, Measure, News, Operation,
-    Parked, Pick, Salvage, Slot, StoreResult,
+    Class, Conclusion, Conversation, Finished, Happening, Head, Intent, Ledger, Load, Measure,
+    News, Operation, Parked, Pick, Salvage, Slot, StoreResult,
 };
-use drift_guard_core::{Entry, Fate, Seq, Timestamp, Undeliverable};
+use drift_guard_core::{Attachment, Entry, Fate, Seq, Timestamp, Undeliverable};
 pub(crate) use feed::change;
 use keys::Key;
 pub(crate) use keys::{ROOT, Span};
@@ -35,6 +35,9 @@ pub(crate) use view::{End, Item, Query, Row, Terms, View};
 use crate::failure::damaged;
 use crate::format::Unknown;
 use crate::format::stored::{self, each};
+
+/// As a limit, one that every database can take.
+const ALL: usize = i32::MAX as usize;
 
 /// What the store must do to end the transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +108,7 @@ struct RecordLedger<'a> {
 fn index_keys(entry: &Entry) -> impl Iterator<Item = Key> {
     let message = &entry.message;
     let prefixes = [
-        message.key().map(|key| keys::keyed(message.sender(), key)),
+        message.key().map(|key| keys::keyed(message.sender(), entry.is_users, key)),
         entry.digest.map(keys::digest),
         entry.expires_at.map(keys::expiry),
     ];
@@ -181,10 +184,10 @@ impl Ledger for RecordLedger<'_> {
     fn find(&mut self, pick: Pick<'_>) -> StoreResult<Option<Slot>> {
         match pick {
             Pick::Oldest { urgent } => self.slot_at(Span::under(&keys::entries(urgent)), End::Low),
-            Pick::InTurn { urgent } => self.in_turn(urgent),
-            Pick::NewestOf { sender, urgent } => self.newest_of(sender, urgent),
-            Pick::Keyed { sender, key } => {
-                Ok(self.records.unlikely(&keys::keyed(sender, key))?.map(Slot))
+            Pick::InTurn(class) => self.in_turn(class),
+            Pick::NewestOf { sender, class } => self.newest_of(sender, class),
+            Pick::Keyed { sender, users, key } => {
+                Ok(self.records.unlikely(&keys::keyed(sender, users, key))?.map(Slot))
             }
             Pick::Digest(digest) => Ok(self.records.unlikely(&keys::digest(digest))?.map(Slot)),
             Pick::NextToExpire => self.slot_at(Span::under(keys::EXPIRIES), End::Low),
@@ -217,6 +220,18 @@ impl Ledger for RecordLedger<'_> {
         Ok(entries)
     }
 
+    fn list_from(&mut self, first: Seq) -> StoreResult<Vec<Entry>> {
+        self.entries_from(first, ALL)
+    }
+
+    fn replace(&mut self, slot: Slot, entry: Entry) -> StoreResult<()> {
+        let old = self.read_entry(slot)?;
+        self.resize(&old, &entry)?;
+        index_keys(&old).for_each(|key| self.records.delete(key));
+        index_keys(&entry).try_for_each(|key| self.records.put(key, &()))?;
+        self.records.put(keys::entry(slot), &stored::Entry::from(&entry))
+    }
+
     fn push(&mut self, entry: Entry) -> StoreResult<()> {
         self.insert(&entry)?;
         self.file_later()
@@ -235,17 +250,17 @@ impl Ledger for RecordLedger<'_> {
         Ok(entry)
     }
 
-    fn rotate(&mut self, urgent: bool) -> StoreResult<()> {
-        self.end_turn(urgent)
+    fn rotate(&mut self, class: Class) -> StoreResult<()> {
+        self.end_turn(class)
     }
 
-    fn load_of(&mut self, sender: &str) -> StoreResult<Load> {
-        self.sender_load(sender)
+    fn load_of(&mut self, sender: &str, users: bool) -> StoreResult<Load> {
+        self.sender_load(sender, users)
     }
 
-    fn heaviest(&mut self, measure: Measure) -> StoreResult<Option<(Arc<str>, Load)>> {
-        let Some(name) = self.top_ranked(measure)? else { return Ok(None) };
-        let load = self.sender_load(&name)?;
+    fn heaviest(&mut self, measure: Measure, users: bool) -> StoreResult<Option<(Arc<str>, Load)>> {
+        let Some(name) = self.top_ranked(measure, users)? else { return Ok(None) };
+        let load = self.sender_load(&name, users)?;
         Ok(Some((name.into(), load)))
     }
 
@@ -271,9 +286,15 @@ impl Ledger for RecordLedger<'_> {
         Ok(())
     }
 
-    fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) -> StoreResult<()> {
+    fn remember(
+        &mut self,
+        seq: Seq,
+        record: Finished,
+        id: Option<&str>,
+        keep: usize,
+    ) -> StoreResult<()> {
         self.records.add(keys::numbered(keys::HISTORY, self.marks.remembered), &(seq, id))?;
-        self.records.add(keys::fate(seq), &stored::Fate::from(fate))?;
+        self.records.add(keys::fate(seq), &stored::Finished::from(&record))?;
         self.marks.remembered += 1;
         while self.marks.remembered - self.marks.forgotten > keep as u64 {
             self.forget_oldest()?;
@@ -282,7 +303,40 @@ impl Ledger for RecordLedger<'_> {
     }
 
     fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>> {
-        Ok(self.records.get(&keys::fate(seq))?.and_then(stored::Fate::known))
+        Ok(self.records.get(&keys::fate(seq))?.and_then(stored::Finished::fate))
+    }
+
+    fn finished(&mut self, first: Seq, limit: usize) -> StoreResult<Vec<(Seq, Finished)>> {
+        let (span, limit) =
+            (Span { start: keys::fate(first), ..Span::under(keys::FATES) }, limit.min(ALL));
+        let numbers = self.records.numbers(span.clone(), limit)?;
+        let records = numbers.into_iter().zip(self.records.list::<stored::Finished>(span, limit)?);
+        Ok(records.filter_map(|(seq, record)| Some((Seq(seq), record.known()?))).collect())
+    }
+
+    fn files(&mut self, seq: Seq) -> StoreResult<Vec<Attachment>> {
+        Ok(self
+            .records
+            .get::<Vec<stored::Attachment>>(&keys::files(seq))?
+            .map(each)
+            .unwrap_or_default())
+    }
+
+    fn set_files(&mut self, seq: Seq, files: Option<Vec<Attachment>>) -> StoreResult<()> {
+        self.records.set(keys::files(seq), files.as_deref().map(each::<_, stored::Attachment>))
+    }
+
+    fn spare_files(&mut self, seq: Seq, bytes: usize) -> StoreResult<()> {
+        self.records.add(keys::numbered(keys::SPARE_FILES, seq.0), &(seq, bytes))
+    }
+
+    fn drop_oldest_spare_files(&mut self) -> StoreResult<Option<usize>> {
+        let oldest = self.records.list::<(Seq, usize)>(Span::under(keys::SPARE_FILES), 1)?.pop();
+        Ok(oldest.map(|(seq, bytes)| {
+            self.records.delete(keys::numbered(keys::SPARE_FILES, seq.0));
+            self.records.delete(keys::files(seq));
+            bytes
+        }))
     }
 
     fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>> {
@@ -351,12 +405,19 @@ impl Ledger for RecordLedger<'_> {
         Ok(events.filter_map(|(number, event)| Some((number, event.known()?))).collect())
     }
 
-    fn keep(&mut self, entry: &Entry) -> StoreResult<()> {
-        self.records.add(keys::numbered(keys::KEPT, entry.seq.0), &stored::Entry::from(entry))
+    fn keep(&mut self, entry: Entry) -> StoreResult<()> {
+        self.records.add(keys::numbered(keys::KEPT, entry.seq.0), &stored::Entry::from(&entry))
     }
 
     fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
         Ok(self.records.get::<stored::Entry>(&keys::numbered(keys::KEPT, seq.0))?.map(Entry::from))
+    }
+
+    fn kept_from(&mut self, first: Seq) -> StoreResult<Vec<Entry>> {
+        self.list_entries(
+            Span { start: keys::numbered(keys::KEPT, first.0), ..Span::under(keys::KEPT) },
+            ALL,
+        )
     }
 
     fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>> {

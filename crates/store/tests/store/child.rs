@@ -54,6 +54,7 @@ fn play() {
         ["send-one", url, text] => {
             crate::place::mailbox(url).send(crate::place::note(text)).unwrap();
         }
+        ["take-slowly", url, directory] => crate::conversations::take_until_closed(url, directory),
         ["work", url, directory] => crate::service::work_for_ever(url, directory),
         ["create", directory] => crate::sqlite::send_to_new_files(directory),
         ["fill", url] => crate::sqlite::send_until_the_disk_is_full(url),

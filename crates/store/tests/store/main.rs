@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod child;
+mod conversations;
 mod every_store;
 mod fixture;
 mod later_release;

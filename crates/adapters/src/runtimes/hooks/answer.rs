@@ -50,7 +50,7 @@ impl Event {
     /// Tells the mailbox what this event shows, and takes the mail that can go with it.
     pub fn answer(&self, mailbox: &Mailbox) -> Result<Option<Answer>> {
         // The commonest event by far, and each look at a store may be a round trip.
-        if self.moment == Moment::AfterTools && mailbox.is_idle()? {
+        if self.moment == Moment::AfterTools && mailbox.is_idle(&TakeOptions::new())? {
             return Ok(None);
         }
         if self.moment == Moment::Prompt && !self.is_wake_as_prompt() {

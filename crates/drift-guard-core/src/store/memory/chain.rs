@@ -48,6 +48,10 @@ impl Links {
         std::iter::successors(chain.first(), |&index| self.next(index))
     }
 
+    pub fn iter_back(&self, chain: Chain) -> impl Iterator<Item = usize> {
+        std::iter::successors(chain.last(), |&index| present(self.0[index].previous))
+    }
+
     pub fn push_back(&mut self, chain: &mut Chain, index: usize) {
         self.insert(chain, index, None);
     }

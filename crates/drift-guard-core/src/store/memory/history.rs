@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
+use crate::store::Finished;
 use crate::{Fate, Seq};
 
 #[derive(Debug, Default)]
 pub(super) struct History {
     /// Oldest first.
-    fates: VecDeque<(Seq, Fate)>,
+    fates: VecDeque<(Seq, Finished)>,
     ids: Option<Box<Ids>>,
 }
 
@@ -21,7 +22,7 @@ struct Ids {
 }
 
 impl History {
-    pub fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) {
+    pub fn remember(&mut self, seq: Seq, record: Finished, id: Option<&str>, keep: usize) {
         // Trimming first keeps the rings from doubling for one record.
         while self.fates.len() >= keep
             && let Some((oldest, _)) = self.fates.pop_front()
@@ -30,14 +31,20 @@ impl History {
                 ids.forget(oldest);
             }
         }
-        self.fates.push_back((seq, fate));
+        self.fates.push_back((seq, record));
         if let Some(id) = id {
             self.ids.get_or_insert_default().remembered.push_back((seq, id.into()));
         }
     }
 
     pub fn recall(&self, seq: Seq) -> Option<Fate> {
-        self.fates.iter().rfind(|(known, _)| *known == seq).map(|(_, fate)| *fate)
+        self.fates.iter().rfind(|(known, _)| *known == seq).map(|(_, record)| record.fate)
+    }
+
+    pub fn finished(&self, first: Seq, limit: usize) -> Vec<(Seq, Finished)> {
+        let mut records: Vec<_> = self.fates.iter().filter(|(seq, _)| *seq >= first).collect();
+        records.sort_by_key(|(seq, _)| *seq);
+        records.into_iter().take(limit).cloned().collect()
     }
 
     pub fn id_owner(&self, id: &str) -> Option<Seq> {
@@ -81,6 +88,11 @@ impl Ids {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Entry, Message};
+
+    fn record(fate: Fate) -> Finished {
+        Finished::of(&Entry::new(Seq(1), Message::new("a", "b")), fate, "a".into(), None)
+    }
 
     #[test]
     fn it_remembers_what_a_list_of_the_last_records_would() {
@@ -95,7 +107,7 @@ mod tests {
                 if let Some(id) = &id {
                     history.claim_id(id, seq);
                 }
-                history.remember(seq, fate, id.as_deref(), keep);
+                history.remember(seq, record(fate), id.as_deref(), keep);
                 model.push((seq, fate, id.is_some()));
                 for &seq in &seqs {
                     let record = model.iter().rev().take(keep).find(|record| record.0 == seq);
@@ -113,7 +125,7 @@ mod tests {
         let mut history = History::default();
         for seq in (1..50_000).map(Seq) {
             history.claim_id(&seq.to_string(), seq);
-            history.remember(seq, Fate::Delivered, Some(&seq.to_string()), KEEP);
+            history.remember(seq, record(Fate::Delivered), Some(&seq.to_string()), KEEP);
             assert!(history.ids.as_ref().unwrap().owners.capacity() < 2 * KEEP);
         }
     }

@@ -23,6 +23,10 @@ impl Log {
         self.kept.binary_search_by_key(&seq, |kept| kept.seq).ok().map(|at| &self.kept[at])
     }
 
+    pub fn kept_from(&self, first: Seq) -> Vec<Entry> {
+        self.kept.range(self.kept.partition_point(|kept| kept.seq < first)..).cloned().collect()
+    }
+
     pub fn events_from(&self, first: u64, limit: usize) -> Vec<(u64, Happening)> {
         let start = self.events.partition_point(|(number, _)| *number < first);
         self.events.range(start..).take(limit).cloned().collect()

@@ -8,6 +8,7 @@ mod queue;
 mod ranking;
 mod senders;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use board::Board;
@@ -16,8 +17,11 @@ use history::History;
 use log::Log;
 use queue::Queue;
 
-use super::{Conversation, Happening, Ledger, Load, Measure, Parked, Pick, Slot, StoreResult};
-use crate::{Entry, Fate, Seq, Timestamp, Undeliverable};
+use super::{
+    Class, Conversation, Finished, Happening, Ledger, Load, Measure, Parked, Pick, Slot,
+    StoreResult,
+};
+use crate::{Attachment, Entry, Fate, Seq, Timestamp, Undeliverable};
 
 /// Allocates on first use, so that a mailbox that never had mail stays small.
 #[derive(Debug, Default)]
@@ -39,6 +43,8 @@ struct Rare {
     conversations: HashMap<String, Conversation>,
     parked: Option<Parked>,
     undeliverable: Vec<Undeliverable>,
+    files: HashMap<Seq, Vec<Attachment>>,
+    spare_files: BTreeMap<Seq, usize>,
 }
 
 fn shares_of(entries: &[Entry]) -> HashMap<Box<str>, Load> {
@@ -83,6 +89,15 @@ impl Ledger for Memory {
         Ok(if limit == 0 { Vec::new() } else { self.queue().list(limit) })
     }
 
+    fn list_from(&mut self, first: Seq) -> StoreResult<Vec<Entry>> {
+        Ok(self.queue().list_from(first))
+    }
+
+    fn replace(&mut self, slot: Slot, entry: Entry) -> StoreResult<()> {
+        self.queue().replace(slot.0 as usize, entry);
+        Ok(())
+    }
+
     fn push(&mut self, entry: Entry) -> StoreResult<()> {
         self.queue().push(entry);
         Ok(())
@@ -97,17 +112,17 @@ impl Ledger for Memory {
         Ok(self.queue().remove(slot.0 as usize))
     }
 
-    fn rotate(&mut self, urgent: bool) -> StoreResult<()> {
-        self.queue().rotate(urgent);
+    fn rotate(&mut self, class: Class) -> StoreResult<()> {
+        self.queue().rotate(class);
         Ok(())
     }
 
-    fn load_of(&mut self, sender: &str) -> StoreResult<Load> {
-        Ok(self.queue().senders.load_of(sender))
+    fn load_of(&mut self, sender: &str, users: bool) -> StoreResult<Load> {
+        Ok(self.queue().groups[usize::from(users)].senders.load_of(sender))
     }
 
-    fn heaviest(&mut self, measure: Measure) -> StoreResult<Option<(Arc<str>, Load)>> {
-        Ok(self.queue().senders.heaviest(measure))
+    fn heaviest(&mut self, measure: Measure, users: bool) -> StoreResult<Option<(Arc<str>, Load)>> {
+        Ok(self.queue().groups[usize::from(users)].senders.heaviest(measure))
     }
 
     fn flight(&mut self) -> StoreResult<Arc<[Entry]>> {
@@ -147,13 +162,45 @@ impl Ledger for Memory {
         Ok(())
     }
 
-    fn remember(&mut self, seq: Seq, fate: Fate, id: Option<&str>, keep: usize) -> StoreResult<()> {
-        self.tables().history.remember(seq, fate, id, keep);
+    fn remember(
+        &mut self,
+        seq: Seq,
+        record: Finished,
+        id: Option<&str>,
+        keep: usize,
+    ) -> StoreResult<()> {
+        self.tables().history.remember(seq, record, id, keep);
         Ok(())
     }
 
     fn recall(&mut self, seq: Seq) -> StoreResult<Option<Fate>> {
         Ok(self.tables().history.recall(seq))
+    }
+
+    fn finished(&mut self, first: Seq, limit: usize) -> StoreResult<Vec<(Seq, Finished)>> {
+        Ok(self.0.as_ref().map(|tables| tables.history.finished(first, limit)).unwrap_or_default())
+    }
+
+    fn files(&mut self, seq: Seq) -> StoreResult<Vec<Attachment>> {
+        Ok(self.rare().files.get(&seq).cloned().unwrap_or_default())
+    }
+
+    fn set_files(&mut self, seq: Seq, files: Option<Vec<Attachment>>) -> StoreResult<()> {
+        match files {
+            Some(files) => self.rare().files.insert(seq, files),
+            None => self.rare().files.remove(&seq),
+        };
+        Ok(())
+    }
+
+    fn spare_files(&mut self, seq: Seq, bytes: usize) -> StoreResult<()> {
+        self.rare().spare_files.insert(seq, bytes);
+        Ok(())
+    }
+
+    fn drop_oldest_spare_files(&mut self) -> StoreResult<Option<usize>> {
+        let Some((seq, bytes)) = self.rare().spare_files.pop_first() else { return Ok(None) };
+        self.set_files(seq, None).map(|()| Some(bytes))
     }
 
     fn lent(&mut self, number: u64) -> StoreResult<Arc<[Entry]>> {
@@ -217,13 +264,17 @@ impl Ledger for Memory {
         Ok(self.tables().log.events_from(first, limit))
     }
 
-    fn keep(&mut self, entry: &Entry) -> StoreResult<()> {
-        self.tables().log.keep(entry.clone());
+    fn keep(&mut self, entry: Entry) -> StoreResult<()> {
+        self.tables().log.keep(entry);
         Ok(())
     }
 
     fn kept(&mut self, seq: Seq) -> StoreResult<Option<Entry>> {
         Ok(self.tables().log.find_kept(seq).cloned())
+    }
+
+    fn kept_from(&mut self, first: Seq) -> StoreResult<Vec<Entry>> {
+        Ok(self.tables().log.kept_from(first))
     }
 
     fn drop_oldest_kept(&mut self) -> StoreResult<Option<Entry>> {

@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::chain::{Chain, Links};
 use super::senders::Senders;
-use crate::store::{Load, Pick};
+use crate::store::{Class, Load, Pick};
 use crate::{Entry, Seq, Timestamp};
 
 #[derive(Debug)]
@@ -17,18 +17,24 @@ struct Node {
     sender: usize,
 }
 
-/// Arrays of two are indexed by urgency.
+/// The senders of the user's mail, or of all other. Arrays of two are indexed by urgency.
+#[derive(Debug, Default)]
+pub(super) struct Group {
+    pub senders: Senders,
+    rotations: [Chain; 2],
+    rotation_links: [Links; 2],
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     nodes: Slab<Node>,
-    pub senders: Senders,
+    /// The others, then the user.
+    pub groups: [Group; 2],
     /// What each sender has in flight, once asked. A full mailbox asks at every send.
     pub flight_shares: HashMap<Box<str>, Load>,
     arrivals: [Chain; 2],
     arrival_links: Links,
     lane_links: Links,
-    rotations: [Chain; 2],
-    rotation_links: [Links; 2],
     digests: HashMap<NonZeroU64, usize>,
     expiries: BTreeMap<(Timestamp, Seq), usize>,
 }
@@ -49,14 +55,18 @@ impl Queue {
     pub fn find(&self, pick: Pick<'_>) -> Option<usize> {
         match pick {
             Pick::Oldest { urgent } => self.arrivals[usize::from(urgent)].first(),
-            Pick::InTurn { urgent } => {
-                let sender = self.rotations[usize::from(urgent)].first()?;
-                self.senders[sender].lanes[usize::from(urgent)].first()
+            Pick::InTurn(Class { users, urgent }) => {
+                let group = &self.groups[usize::from(users)];
+                let sender = group.rotations[usize::from(urgent)].first()?;
+                group.senders[sender].lanes[usize::from(urgent)].first()
             }
-            Pick::NewestOf { sender, urgent } => {
-                self.senders.find(sender)?.lanes[usize::from(urgent)].last()
+            Pick::NewestOf { sender, class: Class { users, urgent } } => {
+                self.groups[usize::from(users)].senders.find(sender)?.lanes[usize::from(urgent)]
+                    .last()
             }
-            Pick::Keyed { sender, key } => self.senders.find(sender)?.keys.get(key).copied(),
+            Pick::Keyed { sender, users, key } => {
+                self.groups[usize::from(users)].senders.find(sender)?.keys.get(key).copied()
+            }
             Pick::Digest(digest) => self.digests.get(&digest).copied(),
             Pick::NextToExpire => self.expiries.values().next().copied(),
             // A walk: only questions and late receipts come here, and an index would tax every send.
@@ -77,30 +87,56 @@ impl Queue {
         entries.into_iter().take(limit).cloned().collect()
     }
 
+    pub fn list_from(&self, first: Seq) -> Vec<Entry> {
+        let newest = |&chain| self.arrival_links.iter_back(chain).map(|index| self.get(index));
+        let newest =
+            self.arrivals.iter().flat_map(|chain| newest(chain).take_while(|it| it.seq >= first));
+        let mut entries: Vec<Entry> = newest.cloned().collect();
+        entries.sort_by_key(|entry| entry.seq);
+        entries
+    }
+
     pub fn push(&mut self, entry: Entry) {
-        let class = urgency(&entry);
+        let (class, users, sender) = (urgency(&entry), entry.is_users, entry.message.sender());
+        let key = entry.place.and(entry.message.key());
+        let superseded = key.and_then(|key| self.find(Pick::Keyed { sender, users, key }));
         let (index, sender) = self.insert(entry);
-        let lane = &mut self.senders[sender].lanes[class];
+        let group = &mut self.groups[usize::from(users)];
+        let lane = &mut group.senders[sender].lanes[class];
         if lane.first().is_none() {
-            self.rotation_links[class].push_back(&mut self.rotations[class], sender);
+            group.rotation_links[class].push_back(&mut group.rotations[class], sender);
         }
-        self.lane_links.push_back(lane, index);
+        self.lane_links.insert(lane, index, superseded);
         self.arrival_links.push_back(&mut self.arrivals[class], index);
+    }
+
+    pub fn replace(&mut self, index: usize, entry: Entry) {
+        let Node { entry: old, sender } = &mut self.nodes[index];
+        let senders = &mut self.groups[usize::from(old.is_users)].senders;
+        senders.adjust(*sender, Load::of(&old.message), Load::of(&entry.message));
+        old.digest.inspect(|digest| _ = self.digests.remove(digest));
+        self.digests.extend(entry.digest.map(|digest| (digest, index)));
+        *old = entry;
     }
 
     pub fn restore(&mut self, entries: Vec<Entry>) {
         let mut restored = Vec::with_capacity(entries.len());
         for entry in entries.into_iter().rev() {
-            let (class, seq) = (urgency(&entry), entry.seq);
+            let (class, seq, users, place) =
+                (urgency(&entry), entry.seq, entry.is_users, entry.place_in_line());
             let (index, sender) = self.insert(entry);
-            let lane = &mut self.senders[sender].lanes[class];
+            let group = &mut self.groups[usize::from(users)];
+            let lane = &mut group.senders[sender].lanes[class];
             if lane.first().is_some() {
-                self.rotation_links[class].unlink(&mut self.rotations[class], sender);
+                group.rotation_links[class].unlink(&mut group.rotations[class], sender);
             }
-            self.rotation_links[class].push_front(&mut self.rotations[class], sender);
-            // It is the oldest of its lane, unless an earlier loan has come back first.
-            let newer = self.lane_links.iter(*lane).find(|&at| self.nodes[at].entry.seq > seq);
-            self.lane_links.insert(lane, index, newer);
+            group.rotation_links[class].push_front(&mut group.rotations[class], sender);
+            // It is the first of its lane, unless an earlier loan has come back before it.
+            let later = self
+                .lane_links
+                .iter(*lane)
+                .find(|&at| self.nodes[at].entry.place_in_line() > place);
+            self.lane_links.insert(lane, index, later);
             restored.push((seq, class, index));
         }
         restored.sort_unstable();
@@ -116,9 +152,10 @@ impl Queue {
     /// Stores and indexes an entry, without linking it. Returns its index and its sender's.
     fn insert(&mut self, entry: Entry) -> (usize, usize) {
         let index = self.nodes.vacant_key();
-        let sender = self.senders.charge(entry.message.sender(), Load::of(&entry.message));
+        let senders = &mut self.groups[usize::from(entry.is_users)].senders;
+        let sender = senders.charge(entry.message.sender(), Load::of(&entry.message));
         if let Some(key) = entry.message.key() {
-            self.senders[sender].keys.insert(key.into(), index);
+            senders[sender].keys.insert(key.into(), index);
         }
         if let Some(digest) = entry.digest {
             self.digests.insert(digest, index);
@@ -134,10 +171,11 @@ impl Queue {
         let Node { entry, sender } = self.nodes.remove(index);
         let class = urgency(&entry);
         self.arrival_links.unlink(&mut self.arrivals[class], index);
-        let owner = &mut self.senders[sender];
+        let group = &mut self.groups[usize::from(entry.is_users)];
+        let owner = &mut group.senders[sender];
         self.lane_links.unlink(&mut owner.lanes[class], index);
         if owner.lanes[class].first().is_none() {
-            self.rotation_links[class].unlink(&mut self.rotations[class], sender);
+            group.rotation_links[class].unlink(&mut group.rotations[class], sender);
         }
         if let Some(key) = entry.message.key().filter(|key| owner.keys.get(*key) == Some(&index)) {
             owner.keys.remove(key);
@@ -148,16 +186,16 @@ impl Queue {
         if let Some(at) = entry.expires_at {
             self.expiries.remove(&(at, entry.seq));
         }
-        self.senders.credit(sender, Load::of(&entry.message));
+        group.senders.credit(sender, Load::of(&entry.message));
         entry
     }
 
-    pub fn rotate(&mut self, urgent: bool) {
-        let class = usize::from(urgent);
-        let rotation = &mut self.rotations[class];
+    pub fn rotate(&mut self, Class { users, urgent }: Class) {
+        let (group, class) = (&mut self.groups[usize::from(users)], usize::from(urgent));
+        let rotation = &mut group.rotations[class];
         if let Some(sender) = rotation.first().filter(|&first| Some(first) != rotation.last()) {
-            self.rotation_links[class].unlink(rotation, sender);
-            self.rotation_links[class].push_back(rotation, sender);
+            group.rotation_links[class].unlink(rotation, sender);
+            group.rotation_links[class].push_back(rotation, sender);
         }
     }
 }

@@ -57,6 +57,12 @@ impl Senders {
         index
     }
 
+    /// For a message that has changed its size.
+    pub fn adjust(&mut self, index: usize, before: Load, after: Load) {
+        self.slab[index].load = self.slab[index].load - before + after;
+        self.rank_again(index);
+    }
+
     /// Takes from a sender's load, and forgets a sender that has none left.
     pub fn credit(&mut self, index: usize, load: Load) {
         self.slab[index].load = self.slab[index].load - load;
