@@ -14,7 +14,7 @@ use crate::{Error, Kind, Message, Result, StoreErrorKind};
 /// program that may send thousands a second, and each look at a store would double its cost.
 const MISSES_OF_A_PROGRAM: u32 = 16;
 /// It then looks only this often, but always for a sender that it knows to have read mail.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 const MAX_READERS: usize = 16_384;
 
 static SENDERS: PerStore<Senders> = PerStore::new();

@@ -14,6 +14,7 @@ use drift_guard_core::{
 };
 use serde_json::Value;
 
+use crate::fixture_talk::{self, TALK};
 use crate::place::{Place, builder, note, on_every_store};
 use crate::records;
 
@@ -88,6 +89,7 @@ pub fn write(place: &Place) {
     let forgetful = Policy::default().with_forget_after(Some(CENTURY));
     place.builder().policy(forgetful).open(CLOSED).unwrap().close().unwrap();
     write_life_cycle(&open_named(place, TROUBLED, Duration::ZERO).0);
+    fixture_talk::write(place);
 }
 
 fn write_life_cycle(mailbox: &Mailbox) {
@@ -179,6 +181,7 @@ fn check_life_cycle(place: &Place) {
     let pending = mailbox.peek(9).unwrap();
     let pending = pending.iter().map(|entry| (entry.message.text(), entry.repeat));
     assert_eq!(pending.collect::<Vec<_>>(), [("lent", false), ("parked", true)]);
+    fixture_talk::check(place);
 }
 
 /// Checks the event log, the kept text, the feed and the labels.
@@ -196,7 +199,7 @@ fn check_history(place: &Place) {
 
     let store = drift_guard_store::open(&place.url).unwrap();
     for (prefix, expected) in
-        [("due/", &["coder", TROUBLED][..]), ("forget/", &[CLOSED]), ("reader/", &["coder"])]
+        [("due/", &["coder", TALK, TROUBLED][..]), ("forget/", &[CLOSED]), ("reader/", &["coder"])]
     {
         let (pairs, _) = store.labelled(prefix, None, 99).unwrap();
         let names: BTreeSet<_> = pairs.iter().map(|pair| pair.mailbox.as_str()).collect();
@@ -296,9 +299,12 @@ fn the_upgrade_is_one_warning(place: &Place) {
 
 fn format_2_opens_whole(place: &Place) {
     load(place, "v2");
-    assert_eq!(names(place), [CLOSED, "coder", TROUBLED]);
-    let every_kind = "abcdefhiklmnpqrstuwx";
-    assert_eq!((records::format(place), &*kinds(place, &["coder", TROUBLED])), (2, every_kind));
+    assert_eq!(names(place), [CLOSED, "coder", TALK, TROUBLED]);
+    let every_kind = "KLRSWabcdefhiklmnpqrstuwxyz";
+    assert_eq!(
+        (records::format(place), &*kinds(place, &["coder", TALK, TROUBLED])),
+        (2, every_kind)
+    );
     look(place);
     check_history(place);
     act(place);

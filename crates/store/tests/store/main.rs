@@ -6,6 +6,7 @@ mod child;
 mod conversations;
 mod every_store;
 mod fixture;
+mod fixture_talk;
 mod later_release;
 mod locations;
 mod place;

@@ -87,7 +87,7 @@ fn a_send_is_usually_one_round_trip() {
     let mailbox = mailbox(&relay.url(&server.url()));
     mailbox.send(note("first")).unwrap();
     // A sender that was held up for a second looks first, so this takes the best of several.
-    let fewest = (0..9).map(|n| {
+    let fewest = (0..40).map(|n| {
         let before = relay.requests();
         mailbox.send(note(n).with_id(n.to_string())).unwrap();
         relay.requests() - before

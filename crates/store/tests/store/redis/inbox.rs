@@ -90,7 +90,7 @@ fn senders_that_take_turns_need_one_round_trip_each() {
             assert_eq!(sent, Sent::Queued(Seq(n as u64 + 9)));
         }
     });
-    assert!(trips < 1100, "{trips} round trips for 1000 sends");
+    assert!(trips < 1200, "{trips} round trips for 1000 sends");
     assert_eq!(senders[0].send(note("again").with_id("999")).unwrap(), Sent::Duplicate(Seq(1008)));
     assert_eq!(senders[1].send(note("again").with_id("0")).unwrap(), Sent::Duplicate(Seq(9)));
     assert!(
