@@ -112,17 +112,17 @@ impl Redis {
         }
     }
 
-    /// Reads the catalog, once it has what writers that died owe it, and if `needs_first_format`,
-    /// the first release's mailboxes.
+    /// Reads the catalog, once it has what writers that died owe it, and the first release's
+    /// mailboxes as far as `search_steps` find them.
     fn list(
         &self,
-        needs_first_format: bool,
+        search_steps: usize,
         read: impl Fn(Catalog<'_>) -> StoreResult<Page>,
     ) -> StoreResult<Page> {
         let page = read(Catalog(&self.nodes))?;
-        let must_fill = needs_first_format && !page.is_filled;
+        let must_fill = search_steps > 0 && !page.is_filled;
         if must_fill {
-            search::fill(&self.nodes)?;
+            search::fill(&self.nodes, search_steps)?;
         } else if page.overdue.is_empty() {
             return Ok(page);
         }
@@ -149,7 +149,7 @@ impl Redis {
         }
         *swept_at = Some(Instant::now());
         drop(swept_at);
-        self.list(false, |catalog| catalog.names_from("", 0)).map(drop)
+        self.list(0, |catalog| catalog.names_from("", 0)).map(drop)
     }
 
     fn named<T>(&self, result: StoreResult<T>) -> StoreResult<T> {
@@ -184,7 +184,9 @@ impl Store for Redis {
     }
 
     fn names_from(&self, first: &str, limit: usize) -> StoreResult<Vec<String>> {
-        let page = self.list(first.is_empty(), |catalog| catalog.names_from(first, limit));
+        // Only a listing from the start must be whole. One step is enough for a small server.
+        let steps = if first.is_empty() { usize::MAX } else { 1 };
+        let page = self.list(steps, |catalog| catalog.names_from(first, limit));
         Ok(self.named(page)?.names())
     }
 
@@ -195,7 +197,8 @@ impl Store for Redis {
         limit: usize,
     ) -> StoreResult<(Vec<Labelled>, Timestamp)> {
         let read = |catalog: Catalog<'_>| catalog.labelled(prefix, after, limit);
-        let page = self.named(self.list(UNSEEN.starts_with(prefix), read))?;
+        let page =
+            self.named(self.list(if UNSEEN.starts_with(prefix) { usize::MAX } else { 0 }, read))?;
         Ok((page.labels(), page.now))
     }
 

@@ -10,14 +10,15 @@ use super::nodes::{Nodes, again_if_dropped};
 
 const NAMES_A_PAGE: usize = 1000;
 
-/// Lists the mailboxes that the catalog lacks. A search that is cut short goes on where it was.
-pub(super) fn fill(nodes: &Nodes) -> StoreResult<()> {
+/// Lists the mailboxes that the catalog lacks, in at most so many steps on a node. A search that is
+/// cut short goes on where it was.
+pub(super) fn fill(nodes: &Nodes, most_steps: usize) -> StoreResult<()> {
     let catalog = Catalog(nodes);
-    scan(nodes, catalog.progress()?.as_deref(), |names, progress| {
+    let is_done = scan(nodes, catalog.progress()?.as_deref(), most_steps, |names, progress| {
         catalog.found(UNSEEN, &names)?;
         catalog.searched(Some(progress))
     })?;
-    catalog.searched(None)
+    if is_done { catalog.searched(None) } else { Ok(()) }
 }
 
 /// The mailboxes that there really are. The catalog learns what the first release has made or
@@ -33,7 +34,7 @@ pub(super) fn all_names(nodes: &Nodes) -> StoreResult<Vec<String>> {
             break;
         }
     }
-    scan(nodes, None, |names, _| {
+    scan(nodes, None, usize::MAX, |names, _| {
         found.extend(names);
         Ok(())
     })?;
@@ -42,12 +43,14 @@ pub(super) fn all_names(nodes: &Nodes) -> StoreResult<Vec<String>> {
     Ok(found.into_iter().collect())
 }
 
-/// Hands `each` the names of every step on every primary, and a note from which to resume.
+/// Hands `each` the names of every step on every primary, and a note from which to resume. Returns
+/// whether it got to the end.
 fn scan(
     nodes: &Nodes,
     progress: Option<&str>,
+    most_steps: usize,
     mut each: impl FnMut(Vec<String>, &str) -> StoreResult<()>,
-) -> StoreResult<()> {
+) -> StoreResult<bool> {
     let primaries = again_if_dropped(|| nodes.primaries())?;
     let resume = progress.and_then(|progress| {
         let (cursor, node) = progress.split_once(' ')?;
@@ -55,15 +58,17 @@ fn scan(
     });
     let (done, mut cursor) = resume.unwrap_or((0, 0));
     for node in primaries.iter().skip(done) {
-        loop {
+        for step in 1.. {
             let (next, keys) = again_if_dropped(|| nodes.scan(node, cursor, key_names::PATTERN))?;
             let names = keys.iter().filter_map(|key| key_names::mailbox(key)).collect();
-            each(names, &format!("{cursor} {node}"))?;
             cursor = next;
+            each(names, &format!("{cursor} {node}"))?;
             if cursor == 0 {
                 break;
+            } else if step >= most_steps {
+                return Ok(false);
             }
         }
     }
-    Ok(())
+    Ok(true)
 }
