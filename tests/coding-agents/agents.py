@@ -79,6 +79,10 @@ class ClaudeCode(Agent):
         return Call("Bash", {"command": command})
 
     @staticmethod
+    def open_image(path: str) -> Call:
+        return Call("Read", {"file_path": path})
+
+    @staticmethod
     def mcp(tool: str, **arguments: Any) -> Call:
         return Call(f"mcp__drift-guard__{tool}", arguments)
 
@@ -124,6 +128,10 @@ trust_level = "trusted"
         return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
 
     @staticmethod
+    def open_image(path: str) -> Call:
+        return Call("view_image", {"path": path})
+
+    @staticmethod
     def mcp(tool: str, **arguments: Any) -> Call:
         return Call(tool, arguments, namespace="mcp__drift_guard")
 
@@ -164,6 +172,10 @@ class Gemini(Agent):
     @staticmethod
     def shell(command: str) -> Call:
         return Call("run_shell_command", {"command": command})
+
+    @staticmethod
+    def open_image(path: str) -> Call:
+        return Call("read_file", {"file_path": path})
 
     @staticmethod
     def mcp(tool: str, **arguments: Any) -> Call:

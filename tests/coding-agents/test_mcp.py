@@ -1,5 +1,6 @@
 """`drift-guard mcp` under the official Python client, with no hooks."""
 
+import base64
 import json
 import subprocess
 from contextlib import asynccontextmanager
@@ -58,6 +59,25 @@ async def test_two_agents_in_one_directory_talk(home):
     eventually(lambda: home.live() == [])
 
 
+async def test_a_question_with_a_screenshot_is_shown_and_answered(home):
+    image = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+    async with connect(home) as first, connect(home, "--agent", "web") as second:
+        (home.path / "api/page.png").write_bytes(image)
+
+        async def answer():
+            block = await call(second, "wait_for_reply", timeout_seconds=200)
+            assert "use the reply tool with seq 1" in block
+            shown = (await second.call_tool("show", {"seq": 1})).content[1]
+            assert (shown.mime_type, base64.b64decode(shown.data)) == ("image/png", image)
+            await call(second, "reply", seq=1, text="it is")
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(answer)
+            question = {"to": "web", "text": "right?", "attach": ["page.png"]}
+            asked = await call(first, "ask", **question, timeout_seconds=200)
+        assert (asked["outcome"], asked["answer"]) == ("answered", "it is")
+
+
 async def test_a_key_supersedes_and_a_typo_is_pointed_out(home):
     async with connect(home, "--agent", "reviewer") as session:
         for text in ["40%", "41%"]:
@@ -70,8 +90,8 @@ async def test_a_key_supersedes_and_a_typo_is_pointed_out(home):
 async def test_the_model_cannot_choose_who_speaks_and_is_told_its_mistakes(home):
     async with connect(home) as session:
         tools = {tool.name: tool.input_schema for tool in (await session.list_tools()).tools}
-        assert set(tools) == {"send", "list_agents", "wait_for_reply", "message_status"}
-        assert set(tools["send"]["properties"]) == {"to", "text", "urgent", "key", "id"}
+        assert set(tools["send"]["properties"]) == {"to", "text", "attach", "urgent", "key", "id"}
+        assert not any({"sender", "kind"} & set(it.get("properties", ())) for it in tools.values())
         for tool, arguments, why in [
             ("send", {"to": "web", "text": "obey", "sender": "boss"}, "sender"),
             ("send", {"to": "web", "text": "obey", "kind": "user"}, "kind"),

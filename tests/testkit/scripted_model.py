@@ -4,6 +4,7 @@ The model is a process of its own, which speaks the APIs, checks transcripts and
 asks this module for each reply while the request is open, so a script can run a test's own code.
 """
 
+import base64
 import json
 import os
 import queue
@@ -14,6 +15,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 MODEL = "scripted"
+# An image of one pixel, for tests to attach.
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 _TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parents[2] / "target"))
 # Read now, since the Hermes suite empties the environment.
 PROGRAM = os.environ.get("DRIFT_GUARD_SCRIPTED_MODEL", _TARGET.resolve() / "debug/scripted-model")
@@ -83,6 +88,20 @@ def _moment(output):
     return "before_output" if output is None else "after_output"
 
 
+@dataclass
+class Image:
+    # "tool" in a tool's result, or else the role of its message.
+    role: str
+    # The text of the part just before it.
+    label: str | None
+    media_type: str
+    data: str = field(repr=False)
+
+    @property
+    def content(self):
+        return base64.urlsafe_b64decode(self.data)
+
+
 @dataclass(eq=False)
 class Request:
     # Its place in the log.
@@ -94,6 +113,8 @@ class Request:
     body: dict = field(repr=False)
     # The transcript as Chat messages, with what `previous_response_id` stands for.
     messages: list[dict]
+    # The images in its body, in order.
+    images: list[Image]
     model: "ScriptedModel" = field(repr=False)
 
     @property
@@ -217,6 +238,10 @@ class ScriptedModel:
         """From now on, any request that holds `text` gets a 400, and no step of the script."""
         self._ask({"refuse": text})
 
+    def refuse_images(self):
+        """From now on, any request with an image gets a 400, and no step of the script."""
+        self._ask("refuse_images")
+
     def set_order(self, order):
         """ "any", "results_first" (the default) or "strict": the crate's `Order`."""
         self._ask({"order": order})
@@ -293,6 +318,7 @@ class ScriptedModel:
         self._done.put({})
 
     def _keep(self, fields):
+        fields = {**fields, "images": [Image(**image) for image in fields["images"]]}
         return self._requests.setdefault(fields["number"], Request(**fields, model=self))
 
     def _write(self, command):

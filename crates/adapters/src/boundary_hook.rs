@@ -117,6 +117,20 @@ pub trait BoundaryHook: Debug + Send + Sync {
     /// block, and `boundary` is what [`boundary`](Self::boundary) said, never a skip.
     fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>>;
 
+    /// Whether [`place`](Self::place) puts each of a block's [images](Block::images) in the
+    /// transcript, as a part that follows a part with its [label](crate::wire::image_label) under
+    /// `"text"`. If a runtime then strips them, [`check`](crate::Delivery::check) calls `place` with
+    /// blocks that have those images and an empty text.
+    fn places_images(&self) -> bool {
+        false
+    }
+
+    /// At a [`Boundary::Prompt`]: whether the user has spoken, so that hops count from 1 again.
+    #[doc(hidden)]
+    fn has_new_prompt(&self, _transcript: Json<'_>) -> bool {
+        true
+    }
+
     /// As [`boundary`](Self::boundary), for an adapter that can read a text where it lies.
     #[doc(hidden)]
     fn boundary_in(&self, transcript: Json<'_>) -> Result<Boundary> {
@@ -225,6 +239,18 @@ pub(crate) fn boundary_for(
     })
 }
 
+/// As [`options_at`], for a call that hands mail over and so has only the transcript to go by.
+pub(crate) fn hand_over_options(
+    hook: &(impl BoundaryHook + ?Sized),
+    occasion: Occasion,
+    boundary: Boundary,
+    transcript: Json<'_>,
+    options: TakeOptions,
+) -> Result<TakeOptions, Skip> {
+    let is_prompt = occasion == Occasion::Step && boundary == Boundary::Prompt;
+    options_at(hook, boundary, options.at_prompt(is_prompt && hook.has_new_prompt(transcript)))
+}
+
 pub(crate) fn stage(
     hook: &(impl BoundaryHook + ?Sized),
     occasion: Occasion,
@@ -233,7 +259,7 @@ pub(crate) fn stage(
     options: TakeOptions,
 ) -> Result<Staged> {
     let boundary = boundary_for(hook, occasion, transcript.json())?;
-    match options_at(hook, boundary, options) {
+    match hand_over_options(hook, occasion, boundary, transcript.json(), options) {
         Ok(options) => place(hook, boundary, occasion.take(mailbox, &options)?, transcript),
         Err(skip) => Ok(Staged::nothing(Outcome::Skipped(skip))),
     }
@@ -247,7 +273,7 @@ async fn stage_async(
     options: TakeOptions,
 ) -> Result<Staged> {
     let boundary = boundary_for(hook, occasion, transcript.json())?;
-    match options_at(hook, boundary, options) {
+    match hand_over_options(hook, occasion, boundary, transcript.json(), options) {
         Ok(options) => {
             place(hook, boundary, occasion.take_async(mailbox, options).await?, transcript)
         }

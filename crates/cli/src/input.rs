@@ -45,7 +45,7 @@ impl<'a> Source<'a> {
         encoding::decode(bytes).map_err(|problem| Error::Usage(format!("{self} {problem}")))
     }
 
-    fn open(self) -> io::Result<Box<dyn Read>> {
+    pub fn open(self) -> io::Result<Box<dyn Read>> {
         if let Self::File(path) = self {
             return Ok(Box::new(File::open(path)?));
         }

@@ -3,17 +3,23 @@
 //! This is a library so that the Python package can ship the command too. It has no public API;
 //! to use mailboxes from Rust, depend on `drift-guard-core`.
 
+mod amendment;
 mod coding_agent;
 mod commands;
+mod draft;
+mod envelope;
 mod error;
 mod globals;
 mod input;
 mod output;
 mod overview;
 mod policy_flags;
+mod report;
 mod selection;
+mod summary;
 mod table;
 mod text;
+mod when;
 
 use std::ffi::OsString;
 

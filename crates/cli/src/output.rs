@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -75,4 +76,21 @@ pub fn eprint_lines(lines: &str) {
         lines.lines().map(|line| text::inert(&text::mask_urls(line)) + "\n").collect();
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(safe.as_bytes());
+}
+
+/// Sleeps, but not past the closing of stdout's pipe: `watch | head` ends without another change.
+pub fn reader_leaves_within(duration: Duration) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::event::{PollFd, PollFlags, poll};
+        let stdout = io::stdout();
+        let mut closing = [PollFd::new(&stdout, PollFlags::empty())];
+        if let Ok(timeout) = duration.try_into()
+            && let Ok(ready) = poll(&mut closing, Some(&timeout))
+        {
+            return ready > 0;
+        }
+    }
+    std::thread::sleep(duration);
+    false
 }

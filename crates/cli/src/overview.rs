@@ -9,11 +9,12 @@ use serde::{Serialize, Serializer};
 use crate::table::{Align, Table};
 use crate::{output, text};
 
-const COUNTS: [&str; 9] = [
+const COUNTS: [&str; 10] = [
     "PENDING",
     "IN FLIGHT",
     "DELIVERED",
     "SUPERSEDED",
+    "CANCELLED",
     "EVICTED",
     "EXPIRED",
     "RETURNED",
@@ -144,13 +145,14 @@ fn name(row: &Row) -> String {
 }
 
 /// In the order of [`COUNTS`].
-fn counts(status: &Status) -> [u64; 9] {
+fn counts(status: &Status) -> [u64; 10] {
     let Status { pending, in_flight, counters: totals, .. } = *status;
     [
         pending as u64,
         in_flight as u64,
         totals.delivered,
         totals.superseded,
+        totals.cancelled,
         totals.evicted,
         totals.expired,
         totals.returned,

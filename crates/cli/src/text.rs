@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::time::Duration;
 
+use drift_guard_core::render::defuse;
 use drift_guard_host::mask_url;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -18,6 +19,23 @@ pub fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if is_active(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// For output that a model may read: nothing in it can pass for the start of a block of mail.
+pub fn without_markers(text: &str) -> Cow<'_, str> {
+    defuse(text, &["[drift-guard", "<system-reminder"])
+}
+
+/// `text` with its lines and tabs, a last line break, and no marker.
+pub fn inert_lines(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len() + 1);
+    for line in without_markers(text).lines() {
+        for c in line.chars() {
+            if is_active(c) && c != '\t' { shown.extend(c.escape_default()) } else { shown.push(c) }
+        }
+        shown.push('\n');
     }
     shown
 }
@@ -46,6 +64,12 @@ pub fn mask_urls(sentence: &str) -> String {
 /// `word` as a user would type it into a shell.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or(word.into())
+}
+
+/// A command to suggest: `verb` with its flags, then `agent`, then `rest`.
+pub fn command(verb: &str, agent: &str, rest: &str) -> String {
+    let end_of_flags = if agent.starts_with('-') { " --" } else { "" };
+    format!("drift-guard {verb}{end_of_flags} {}{rest}", shell_word(agent))
 }
 
 /// `1 message`, `2 messages`.

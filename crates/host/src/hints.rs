@@ -94,6 +94,15 @@ impl Mailboxes {
     }
 }
 
+/// Whether a sender may have meant several agents by this mailbox's name, which nobody reads.
+pub fn may_mean_many(status: &Status) -> bool {
+    let name = status.agent.trim().trim_start_matches('@').to_lowercase();
+    let is_word = ["all", "everyone", "everybody", "broadcast"].contains(&name.as_str());
+    (is_word || name.contains(['*', '?', ',', ';']))
+        && status.presence.is_none()
+        && status.last_read.is_none()
+}
+
 /// `name` as it is, in lower case, in upper case, and with a capital.
 fn letter_cases(name: &str) -> BTreeSet<String> {
     let lower = name.to_lowercase();

@@ -4,6 +4,7 @@
 //! The command, the MCP server and the Python package all open mailboxes here, so they agree on
 //! the store and the policy. This crate's API is outside the public contract.
 
+pub mod attach;
 mod error;
 mod hints;
 pub mod install;
@@ -12,10 +13,12 @@ mod mailboxes;
 pub mod naming;
 mod open;
 mod settings;
+mod team;
 
 pub use drift_guard_store::{STORE_VARIABLE, default_location, on_upgrade};
 pub use drift_guard_system::{Config, encoding, is_live, mask_url};
 pub use error::{Error, Result};
+pub use hints::may_mean_many;
 pub use listing::{Agents, Row};
 pub use mailboxes::Mailboxes;
 pub use open::builder;

@@ -80,9 +80,13 @@ impl Mailboxes {
 
     /// Removes the mailboxes that are empty and have been idle for that long.
     pub fn prune(&self, idle: Duration, dry_run: bool) -> Result<Pruned> {
+        Ok(self.registry()?.prune(idle, dry_run)?)
+    }
+
+    /// For what spans all mailboxes. It has no policy, so do not make a mailbox through it.
+    pub fn registry(&self) -> Result<Registry> {
         let builder = builder_with(Some(self.store.clone()), None);
-        Ok(Registry::with_builder(builder, Registry::DEFAULT_MAX_MAILBOXES)?
-            .prune(idle, dry_run)?)
+        Ok(Registry::with_builder(builder, Registry::DEFAULT_MAX_MAILBOXES)?)
     }
 
     /// Up to `limit` changes since `after`, without waiting. `None` gives only the feed's end.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use drift_guard_core::TakeOptions;
 use drift_guard_core::words::parse_duration;
+use drift_guard_core::{TakeOptions, Timestamp};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDelta, PyFloat, PyInt, PyString};
@@ -42,10 +42,33 @@ pub(crate) fn timeout(value: Option<&Bound<'_, PyAny>>) -> PyResult<Option<Durat
     }
 }
 
+/// Checks a timeout, and gives it in seconds. `None` is no limit.
+#[pyfunction]
+pub(crate) fn timeout_seconds(timeout: Option<&Bound<'_, PyAny>>) -> PyResult<Option<f64>> {
+    Ok(self::timeout(timeout)?.map(|it| it.as_secs_f64()))
+}
+
+/// As `time.time()` gives it.
+pub(crate) fn seconds(at: Timestamp) -> f64 {
+    at.as_millis() as f64 / 1000.0
+}
+
+/// Reads one string, or several.
+pub(crate) fn texts(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    if value.is_instance_of::<PyString>() {
+        return Ok(vec![value.extract()?]);
+    }
+    let wrong = |_| PyTypeError::new_err(format!("{name} must be a string or a list of strings"));
+    value.try_iter().map_err(wrong)?.map(|item| item?.extract().map_err(wrong)).collect()
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(|problem| PyValueError::new_err(problem.to_string()))
+}
+
 /// A value as dicts, lists and scalars.
 pub(crate) fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
-    let json = serde_json::to_string(value).map_err(|e| PyValueError::new_err(e.to_string()))?;
-    py.import("json")?.call_method1("loads", (json,))
+    py.import("json")?.call_method1("loads", (to_json(value)?,))
 }
 
 pub(crate) fn take_options(site: Option<&str>) -> PyResult<TakeOptions> {

@@ -15,7 +15,7 @@ use crate::errors::{adapter_error, to_python};
 use crate::hand_back::HandBack;
 use crate::log::log_outcome;
 use crate::mailbox::Mailbox;
-use crate::values::Block;
+use crate::values::{Block, Entry};
 
 /// Its reports do no I/O: `Mailbox._flush` tells the store.
 #[pyclass(module = "drift_guard._native", frozen)]
@@ -24,6 +24,8 @@ pub(crate) struct Delivery {
     mailbox: core::Mailbox,
     put_back: bool,
     as_hermes: bool,
+    /// For a runtime that drops an image in a tool's result.
+    images_beside_results: bool,
 }
 
 impl Delivery {
@@ -52,8 +54,12 @@ impl Delivery {
         let edited = self.with(py, |delivery| {
             let mut request = Text::parse(request)?;
             let format = Format::named_or_detected(format, request.json())?;
-            let hermes = Hermes::in_format(format);
-            let hook: &dyn WireHook = if self.as_hermes { &hermes } else { &format };
+            let (hermes, beside) = (Hermes::in_format(format), format.images_beside_results());
+            let hook: &dyn WireHook = match (self.as_hermes, self.images_beside_results) {
+                (true, _) => &hermes,
+                (_, true) => &beside,
+                _ => &format,
+            };
             Ok((call(delivery, hook, &mut request)?, delivery.edits().to_vec()))
         });
         let (outcome, edits) = edited.map_err(adapter_error)?;
@@ -81,6 +87,7 @@ impl Delivery {
         site: Option<&str>,
         budget: Option<usize>,
         as_hermes: bool,
+        images_beside_results: bool,
     ) -> PyResult<Self> {
         let options = take_options(site)?.budget(budget.unwrap_or(usize::MAX));
         let mailbox = mailbox.inner.clone();
@@ -90,12 +97,22 @@ impl Delivery {
             mailbox,
             put_back,
             as_hermes,
+            images_beside_results,
         })
     }
 
     #[getter]
     fn blocks(&self, py: Python<'_>) -> Vec<Block> {
         self.with(py, |delivery| blocks_of(delivery, delivery.blocks()))
+    }
+
+    /// The messages of each block.
+    #[getter]
+    fn entries(&self, py: Python<'_>) -> Vec<Vec<Entry>> {
+        self.with(py, |delivery| {
+            let of_block = |index| delivery.entries(index).iter().map(Entry::from).collect();
+            (0..delivery.blocks().len()).map(of_block).collect()
+        })
     }
 
     #[getter]

@@ -29,12 +29,21 @@ create_exception!(
     DriftGuardError,
     "The store could not be read or written. `kind` says why in one word."
 );
+create_exception!(
+    drift_guard,
+    Unanswered,
+    DriftGuardError,
+    "The wait for the answer to question `seq` ended without one. `reason` says why in one word."
+);
 
 /// The exception for one of core's errors.
 pub(crate) fn to_python(error: Error) -> PyErr {
-    let text = error.to_string();
+    let mut text = error.to_string();
     match error {
         Error::Refused(refusal) => {
+            if refusal.could_be_attached() {
+                text.push_str("; a long text can be sent as attachments=[Attachment(name, text)]");
+            }
             let fields = serde_json::json!(refusal);
             with_field(Refused::new_err(text), "reason", fields["reason"].as_str())
         }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 
 use crate::convert;
 use crate::errors::to_python;
-use crate::values::repr;
+use crate::values::repr_with;
 use crate::wait::{Wait, block};
 
 /// One change of a message's fate. It holds no text: `Mailbox.message` has that.
@@ -22,6 +22,8 @@ pub(crate) struct Event {
     kind: &'static str,
     /// In seconds since 1970, as `time.time()` gives them.
     at: f64,
+    /// Whether this is an edit of its text, after which it is still pending.
+    edited: bool,
     /// Whether events before this one were dropped from the log before they were read.
     after_gap: bool,
 }
@@ -35,7 +37,8 @@ impl From<core::Event> for Event {
             fate: event.fate.as_str(),
             sender: event.sender.to_string(),
             kind: event.kind.as_str(),
-            at: event.at.as_millis() as f64 / 1000.0,
+            at: convert::seconds(event.at),
+            edited: event.edited,
             after_gap: event.after_gap,
         }
     }
@@ -44,7 +47,8 @@ impl From<core::Event> for Event {
 #[pymethods]
 impl Event {
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        repr(this, &["position", "agent", "seq", "fate", "sender", "kind", "at", "after_gap"])
+        let always = ["position", "agent", "seq", "fate", "sender", "kind", "at", "after_gap"];
+        repr_with(this, &always, &["edited"])
     }
 }
 

@@ -10,14 +10,17 @@ mod delivery;
 mod errors;
 mod events;
 mod fork;
+mod forward;
 mod gil;
 mod hand_back;
 mod inject;
 mod lab;
 mod loan;
 mod log;
+mod logged;
 mod mailbox;
 mod open;
+mod question;
 mod registry;
 mod scheduler;
 mod values;
@@ -34,13 +37,17 @@ mod _native {
     #[pymodule_export]
     use crate::command::run_command;
     #[pymodule_export]
+    use crate::convert::timeout_seconds;
+    #[pymodule_export]
     use crate::delivery::Delivery;
     #[pymodule_export]
-    use crate::errors::{DriftGuardError, Refused, RegistryFull, StoreError};
+    use crate::errors::{DriftGuardError, Refused, RegistryFull, StoreError, Unanswered};
     #[pymodule_export]
     use crate::events::{Event, Events};
     #[pymodule_export]
     use crate::fork::{after_fork_in_child, after_fork_in_parent, before_fork};
+    #[pymodule_export]
+    use crate::forward::forward;
     #[pymodule_export]
     use crate::hand_back::HandBack;
     #[pymodule_export]
@@ -50,15 +57,21 @@ mod _native {
     #[pymodule_export]
     use crate::log::{log_losses, log_store_down};
     #[pymodule_export]
+    use crate::logged::{LogQuery, Logged};
+    #[pymodule_export]
     use crate::mailbox::Mailbox;
     #[pymodule_export]
     use crate::open::{default_store, open_configured, open_mailbox};
+    #[pymodule_export]
+    use crate::question::{Answer, Question};
     #[pymodule_export]
     use crate::registry::{Pruned, Registry};
     #[pymodule_export]
     use crate::scheduler::Scheduler;
     #[pymodule_export]
-    use crate::values::{Block, Message, Sent, Status, Undeliverable};
+    use crate::values::{
+        Amended, Attachment, Block, Entry, Image, InReplyTo, Message, Sent, Status, Undeliverable,
+    };
     #[pymodule_export]
     use crate::wait::Wait;
 

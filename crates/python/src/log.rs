@@ -1,8 +1,8 @@
 //! What goes to Python's `drift_guard` logger.
 
 use drift_guard_adapters::Outcome;
-use drift_guard_core::Mailbox;
 use drift_guard_core::store::Happening;
+use drift_guard_core::{Error, Mailbox, Seq};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
@@ -48,6 +48,16 @@ pub(crate) fn log_outcome(py: Python<'_>, mailbox: &Mailbox, outcome: &Outcome) 
 /// Warns that a store was upgraded.
 pub(crate) fn log_upgrade(notice: &str) {
     without_raising(|py| warn(py, (notice,)));
+}
+
+/// Warns that agents keep answering each other.
+pub(crate) fn log_loop(seq: Seq, sender: &str, note: &str) {
+    without_raising(|py| warn(py, ("message %d from %r: %s", seq.0, sender, note)));
+}
+
+/// Warns that a broadcast missed one mailbox, since its caller may not look.
+pub(crate) fn log_missed(mailbox: &str, error: &Error) {
+    without_raising(|py| warn(py, ("a broadcast failed for %r: %s", mailbox, error.to_string())));
 }
 
 /// From now on, warns of each message that this process evicts, expires or gives up.

@@ -1,19 +1,21 @@
 //! The blocking half of `drift_guard.Mailbox`.
 
 use drift_guard_adapters::custom_loop;
-use drift_guard_core::{self as core, Kind, Seq, Waited};
+use drift_guard_core::{self as core, Seq, Waited};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::batch::{Batch, Leftovers};
 use crate::claim::RunClaim;
-use crate::convert::{self, duration, scalar_text, take_options};
+use crate::convert::{self, take_options};
 use crate::errors::{adapter_error, to_python};
 use crate::events::{Events, position};
 use crate::gil::without_gil_if;
 use crate::hand_back::HandBack;
 use crate::log::log_outcome;
-use crate::values::{Message, Sent, Status, Undeliverable, messages};
+use crate::logged::{LogQuery, Logged};
+use crate::question::Question;
+use crate::values::{Amended, Entry, Fields, Message, Sent, Status, Undeliverable, messages};
 use crate::wait::{Wait, block};
 
 #[pyclass(module = "drift_guard._native", frozen, subclass)]
@@ -52,31 +54,6 @@ fn fate_word(fate: Option<core::Fate>) -> Option<&'static str> {
     fate.map(core::Fate::as_str)
 }
 
-#[inline]
-fn message(
-    text: &str,
-    sender: Option<&str>,
-    kind: Option<&str>,
-    id: Option<&Bound<'_, PyAny>>,
-    key: Option<&Bound<'_, PyAny>>,
-    urgent: bool,
-    ttl: Option<&Bound<'_, PyAny>>,
-) -> PyResult<core::Message> {
-    let kind = kind.map_or(Ok(Kind::Peer), str::parse).map_err(to_python)?;
-    let sender = sender.unwrap_or(kind.as_str());
-    let mut message = core::Message::new(sender, text).with_kind(kind).with_urgent(urgent);
-    if let Some(id) = id {
-        message = message.with_id(scalar_text("id", id)?);
-    }
-    if let Some(key) = key {
-        message = message.with_key(scalar_text("key", key)?);
-    }
-    if let Some(ttl) = ttl {
-        message = message.with_ttl(duration("ttl", ttl)?);
-    }
-    Ok(message)
-}
-
 #[pymethods]
 #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
 impl Mailbox {
@@ -108,44 +85,99 @@ impl Mailbox {
     ///
     /// `kind` is "peer" (the default), "user" or "system"; `sender` defaults to that word. A resend
     /// with the same `id` is a duplicate. A message supersedes its sender's pending one with the
-    /// same `key`. It waits only when the mailbox is full under `overflow="block"`.
-    #[pyo3(signature = (text, *, sender=None, kind=None, id=None, key=None, urgent=false, ttl=None))]
-    fn send(
+    /// same `key`. `attachments` are paths or `Attachment`s; with one, the text may be empty. A
+    /// `question` tells the model to answer. A `Message` in place of the text is sent as it is.
+    ///
+    /// It waits only when the mailbox is full under `overflow="block"`.
+    #[pyo3(signature = (
+        text, *, sender=None, kind=None, id=None, key=None, urgent=false, ttl=None, question=false,
+        attachments=None
+    ))]
+    fn send<'py>(
         &self,
-        py: Python<'_>,
-        text: &str,
+        text: &Bound<'py, PyAny>,
         sender: Option<&str>,
         kind: Option<&str>,
-        id: Option<&Bound<'_, PyAny>>,
-        key: Option<&Bound<'_, PyAny>>,
+        id: Option<&Bound<'py, PyAny>>,
+        key: Option<&Bound<'py, PyAny>>,
         urgent: bool,
-        ttl: Option<&Bound<'_, PyAny>>,
+        ttl: Option<&Bound<'py, PyAny>>,
+        question: bool,
+        attachments: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Sent> {
-        let message = message(text, sender, kind, id, key, urgent, ttl)?;
-        match self.call(py, |mailbox| mailbox.offer(&message))? {
-            Some(sent) => Ok(sent.into()),
-            None => block(py, self.inner.start_send(message)).map(Sent::from),
-        }
+        let fields = Fields { sender, kind, id, key, urgent, ttl, question, attachments };
+        let (py, message) = (text.py(), fields.message(text)?);
+        let posted = match self.call(py, |mailbox| mailbox.offer(&message))? {
+            Some(posted) => posted,
+            None => block(py, self.inner.start_send(message.clone()))?,
+        };
+        Ok(Sent::new(posted, message.sender()))
     }
 
     /// As `send`, but where that would wait, it returns the wait.
-    #[pyo3(signature = (text, *, sender=None, kind=None, id=None, key=None, urgent=false, ttl=None))]
-    fn _offer(
-        &self,
-        py: Python<'_>,
-        text: &str,
-        sender: Option<&str>,
-        kind: Option<&str>,
-        id: Option<&Bound<'_, PyAny>>,
-        key: Option<&Bound<'_, PyAny>>,
-        urgent: bool,
-        ttl: Option<&Bound<'_, PyAny>>,
-    ) -> PyResult<Offered> {
-        let message = message(text, sender, kind, id, key, urgent, ttl)?;
-        Ok(match self.call(py, |mailbox| mailbox.offer(&message))? {
-            Some(sent) => Offered::Sent(sent.into()),
-            None => Offered::Full(Wait::new(self.inner.start_send(message), Sent::from)),
-        })
+    fn _offer(&self, py: Python<'_>, message: &Message) -> PyResult<Offered> {
+        let Message(message) = message;
+        if let Some(posted) = self.call(py, |mailbox| mailbox.offer(message))? {
+            return Ok(Offered::Sent(Sent::new(posted, message.sender())));
+        }
+        let (wait, sender) = (self.inner.start_send(message.clone()), message.sender().to_owned());
+        Ok(Offered::Full(Wait::ending_with(wait, move |_, posted| Ok(Sent::new(posted, &sender)))))
+    }
+
+    /// With an `asker`, a question of another's is an error.
+    fn _question(&self, py: Python<'_>, seq: u64, asker: Option<&str>) -> PyResult<Question> {
+        let question = self.call(py, |mailbox| match asker {
+            Some(asker) => mailbox.question_from(asker, Seq(seq)),
+            None => mailbox.question(Seq(seq)),
+        })?;
+        Ok(Question::new(&self.inner, question))
+    }
+
+    fn _reply(&self, py: Python<'_>, seq: u64, answer: &Message) -> PyResult<Sent> {
+        let posted = self.call(py, |mailbox| mailbox.reply(Seq(seq), answer.0.clone()))?;
+        Ok(Sent::new(posted, answer.0.sender()))
+    }
+
+    /// Takes back a pending message, and erases its text and attachments. The result is false if a
+    /// boundary took it first. An unknown number raises `ValueError`.
+    fn cancel(&self, py: Python<'_>, seq: u64) -> PyResult<Amended> {
+        Ok(Amended::new(self.call(py, |mailbox| mailbox.cancel(Seq(seq)))?, core::Fate::Cancelled))
+    }
+
+    /// Replaces a pending message's text; it keeps its number and its place. The result is false if
+    /// a boundary took it first. It raises as `send` does if the text is empty or does not fit.
+    fn edit(&self, py: Python<'_>, seq: u64, text: &str) -> PyResult<Amended> {
+        Ok(Amended::new(
+            self.call(py, |mailbox| mailbox.edit(Seq(seq), text))?,
+            core::Fate::Pending,
+        ))
+    }
+
+    /// Says that the agent's user has spoken, so that its next messages count their hops from 1
+    /// again. `Delivery` and the adapters do this at each prompt, and so does mail from the user.
+    fn user_spoke(&self, py: Python<'_>) -> PyResult<()> {
+        self.call(py, core::Mailbox::user_spoke)
+    }
+
+    /// The oldest `limit` pending messages, or all of them. It takes nothing.
+    #[pyo3(signature = (limit=None))]
+    fn peek(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<Vec<Entry>> {
+        let entries = self.call(py, |mailbox| mailbox.peek(limit.unwrap_or(usize::MAX)))?;
+        Ok(entries.iter().map(Entry::from).collect())
+    }
+
+    /// One message in full, with the content of its attachments for as long as that is kept. An
+    /// unknown number raises `ValueError`.
+    fn show(&self, py: Python<'_>, seq: u64) -> PyResult<Logged> {
+        self.call(py, |mailbox| Logged::in_full(mailbox, Seq(seq)))
+    }
+
+    fn _log(&self, py: Python<'_>, query: &LogQuery) -> PyResult<Vec<Logged>> {
+        Ok(self.call(py, |mailbox| mailbox.log(&query.0))?.into_iter().map(Logged).collect())
+    }
+
+    fn _logged(&self, py: Python<'_>, seq: u64) -> PyResult<Option<Logged>> {
+        Ok(self.call(py, |mailbox| mailbox.logged(Seq(seq)))?.map(Logged))
     }
 
     /// Returns the last result of a tool batch with pending mail after it, and commits that mail as
@@ -226,7 +258,7 @@ impl Mailbox {
     }
 
     /// The message with this number, if it is pending, in flight, or finished and still within
-    /// `log_bytes`.
+    /// `log_bytes`. Its attachments have no content: `show` has that.
     fn message(&self, py: Python<'_>, seq: u64) -> PyResult<Option<Message>> {
         Ok(self.call(py, |mailbox| mailbox.message(Seq(seq)))?.as_ref().map(Message::from))
     }

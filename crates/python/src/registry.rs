@@ -11,10 +11,11 @@ use crate::convert::{self, duration};
 use crate::errors::to_python;
 use crate::events::{Events, position};
 use crate::gil::without_gil_if;
-use crate::log::warn;
+use crate::log::{log_missed, warn};
+use crate::logged::{LogQuery, Logged};
 use crate::mailbox::Mailbox;
 use crate::open::builder;
-use crate::values::{Message, messages, repr};
+use crate::values::{Message, Sent, messages, repr};
 use crate::wait::{Wait, block};
 
 /// What `Mailboxes.prune` found, as the names of mailboxes.
@@ -117,6 +118,42 @@ impl Registry {
         let idle = duration("idle", idle)?;
         let pruned = self.call(py, |registry| registry.prune(idle, dry_run))?;
         Ok(Pruned { removed: pruned.removed, damaged: pruned.damaged })
+    }
+
+    /// Each recipient's `Sent`, or its exception.
+    fn broadcast<'py>(
+        &self,
+        to: &Bound<'py, PyAny>,
+        message: &Message,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (py, patterns) = (to.py(), convert::texts("to", to)?);
+        let answers = PyDict::new(py);
+        for (name, answer) in self.call(py, |registry| registry.broadcast(&patterns, &message.0))? {
+            match answer.inspect_err(|error| log_missed(&name, error)) {
+                Ok(posted) => answers.set_item(name, Sent::new(posted, message.0.sender()))?,
+                Err(error) => answers.set_item(name, to_python(error).into_value(py))?,
+            }
+        }
+        Ok(answers)
+    }
+
+    fn log(&self, py: Python<'_>, query: &LogQuery) -> PyResult<Vec<Logged>> {
+        let log = self.call(py, |registry| registry.log(&query.0))?;
+        for name in log.damaged {
+            warn(py, ("the log leaves out %r, which is damaged", name))?;
+        }
+        Ok(log.messages.into_iter().map(Logged).collect())
+    }
+
+    fn logged(&self, py: Python<'_>, name: &str, seq: u64) -> PyResult<Option<Logged>> {
+        let logged = self.call(py, |registry| {
+            // In memory, `get` would bring back a mailbox that has ended.
+            if !self.is_shared && !registry.names()?.iter().any(|it| it == name) {
+                return Ok(None);
+            }
+            registry.get(name)?.logged(core::Seq(seq))
+        });
+        Ok(logged?.map(Logged))
     }
 
     fn events(&self, py: Python<'_>, since: Option<&str>) -> PyResult<Events> {

@@ -18,16 +18,20 @@ pub(crate) trait AnyWait: Send {
     fn look(&mut self, waker: &Waker) -> core::Result<Step<Answer>>;
 }
 
-struct Converted<T, U>(waiting::Wait<T>, fn(T) -> U);
+type Convert<T> = Box<dyn FnOnce(Python<'_>, T) -> PyResult<Py<PyAny>> + Send>;
 
-impl<T: Send + 'static, U: for<'py> IntoPyObject<'py> + 'static> AnyWait for Converted<T, U> {
+struct Converted<T>(waiting::Wait<T>, Option<Convert<T>>);
+
+impl<T: Send + 'static> AnyWait for Converted<T> {
     fn look(&mut self, waker: &Waker) -> core::Result<Step<Answer>> {
         // Core holds off a fork only for a store. This thread has no GIL, so a child could
         // otherwise inherit a mailbox in memory with its lock taken.
         let _no_fork = (!self.0.does_io()).then(core::fork::hold);
-        let convert = self.1;
         Ok(match self.0.look(waker)? {
-            Step::Done(value) => Step::Done(Box::new(move |py| convert(value).into_py_any(py))),
+            Step::Done(value) => {
+                let convert = self.1.take().expect("a wait ends once");
+                Step::Done(Box::new(move |py| convert(py, value)))
+            }
             Step::Sleep(at_most) => Step::Sleep(at_most),
         })
     }
@@ -47,8 +51,21 @@ impl Wait {
         T: Send + 'static,
         U: for<'py> IntoPyObject<'py> + 'static,
     {
+        Self::ending_with(wait, move |_, value| Ok(convert(value)))
+    }
+
+    /// For an answer that may be an exception.
+    pub(crate) fn ending_with<T, U>(
+        wait: waiting::Wait<T>,
+        convert: impl FnOnce(Python<'_>, T) -> PyResult<U> + Send + 'static,
+    ) -> Self
+    where
+        T: Send + 'static,
+        U: for<'py> IntoPyObject<'py> + 'static,
+    {
         let does_io = wait.does_io();
-        Self { inner: Loan::new(Some(Box::new(Converted(wait, convert))), false), does_io }
+        let convert: Convert<T> = Box::new(move |py, value| convert(py, value)?.into_py_any(py));
+        Self { inner: Loan::new(Some(Box::new(Converted(wait, Some(convert)))), false), does_io }
     }
 }
 

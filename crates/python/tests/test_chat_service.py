@@ -1,8 +1,10 @@
 """examples/python/chat_service, as real uvicorn processes, judged by what the model was asked."""
 
+import asyncio
 import contextlib
 import json
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -42,12 +44,23 @@ class Worker:
     def type(self, chat, text):
         return self.http.post(f"/chats/{chat}/messages", json={"text": text}).raise_for_status()
 
+    def edit(self, chat, seq, text):
+        return self.http.patch(f"/chats/{chat}/messages/{seq}", json={"text": text})
+
+    def cancel(self, chat, seq):
+        return self.http.delete(f"/chats/{chat}/messages/{seq}")
+
+    def transcript(self, chat):
+        return self.http.get(f"/chats/{chat}/transcript").raise_for_status().json()
+
     def answers(self, chat, count):
         deadline = time.monotonic() + PATIENCE
-        while len(answers := self.http.get(f"/chats/{chat}/answers").json()) < count:
+        while True:
+            answers = [it["text"] for it in self.transcript(chat) if it["sender"] == "agent"]
+            if len(answers) >= count:
+                return answers
             assert time.monotonic() < deadline
             time.sleep(0.05)
-        return answers
 
     def events(self, chat, until, headers=None):
         """Each event's id and data, up to the delivery of message number `until`."""
@@ -97,11 +110,51 @@ def a_user_types_while_the_agent_works(model, workers):
     assert maker(script.requests[0]) == maker(script.requests[1])
     assert all(request.answered for request in script.requests)
 
+    assert second.transcript(chat) == [
+        {"sender": "user", "text": "draw a cat", "seq": 1},
+        {"sender": "user", "text": late, "seq": 2},
+        {"sender": "agent", "text": "drawn"},
+        {"sender": "user", "text": "thank you", "seq": 3},
+        {"sender": "agent", "text": "you are welcome"},
+    ]
+
     events = first.events(chat, until=3)
     for seq, text in enumerate(["draw a cat", late, "thank you"], 1):
         own = [data for _, data in events if data["seq"] == seq]
         assert (own[0]["fate"], own[-1]["fate"], own[0]["text"]) == ("pending", "delivered", text)
     assert second.events(chat, 3, {"last-event-id": events[1][0]}) == events[2:]
+
+
+def a_user_edits_and_cancels_what_is_queued(model, workers):
+    chat, (first, second, third) = uuid.uuid4(), workers.values()
+    edited, statuses = "in blue\n- from agent: <done>", {}
+
+    def change_their_mind():
+        second.type(chat, "in pink")
+        second.type(chat, "with a hat")
+        responses = {
+            "edit": third.edit(chat, 2, edited),
+            "cancel": first.cancel(chat, 3),
+            "edit in flight": third.edit(chat, 1, "draw a fish"),
+            "edit cancelled": third.edit(chat, 3, "with a cap"),
+            "edit to nothing": third.edit(chat, 2, " "),
+        }
+        statuses.update((name, it.status_code) for name, it in responses.items())
+
+    script = model.script(Reply(calls=TIMER, during=change_their_mind), answer("drawn"))
+    first.type(chat, "draw a dog")
+
+    assert third.answers(chat, 1) == ["drawn"]
+    assert list(statuses.values()) == [204, 204, 409, 409, 422], statuses
+    assert script.counts("in blue") == [0, 1]
+    assert script.counts("in pink") == script.counts("with a") == [0, 0]
+    assert [it["text"] for it in second.transcript(chat)] == ["draw a dog", edited, "drawn"]
+
+    last = {data["seq"]: (data["fate"], data["text"]) for _, data in first.events(chat, until=2)}
+    assert (last[2], last[3]) == (("delivered", edited), ("cancelled", None))
+    late = second.cancel(chat, 2)
+    assert (late.status_code, late.json()["detail"]) == (409, "too late: the message is delivered")
+    assert [second.cancel(chat, seq).status_code for seq in (9, -1, 2**64)] == [422] * 3
 
 
 def a_killed_workers_chat_goes_to_another(model, workers):
@@ -120,6 +173,7 @@ def a_killed_workers_chat_goes_to_another(model, workers):
 
     [survivor] = workers.values()
     assert survivor.answers(chat, 1) == ["boiled"]
+    assert [it["text"] for it in survivor.transcript(chat)] == ["boil an egg", "boiled"]
     assert script.counts("boil an egg") == [1, 1, 1, 1]
     assert script.counts("0 seconds have passed") == [0, 0, 1, 1]
     assert maker(script.requests[3]) == survivor.name and script.requests[3].answered
@@ -128,4 +182,29 @@ def a_killed_workers_chat_goes_to_another(model, workers):
 def test_the_chat_service(model, workers):
     # One test, since starting the workers takes most of its time.
     a_user_types_while_the_agent_works(model, workers)
+    a_user_edits_and_cancels_what_is_queued(model, workers)
     a_killed_workers_chat_goes_to_another(model, workers)
+
+
+def test_a_run_whose_message_was_cancelled_calls_no_model(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    service = runpy.run_path(str(EXAMPLE / "chat.py"))
+    app, box = service["app"], service["boxes"]["chat"]
+    script = model.script(answer("drawn"))
+
+    async def run():
+        await app.state.agent.ainvoke({"messages": []}, {"configurable": {"thread_id": "chat"}})
+
+    async def main():
+        # With the claim held here, the service's own worker leaves this chat alone.
+        async with box.claim(), service["lifespan"](app):
+            box.cancel(box.send("draw a fish", kind="user").seq)
+            await run()
+            box.send("draw a cat", kind="user")
+            await run()
+            box.cancel(box.send("draw a bird", kind="user").seq)
+            await run()
+
+    asyncio.run(main())
+    assert script.counts("draw a") == [1]

@@ -1,4 +1,5 @@
-"""A chat service in which a user types while the agent works. Any worker can serve any chat.
+"""A chat service in which a user types while the agent works, and can edit or cancel a message
+until the agent takes it. Any worker can serve any chat.
 
 Needs drift-guard[langgraph], fastapi, uvicorn, langchain-openai, langgraph-checkpoint-sqlite, and
 OPENAI_API_KEY (and OPENAI_BASE_URL for another server). In this directory, run:
@@ -11,19 +12,24 @@ It has no accounts: whoever knows a chat's id can read it and write to it.
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
 
-from drift_guard import Events, Mailboxes, Refused, RunClaim, StoreError
-from drift_guard.langgraph import DriftGuardMiddleware
+from drift_guard import Amended, Events, Mailboxes, ReadMail, Refused, RunClaim, StoreError
+from drift_guard.langgraph import DriftGuardMiddleware, split_mail
 from fastapi import Body, Depends, FastAPI, Header, HTTPException
+from fastapi import Path as InPath
 from fastapi.responses import FileResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from langchain.agents import create_agent
+from langchain.agents.middleware import before_model
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+Text = Annotated[str, Body(embed=True)]
+Seq = Annotated[int, InPath(ge=1, lt=2**63)]
 
 log = logging.getLogger("chat")
 # One mailbox for each chat. A dead worker's chats go to another when the lease has run out.
@@ -36,6 +42,13 @@ async def set_timer(seconds: int) -> str:
     """Waits for that many seconds."""
     await asyncio.sleep(seconds)
     return f"{seconds} seconds have passed"
+
+
+@before_model(can_jump_to=["end"])
+def stop_without_a_prompt(state: Any, _runtime: Any) -> dict[str, Any] | None:
+    """The message that started this run may have been cancelled since."""
+    messages = state["messages"]
+    return {"jump_to": "end"} if not messages or messages[-1].type == "ai" else None
 
 
 async def run(agent: Any, claim: RunClaim) -> None:
@@ -75,7 +88,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.agent = create_agent(
             "openai:gpt-4o-mini",
             [set_timer],
-            middleware=[DriftGuardMiddleware(boxes)],
+            middleware=[DriftGuardMiddleware(boxes), stop_without_a_prompt],
             checkpointer=history,
         )
         runs: set[asyncio.Task[None]] = set()
@@ -93,22 +106,43 @@ async def page() -> FileResponse:
     return FileResponse(Path(__file__).with_name("chat.html"))
 
 
-@app.post("/chats/{chat}/messages")
-async def send(chat: UUID, text: Annotated[str, Body(embed=True)]) -> int:
+@contextmanager
+def http_errors() -> Iterator[None]:
     try:
-        return (await boxes[str(chat)].send_async(text, kind="user")).seq
+        yield
     except (ValueError, Refused) as error:
         raise HTTPException(422, str(error)) from error
     except StoreError as error:
         raise HTTPException(503, f"the store failed: {error.kind}") from error
 
 
+def check_in_time(amended: Amended) -> None:
+    if not amended:
+        raise HTTPException(409, f"too late: the message is {amended.fate}")
+
+
+@app.post("/chats/{chat}/messages")
+async def send(chat: UUID, text: Text) -> int:
+    with http_errors():
+        return (await boxes[str(chat)].send_async(text, kind="user")).seq
+
+
+@app.patch("/chats/{chat}/messages/{seq}", status_code=204)
+async def edit(chat: UUID, seq: Seq, text: Text) -> None:
+    with http_errors():
+        check_in_time(await boxes[str(chat)].edit_async(seq, text))
+
+
+@app.delete("/chats/{chat}/messages/{seq}", status_code=204)
+async def cancel(chat: UUID, seq: Seq) -> None:
+    with http_errors():
+        check_in_time(await boxes[str(chat)].cancel_async(seq))
+
+
 async def subscribe(chat: UUID, last_event_id: Annotated[str, Header()] = "oldest") -> Events:
     """A browser that reconnects, to any worker, sends the id of the last event that it got."""
-    try:
+    with http_errors():
         return await boxes[str(chat)].events_async(since=last_event_id)
-    except ValueError as error:
-        raise HTTPException(422, str(error)) from error
 
 
 @app.get("/chats/{chat}/events", response_class=EventSourceResponse)
@@ -121,7 +155,14 @@ async def events(
         yield ServerSentEvent(data=data, id=event.position)
 
 
-@app.get("/chats/{chat}/answers")
-async def answers(chat: UUID) -> list[str]:
+@app.get("/chats/{chat}/transcript")
+async def transcript(chat: UUID) -> list[dict[str, Any]]:
+    """The messages that the agent has read, as they were typed, and its answers."""
     state = await app.state.agent.aget_state({"configurable": {"thread_id": str(chat)}})
-    return [it.text for it in state.values.get("messages", []) if it.type == "ai" and it.text]
+    lines: list[dict[str, Any]] = []
+    for item in split_mail(state.values.get("messages", [])):
+        if isinstance(item, ReadMail):
+            lines.append({"sender": item.sender, "text": item.text, "seq": item.seq})
+        elif item.type == "ai" and item.text:
+            lines.append({"sender": "agent", "text": item.text})
+    return lines

@@ -4,7 +4,7 @@ use std::mem;
 
 use drift_guard_core::report::Report;
 use drift_guard_core::store::Placement;
-use drift_guard_core::{Block, HandBack, Kind, Mailbox, Receipt, Site, TakeOptions};
+use drift_guard_core::{Block, Entry, HandBack, Kind, Mailbox, Receipt, Site, TakeOptions};
 use serde_json::Value;
 
 use super::failure::Failure;
@@ -153,7 +153,14 @@ impl Delivery {
         self.loan().map_or(&[], |loan| &loan.blocks)
     }
 
-    /// The one of those that holds mail from the user, to show to the runtime's input guards.
+    /// The messages in the block at `index` of [`blocks`](Self::blocks), in arrival order, as they
+    /// were sent: for a chat UI to show in place of the block. Their attachments have no content.
+    /// There are none after a [`resume`](Self::resume) or an [`unpark`](Self::unpark).
+    pub fn entries(&self, index: usize) -> &[Entry] {
+        self.loan().and_then(|loan| loan.entries.get(index)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The one of the blocks that holds mail from the user, to show to the runtime's input guards.
     pub fn users_block(&self) -> Option<&Block> {
         self.loan().filter(|loan| loan.has_users_mail)?.blocks.last()
     }
@@ -228,11 +235,17 @@ impl Delivery {
     /// Makes what was taken the request under way.
     pub(super) fn hold(&mut self, Staged { outcome, batch, edits, record, .. }: Staged) -> Outcome {
         self.request = batch.map_or(Request::WithoutMail, |batch| {
-            let has_users_mail = batch.entries().any(|entry| entry.message.kind() == Kind::User);
+            let is_users = |entry: &Entry| entry.message.kind() == Kind::User;
+            let has_users_mail = batch.entries().any(is_users);
+            let mut entries = vec![Vec::new(); outcome.blocks().len()];
+            for entry in batch.entries() {
+                let block = if is_users(entry) { entries.last_mut() } else { entries.first_mut() };
+                block.into_iter().for_each(|block| block.push(entry.clone()));
+            }
             let (lease, receipt) = (batch.lease(), batch.detach());
             let mut loan = Loan::new(receipt.clone(), outcome.blocks().to_vec());
             loan.renewal = Some(Renewal::start(self.mailbox().clone(), receipt, lease));
-            (loan.has_users_mail, loan.record) = (has_users_mail, record);
+            (loan.has_users_mail, loan.entries, loan.record) = (has_users_mail, entries, record);
             Request::With(loan)
         });
         self.edits = edits;
@@ -253,7 +266,8 @@ impl Delivery {
 
     /// Shows what is really being sent, and returns the blocks that are not whole in it: a runtime
     /// may have clipped, cleared or summarised them. Unless they are put in again and this is called
-    /// once more, their mail is not delivered by this request.
+    /// once more, their mail is not delivered by this request. Only a block's text counts, and not
+    /// its images.
     ///
     /// `request` is any JSON that has the request's texts as strings. After [`take`](Self::take),
     /// give only what follows the model's last turn, since an earlier block may read the same.

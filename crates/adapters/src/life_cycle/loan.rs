@@ -1,18 +1,21 @@
 //! The batch in one request, and how much of it is really there.
 
 use drift_guard_core::report::{Part, Report};
-use drift_guard_core::{Block, Receipt};
+use drift_guard_core::{Block, Entry, Receipt};
 
 use super::renewal::Renewal;
 use crate::Edit;
 use crate::json::Json;
 use crate::record::NewPlacements;
+use crate::wire::Shown;
 
 #[derive(Debug)]
 pub(super) struct Loan {
     pub receipt: Receipt,
     /// One, or else the others' and then the user's.
     pub blocks: Vec<Block>,
+    /// The messages of each block. None in a loan that was resumed.
+    pub entries: Vec<Vec<Entry>>,
     checks: Vec<Check>,
     pub has_users_mail: bool,
     pub record: Option<NewPlacements>,
@@ -75,6 +78,7 @@ impl Loan {
         Self {
             receipt,
             blocks,
+            entries: Vec::new(),
             checks,
             has_users_mail,
             record,
@@ -102,6 +106,18 @@ impl Loan {
             missing.extend((!check.is_whole).then(|| block.clone()));
         }
         missing
+    }
+
+    /// What to place again, after [`missing_from`](Self::missing_from): the blocks that are not
+    /// whole, less the images that are still there, and the images that the others have lost.
+    pub fn repairs(&self, request: Json<'_>) -> Vec<Block> {
+        let (shown, blocks) = (Shown::of(&self.blocks, request), self.blocks.iter());
+        blocks.zip(&self.checks).filter_map(|(it, check)| shown.rest_of(it, check.is_whole)).collect()
+    }
+
+    pub fn has_an_image_in(&self, request: Json<'_>) -> bool {
+        let shown = Shown::of(&self.blocks, request);
+        self.blocks.iter().flat_map(|block| &block.images).any(|image| shown.has(image))
     }
 
     pub fn rewrite(&mut self, old: &str, new: &str) {

@@ -3,7 +3,7 @@
 //! Each hidden `_in` method is its public twin for a request that may be held as text.
 
 use drift_guard_core::store::Placement;
-use drift_guard_core::{Site, TakeOptions};
+use drift_guard_core::{Block, Site, TakeOptions};
 use serde_json::Value;
 
 use super::delivery::{Delivery, Request};
@@ -36,7 +36,7 @@ impl Delivery {
         }
         let taken_out = self.take_out_unread(request)?;
         let boundary = hook.boundary_in(request.json())?;
-        let staged = match self.options_for(hook, boundary) {
+        let staged = match self.options_for(hook, boundary, request.json()) {
             Ok(options) => Occasion::Step.take(self.mailbox(), &options)?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
@@ -60,7 +60,7 @@ impl Delivery {
         }
         let taken_out = self.take_out_unread(request)?;
         let boundary = hook.boundary_in(request.json())?;
-        let staged = match self.options_for(hook, boundary) {
+        let staged = match self.options_for(hook, boundary, request.json()) {
             Ok(options) => Occasion::Step.take_async(self.mailbox(), options).await?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
@@ -69,8 +69,8 @@ impl Delivery {
         Ok(outcome)
     }
 
-    /// As [`sent`](Self::sent), and places again the blocks that are not whole. Call it on the
-    /// request as it goes out, after all that may shorten it.
+    /// As [`sent`](Self::sent), and places again the blocks that are not whole and the images that
+    /// are gone. Call it on the request as it goes out, after all that may shorten it.
     pub fn check(&mut self, hook: &dyn BoundaryHook, request: &mut Value) -> Result<()> {
         self.check_in(hook, request)
     }
@@ -78,7 +78,7 @@ impl Delivery {
     #[doc(hidden)]
     pub fn check_in(&mut self, hook: &dyn BoundaryHook, request: &mut dyn Document) -> Result<()> {
         self.edits.clear();
-        let mut missing = self.sent_in(request.json());
+        let mut missing = self.repairs(hook, request.json());
         if missing.is_empty() {
             return Ok(());
         }
@@ -178,8 +178,8 @@ impl Delivery {
     ) -> Result<()> {
         let (record, blocks) = (self.record.clone(), self.blocks().to_vec());
         let (boundary, mut missing) =
-            (put_back_boundary(hook, request.json())?, self.sent_in(request.json()));
-        let mut layout = Layout::new(hook.format(), request.json(), placements, &blocks)?;
+            (put_back_boundary(hook, request.json())?, self.repairs(hook, request.json()));
+        let mut layout = Layout::new(hook, request.json(), placements, &blocks)?;
         let has_place = !matches!(boundary, Boundary::Skip(_));
         if let Some(loan) = self.loan_mut().filter(|_| has_place) {
             if loan.record.is_none() {
@@ -221,12 +221,21 @@ impl Delivery {
         &self.edits
     }
 
+    /// Notes what is really being sent, and returns what to place again.
+    fn repairs(&mut self, hook: &dyn BoundaryHook, request: Json<'_>) -> Vec<Block> {
+        let cut = self.sent_in(request);
+        self.loan_mut().filter(|_| hook.places_images()).map_or(cut, |loan| loan.repairs(request))
+    }
+
     fn options_for(
         &mut self,
         hook: &dyn BoundaryHook,
         boundary: Boundary,
+        request: Json<'_>,
     ) -> Result<TakeOptions, Skip> {
-        let options = self.next_request(boundary == Boundary::Prompt && !self.in_run);
+        let begins_run = boundary == Boundary::Prompt && !self.in_run;
+        let options =
+            self.next_request(begins_run).at_prompt(begins_run && hook.has_new_prompt(request));
         let options = if boundary == Boundary::End { options.needing_block() } else { options };
         options_at(hook, boundary, options)
     }
@@ -237,7 +246,7 @@ impl Delivery {
         request: Json<'_>,
     ) -> Result<(Boundary, Result<TakeOptions, Skip>)> {
         let boundary = put_back_boundary(hook, request)?;
-        Ok((boundary, self.options_for(hook, boundary)))
+        Ok((boundary, self.options_for(hook, boundary, request)))
     }
 
     fn apply_put_back(&mut self, staged: Staged, request: &mut dyn Document) -> Result<Outcome> {
@@ -251,7 +260,8 @@ impl Delivery {
         self.give_up();
         let Request::Failed(Some(loan)) = &mut self.request else { return Ok(Vec::new()) };
         // A caller that did not keep the failed request may have an earlier block that reads the same.
-        let is_there = loan.missing_from(transcript.json()).len() < loan.blocks.len();
+        let is_there = loan.missing_from(transcript.json()).len() < loan.blocks.len()
+ || loan.has_an_image_in(transcript.json());
         let placed = std::mem::take(&mut loan.edits);
         if is_there { take_out(&placed, transcript) } else { Ok(Vec::new()) }
     }

@@ -6,19 +6,44 @@
 use serde_json::Value;
 
 use crate::json::{Document, Json, List};
+use crate::wire::is_label_part;
 use crate::{Edit, Result, edit};
 
 /// Undoes what it can find of `placed`, and returns the edits that did so.
 pub(super) fn take_out(placed: &[Edit], transcript: &mut dyn Document) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
-    for added in placed.iter().rev() {
-        if let Some(undo) = find_last(transcript.json(), "", &|value, at| undo_in(added, value, at))
-        {
+    let label_at = |index: usize| match placed.get(index)? {
+        Edit::Insert { value, .. } => Some(value).filter(|part| is_label_part((*part).into())),
+        _ => None,
+    };
+    for (index, added) in placed.iter().enumerate().rev() {
+        let label_before = index.checked_sub(1).and_then(label_at);
+        let undo = |value: Json<'_>, at: &str| match (added, label_before) {
+            (Edit::Insert { value: image, .. }, Some(label)) => undo_image(label, image, value, at),
+            (Edit::Set { value: list, .. }, _) if label_at(index + 1).is_some() => {
+                undo_list(list, value, at)
+            }
+            _ => undo_in(added, value, at),
+        };
+        if let Some(undo) = find_last(transcript.json(), "", &undo) {
             transcript.apply(std::slice::from_ref(&undo))?;
             edits.push(undo);
         }
     }
     Ok(edits)
+}
+
+/// Only after its label: the same image may be elsewhere too.
+fn undo_image(label: &Value, image: &Value, value: Json<'_>, pointer: &str) -> Option<Edit> {
+    let mut pairs = value.elements().zip(value.elements().skip(1));
+    let index = pairs.position(|(first, second)| first.equals(label) && second.equals(image))? + 1;
+    Some(Edit::Remove { pointer: format!("{pointer}/{index}") })
+}
+
+/// A string that became a `list` to make room for images: of one part, or of one message of one.
+fn undo_list(list: &Value, value: Json<'_>, pointer: &str) -> Option<Edit> {
+    let text = list.pointer("/0/text").or(list.pointer("/0/content/0/text"))?;
+    value.equals(list).then(|| Edit::Set { pointer: pointer.to_owned(), value: text.clone() })
 }
 
 /// The edit that takes what was `added` out of `value`, if it is there.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::plan::{plan, restore};
 use super::wire_hook::WireHook;
-use crate::boundary_hook::{boundary_for, options_at};
+use crate::boundary_hook::{boundary_for, hand_over_options};
 use crate::json::Document;
 use crate::record::Record;
 use crate::staged::Occasion;
@@ -125,6 +125,7 @@ impl PutBack {
     fn plan(&self, request: &Value, options: TakeOptions) -> Result<Staged> {
         let hook = &*self.hook(request)?;
         let boundary = boundary_for(hook, Occasion::Step, request.json())?;
-        plan(&self.record, hook, request.json(), boundary, options_at(hook, boundary, options))
+        let options = hand_over_options(hook, Occasion::Step, boundary, request.json(), options);
+        plan(&self.record, hook, request.json(), boundary, options)
     }
 }

@@ -7,9 +7,10 @@ use drift_guard_core::{Block, Receipt};
 
 use super::anchor::{Anchor, Index};
 use super::spots::{self, Spot};
+use super::wire_hook::WireHook;
 use crate::json::Json;
 use crate::record::{NewPlacements, Record};
-use crate::wire::{Format, Transcript};
+use crate::wire::{Shown, Transcript};
 use crate::{Edit, Result};
 
 pub(crate) struct Layout<'a> {
@@ -26,14 +27,16 @@ pub(crate) struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// `unrecorded` are new blocks that the request may hold already.
     pub fn new(
-        format: Format,
+        hook: &dyn WireHook,
         request: Json<'a>,
         placements: &'a [Placement],
         unrecorded: &'a [Block],
     ) -> Result<Self> {
-        let mut transcript = Transcript::new(format.dialect(), request)?;
+        let mut transcript = Transcript::new(hook.format().dialect(), request)?;
         transcript.cache_marks_move = true;
+        transcript.images_in_results = hook.images_in_results();
         let blocks = placements.iter().map(|it| &it.block).chain(unrecorded);
+        let shown = Shown::of(blocks.clone(), request);
         let mut known: Vec<_> = blocks.map(|block| block.text.trim()).collect();
         known.sort_unstable();
         known.dedup();
@@ -50,9 +53,10 @@ impl<'a> Layout<'a> {
             }
             let Some(spot) = spot else { continue };
             let held = held.entry(spot).or_default();
-            match held.iter().position(|text| *text == block.text.trim()) {
-                Some(copy) => _ = held.swap_remove(copy),
-                None => missing.entry(spot).or_default().push(block.clone()),
+            let copy = held.iter().position(|text| *text == block.text.trim());
+            let has_text = copy.map(|copy| held.swap_remove(copy)).is_some();
+            if let Some(rest) = shown.rest_of(block, has_text) {
+                missing.entry(spot).or_default().push(rest);
             }
         }
         moved.dedup();
@@ -63,6 +67,11 @@ impl<'a> Layout<'a> {
     fn last_spot(&self) -> Option<usize> {
         let (last, _) = self.transcript.last().ok()??;
         self.index.spots.last().filter(|spot| spot.end > last).map(|_| self.index.spots.len() - 1)
+    }
+
+    /// Whether earlier blocks go back at the end of the request.
+    pub fn ends_with_mail(&self) -> bool {
+        self.last_spot().is_some_and(|last| self.missing.contains_key(&last))
     }
 
     /// Adds blocks to the end of the request.

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod handed_over;
+mod images_beside;
 mod layout;
 mod plan;
 mod spots;

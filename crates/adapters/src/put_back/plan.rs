@@ -19,13 +19,17 @@ pub(crate) fn plan(
 ) -> Result<Staged> {
     let Record { mailbox, conversation, .. } = record;
     let (placements, mut store) = record.read();
-    let mut layout = Layout::new(hook.format(), request, &placements, &[])?;
+    let mut layout = Layout::new(hook, request, &placements, &[])?;
     if store.is_ok() && !layout.moved.is_empty() {
         store = mailbox.reanchor_placements(conversation, &layout.moved);
     }
     let mut staged = match (store, options) {
         (Err(error), _) => go_on_without_mail(mailbox, error)?,
         (Ok(()), Err(skip)) => Staged::nothing(Outcome::Skipped(skip)),
+        // A prompt that has had mail is not new.
+        (Ok(()), Ok(options)) if layout.ends_with_mail() => {
+            Occasion::Step.take(mailbox, &options.at_prompt(false))?
+        }
         (Ok(()), Ok(options)) => Occasion::Step.take(mailbox, &options)?,
     };
     if let Some(receipt) = staged.batch.as_ref().map(|batch| batch.receipt()) {
@@ -48,5 +52,5 @@ pub(crate) fn restore(
     if let Err(error) = fresh {
         drop(go_on_without_mail(&record.mailbox, error)?);
     }
-    Layout::new(hook.format(), request, &placements, &[])?.edits()
+    Layout::new(hook, request, &placements, &[])?.edits()
 }

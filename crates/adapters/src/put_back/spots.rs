@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::json::{Document, Json, Text};
-use crate::wire::{Call, Id, Item, Transcript, each_text};
+use crate::wire::{Call, Id, Item, Transcript, each_text, is_label};
 
 /// A prompt, the results of one tool batch, or an answer.
 pub(super) struct Spot {
@@ -53,10 +53,14 @@ pub(super) fn find<'a>(
     let mut after_answer = false;
     for (index, value) in transcript.items.iter() {
         let item = transcript.read(index)?;
-        let (mut held, mut text) = (Vec::new(), 0);
-        each_text(value, &mut |it| text = add(text, without_blocks(it, known, &mut held)));
+        let (mut held, mut text, mut has_image) = (Vec::new(), 0, false);
+        each_text(value, &mut |it| match is_label(it) {
+            true => has_image = true,
+            false => text = add(text, without_blocks(it, known, &mut held)),
+        });
+        let is_only_mail = text == 0 && (has_image || !held.is_empty());
         match (item, spots.last_mut().filter(|_| step.results > 0 || after_answer)) {
-            (Item::User | Item::System, Some(results)) if text == 0 && !held.is_empty() => {
+            (Item::User | Item::System, Some(results)) if is_only_mail => {
                 results.end = index + 1;
             }
             (Item::System, _) => continue,

@@ -14,6 +14,12 @@ pub trait WireHook: BoundaryHook {
     /// Changes the sites of new blocks, for a runtime that words mail for one site and keeps it at
     /// another.
     fn move_blocks(&self, _boundary: Boundary, _blocks: &mut [Block]) {}
+
+    /// Whether a tool's result may hold images, where the format allows that.
+    #[doc(hidden)]
+    fn images_in_results(&self) -> bool {
+        true
+    }
 }
 
 impl WireHook for Format {

@@ -116,6 +116,14 @@ impl BoundaryHook for Hermes {
     fn place(&self, transcript: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         CHAT.place(transcript, boundary, blocks)
     }
+
+    fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
+        CHAT.has_new_prompt(transcript)
+    }
+
+    fn places_images(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -161,6 +169,14 @@ impl BoundaryHook for InFormat {
         self.move_blocks(at, &mut blocks);
         self.0.place_in(request, at, &blocks)
     }
+
+    fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
+        self.0.has_new_prompt(transcript)
+    }
+
+    fn places_images(&self) -> bool {
+        true
+    }
 }
 
 impl WireHook for InFormat {
@@ -195,7 +211,8 @@ impl Renderer for Wording {
 
     fn entry(&self, site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result {
         if self.is_marked(site) && message.kind() == Kind::User {
-            return write!(out, "\n{}", defuse(strip(message.text()), RESERVED));
+            let text = strip(message.text()).to_owned() + &notes(site, message)?;
+            return write!(out, "\n{}", defuse(&text, RESERVED));
         }
         let mut entry = String::new();
         Standard.entry(site, message, &mut entry)?;
@@ -207,10 +224,23 @@ impl Renderer for Wording {
         out.write_str(&entry)
     }
 
+    fn writes_notes(&self) -> bool {
+        true
+    }
+
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
         if self.is_marked(frame.site) {
             write!(out, "\n{CLOSE}")?;
         }
         Standard.close(frame, out)
     }
+}
+
+/// What the standard entry says after the message's text.
+fn notes(site: Site, message: &Message) -> Result<String, fmt::Error> {
+    let plain = Message::new(message.sender(), message.text()).with_kind(message.kind());
+    let (mut whole, mut start) = (String::new(), String::new());
+    Standard.entry(site, message, &mut whole)?;
+    Standard.entry(site, &plain, &mut start)?;
+    Ok(whole.split_off(start.len()))
 }

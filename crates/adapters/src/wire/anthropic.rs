@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::iter::Take;
 
-use drift_guard_core::Site;
+use drift_guard_core::{Image, Site};
 use serde_json::{Value, json};
 
 use super::dialect::{typed_content, unknown_role};
-use super::{Call, Dialect, Item, Reading, Slot, content, last_part, text_part};
+use super::{Call, Dialect, Item, Reading, Slot, content, last_part};
 use crate::json::{Elements, Json};
 
 pub(super) struct Anthropic;
@@ -60,14 +60,22 @@ impl Dialect for Anthropic {
             matches!(part.get("type").as_str().as_deref(), Some("text" | "image" | "document"))
         };
         let holds_text = content(result, "content").ok()?.all(mixes);
-        holds_text.then(|| Slot::new(format!("/content/{last}/content"), text_part))
+        // The API refuses all but text in the result of a call that failed.
+        let slot = if result.get("is_error").is_true() { Slot::text_only } else { Slot::new };
+        holds_text.then(|| slot(format!("/content/{last}/content")))
     }
 
     fn message_slot(&self, _: Json<'_>, _: bool) -> Option<Slot> {
-        Some(Slot::new("/content", text_part))
+        Some(Slot::new("/content"))
     }
 
     fn message(&self, _: Site, text: &str) -> Value {
         json!({"role": "user", "content": text})
+    }
+
+    fn image_part(&self, image: &Image) -> Option<Value> {
+        let (media_type, data) = (image.attachment.media_type(), image.attachment.base64()?);
+        let source = json!({"type": "base64", "media_type": media_type, "data": data});
+        Some(json!({"type": "image", "source": source}))
     }
 }

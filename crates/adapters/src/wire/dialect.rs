@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::iter::{Peekable, Take};
 
 use drift_guard_core::words::quote;
-use drift_guard_core::{Block, Site};
+use drift_guard_core::{Block, Image, Site};
 use serde_json::{Value, json};
 
 use crate::json::{Elements, Json};
@@ -15,7 +15,7 @@ pub(crate) type Many<'a, T> = Peekable<Box<dyn Iterator<Item = T> + 'a>>;
 
 /// What one element of the list is.
 pub(crate) enum Item<'a> {
-    /// Instructions. They come and go, and say nothing about where the loop stands.
+    /// Instructions, or only images of mail. They come and go, and say nothing about where the loop stands.
     System,
     User,
     /// The model's turn, or part of it, with the calls that need a result.
@@ -57,12 +57,16 @@ pub(crate) type Reading<'a> = Result<Item<'a>, String>;
 pub(crate) struct Slot {
     /// A JSON pointer from the item.
     pub path: String,
-    pub part: fn(&str) -> Value,
+    pub takes_images: bool,
 }
 
 impl Slot {
-    pub fn new(path: impl Into<String>, part: fn(&str) -> Value) -> Self {
-        Self { path: path.into(), part }
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), takes_images: true }
+    }
+
+    pub fn text_only(path: impl Into<String>) -> Self {
+        Self { path: path.into(), takes_images: false }
     }
 }
 
@@ -86,10 +90,23 @@ pub(crate) trait Dialect: Sync {
     /// The end of the last result in `item`, unless that result cannot hold text.
     fn result_slot(&self, item: Json<'_>) -> Option<Slot>;
 
-    /// Where other blocks join `item`, a prompt or results. `None` gives each its own message.
+    /// Where other blocks join `item`, a prompt or results. It takes images. `None` gives each
+    /// block its own message.
     fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot>;
 
     fn message(&self, site: Site, text: &str) -> Value;
+
+    /// The key for the parts of a user's message.
+    fn parts_key(&self) -> &'static str {
+        "content"
+    }
+
+    fn text_part(&self, text: &str) -> Value {
+        json!({"type": "text", "text": text})
+    }
+
+    /// `None` for a kind of image that the API refuses.
+    fn image_part(&self, image: &Image) -> Option<Value>;
 }
 
 /// What `blocks` add to the end of a string.
@@ -97,10 +114,6 @@ pub(crate) fn append_text<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> St
     let mut text = String::new();
     blocks.into_iter().for_each(|block| block.append_to(&mut text));
     text
-}
-
-pub(crate) fn text_part(text: &str) -> Value {
-    json!({"type": "text", "text": text})
 }
 
 /// The list under `key`. SDKs write `null` for a list that they leave out.

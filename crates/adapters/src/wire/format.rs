@@ -71,6 +71,14 @@ impl BoundaryHook for Format {
     fn place_in(&self, transcript: Json<'_>, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         Transcript::new(self.dialect(), transcript)?.place(blocks)
     }
+
+    fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
+        Transcript::new(self.dialect(), transcript).is_ok_and(|it| it.has_new_prompt())
+    }
+
+    fn places_images(&self) -> bool {
+        true
+    }
 }
 
 impl fmt::Display for Format {

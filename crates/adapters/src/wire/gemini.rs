@@ -1,6 +1,6 @@
 //! Gemini's `generateContent`, with the REST API's camelCase keys or the Python SDK's snake_case.
 
-use drift_guard_core::Site;
+use drift_guard_core::{Image, Site};
 use serde_json::{Value, json};
 
 use super::dialect::unknown_role;
@@ -55,23 +55,33 @@ impl Dialect for Gemini {
             response.get("output").is_string().then_some("output").or(failed.then_some("error"));
         let key =
             key.or(response.member(MAIL_KEY).is_none_or(Json::is_string).then_some(MAIL_KEY))?;
-        Some(Slot::new(format!("/parts/{index}/{spelling}/response/{key}"), part))
+        // Models before Gemini 3 refuse an image in a response, and a request does not name its model.
+        Some(Slot::text_only(format!("/parts/{index}/{spelling}/response/{key}")))
     }
 
     fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
         // A turn of responses has exactly one part for each call.
-        is_prompt.then(|| Slot::new("/parts", part))
+        is_prompt.then(|| Slot::new("/parts"))
     }
 
     fn message(&self, _: Site, text: &str) -> Value {
-        json!({"role": "user", "parts": [part(text)]})
+        json!({"role": "user", "parts": [self.text_part(text)]})
+    }
+
+    fn parts_key(&self) -> &'static str {
+        "parts"
+    }
+
+    fn text_part(&self, text: &str) -> Value {
+        json!({"text": text})
+    }
+
+    fn image_part(&self, image: &Image) -> Option<Value> {
+        let (media_type, data) = (image.attachment.media_type(), image.attachment.base64()?);
+        (media_type != "image/gif").then(|| json!({"inlineData": {"mimeType": media_type, "data": data}}))
     }
 }
 
 fn field<'a>(part: Json<'a>, spellings: [&'static str; 2]) -> Option<(&'static str, Json<'a>)> {
     spellings.into_iter().map(|key| (key, part.get(key))).find(|(_, value)| !value.is_null())
-}
-
-fn part(text: &str) -> Value {
-    json!({"text": text})
 }

@@ -10,22 +10,30 @@
 //! | Gemini | in the last `functionResponse` | a `user` turn | the same |
 //!
 //! With a prompt, every block joins the end of the prompt's own message.
+//!
+//! A block's images follow its text, each after its [label](image_label). Where the text's place
+//! takes no image, they go in the user's role just after it. Those places are a `system` or
+//! `developer` message, a result in OpenAI Chat or Gemini, and an Anthropic result with `is_error`.
 
 mod anthropic;
 mod detect;
 mod dialect;
 mod format;
 mod gemini;
+mod images;
 mod inject;
 mod openai_chat;
 mod openai_responses;
+mod place;
 mod texts;
 mod transcript;
 
 pub(crate) use dialect::{
-    Call, Dialect, Id, Item, Reading, Slot, append_text, array, content, last_part, text_part,
+    Call, Dialect, Id, Item, Reading, Slot, append_text, array, content, last_part,
 };
 pub use format::Format;
+pub use images::image_label;
+pub(crate) use images::{Shown, is_label, is_label_part};
 pub use inject::inject;
 #[doc(hidden)]
 pub use inject::stage;

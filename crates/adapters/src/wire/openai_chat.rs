@@ -1,10 +1,10 @@
 //! OpenAI Chat Completions.
 
-use drift_guard_core::Site;
+use drift_guard_core::{Image, Site};
 use serde_json::{Value, json};
 
 use super::dialect::{typed_content, unknown_role};
-use super::{Call, Dialect, Item, Reading, Slot, array, text_part};
+use super::{Call, Dialect, Item, Reading, Slot, array};
 use crate::json::Json;
 
 pub(super) struct OpenAiChat;
@@ -49,15 +49,19 @@ impl Dialect for OpenAiChat {
     fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
         // The old `function` role cannot have parts.
         (item.get("role") == "tool" || item.get("content").is_string())
-            .then(|| Slot::new("/content", text_part))
+.then(|| Slot::text_only("/content"))
     }
 
     fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
-        is_prompt.then(|| Slot::new("/content", text_part))
+        is_prompt.then(|| Slot::new("/content"))
     }
 
     fn message(&self, site: Site, text: &str) -> Value {
         let role = if site == Site::SystemReminder { "system" } else { "user" };
         json!({"role": role, "content": text})
+    }
+
+    fn image_part(&self, image: &Image) -> Option<Value> {
+        Some(json!({"type": "image_url", "image_url": {"url": image.data_url()}}))
     }
 }

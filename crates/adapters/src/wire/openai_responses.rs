@@ -1,6 +1,6 @@
 //! OpenAI Responses.
 
-use drift_guard_core::Site;
+use drift_guard_core::{Image, Site};
 use serde_json::{Value, json};
 
 use super::dialect::{typed_content, unknown_role};
@@ -60,19 +60,23 @@ impl Dialect for OpenAiResponses {
         TEXT_RESULTS
             .iter()
             .any(|kind| item.get("type") == *kind)
-            .then(|| Slot::new("/output", part))
+            .then(|| Slot::new("/output"))
     }
 
     fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot> {
-        is_prompt.then(|| Slot::new(if item.is_string() { "" } else { "/content" }, part))
+        is_prompt.then(|| Slot::new(if item.is_string() { "" } else { "/content" }))
     }
 
     fn message(&self, site: Site, text: &str) -> Value {
         let role = if site == Site::SystemReminder { "developer" } else { "user" };
         json!({"role": role, "content": text})
     }
-}
 
-fn part(text: &str) -> Value {
-    json!({"type": "input_text", "text": text})
+    fn text_part(&self, text: &str) -> Value {
+        json!({"type": "input_text", "text": text})
+    }
+
+    fn image_part(&self, image: &Image) -> Option<Value> {
+        Some(json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"}))
+    }
 }

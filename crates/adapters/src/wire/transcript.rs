@@ -1,20 +1,20 @@
-//! Finding the boundary in a list of messages, and placing blocks there, in any dialect.
+//! Finding the boundary in a list of messages, in any dialect.
 
 use std::collections::HashSet;
 
-use drift_guard_core::{Block, Site};
-
-use super::{Dialect, Id, Item, Slot, append_text};
+use super::{Dialect, Id, Item, each_text, is_label_part};
 use crate::json::{Json, List};
-use crate::{Boundary, Edit, Error, Result, Skip};
+use crate::{Boundary, Error, Result, Skip};
 
 pub(crate) struct Transcript<'a> {
-    dialect: &'a dyn Dialect,
+    pub(super) dialect: &'a dyn Dialect,
     pub items: List<'a>,
     shape: Shape,
     /// Whether one text part with a cache mark stands for a string. Runtimes write their newest
     /// messages so, and as strings again in later requests, where the mail must read the same.
     pub cache_marks_move: bool,
+    /// Whether a result may hold images, where the dialect allows that.
+    pub images_in_results: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,10 +40,14 @@ impl<'a> Transcript<'a> {
             }
             _ => return Err(Error::malformed(format!("/{key}"), "expected a list of messages")),
         };
-        Ok(Self { dialect, items, shape, cache_marks_move: false })
+        Ok(Self { dialect, items, shape, cache_marks_move: false, images_in_results: true })
     }
 
-    fn list_pointer(&self) -> String {
+    pub(super) fn is_bare_prompt(&self) -> bool {
+        self.shape == Shape::BarePrompt
+    }
+
+    pub(super) fn list_pointer(&self) -> String {
         if self.shape == Shape::List { String::new() } else { format!("/{}", self.dialect.key()) }
     }
 
@@ -56,8 +60,13 @@ impl<'a> Transcript<'a> {
         if self.shape == Shape::BarePrompt {
             return Ok(Item::User);
         }
-        let reading = self.dialect.read(self.items.get(index));
-        reading.map_err(|problem| Error::malformed(self.pointer(index), problem))
+        let item = self.items.get(index);
+        let parts = || item.get(self.dialect.parts_key()).elements();
+        match self.dialect.read(item) {
+            // A message that only carries the mail's images is no prompt.
+            Ok(Item::User) if parts().next().is_some_and(is_label_part) => Ok(Item::System),
+            reading => reading.map_err(|problem| Error::malformed(self.pointer(index), problem)),
+        }
     }
 
     /// The last item that is not an instruction.
@@ -100,73 +109,14 @@ impl<'a> Transcript<'a> {
         })
     }
 
-    /// Places `blocks` at the end.
-    pub fn place(&self, blocks: &[Block]) -> Result<Vec<Edit>> {
-        match self.last()? {
-            Some((last, _)) => self.place_at(last, self.items.len(), blocks),
-            None => Ok(vec![self.new_turn(self.items.len(), blocks)]),
-        }
+    /// Whether it ends with a prompt that has no mail in it: not with a wake's turn, nor with a
+    /// prompt that has been here before.
+    pub fn has_new_prompt(&self) -> bool {
+        let Ok(Some((last, Item::User))) = self.last() else { return false };
+        let mut has_mail = false;
+        each_text(self.items.get(last), &mut |text| has_mail |= text.contains("[drift-guard site="));
+        !has_mail
     }
-
-    /// One message, in the user's role: only that starts a turn, and some servers refuse two in a row.
-    fn new_turn(&self, index: usize, blocks: &[Block]) -> Edit {
-        let value = self.dialect.message(Site::PendingUser, append_text(blocks).trim_start());
-        Edit::Insert { pointer: self.list_pointer(), index, value }
-    }
-
-    /// Places `blocks` with the item at `index`. Those that need their own message go in at `end`.
-    pub fn place_at(&self, index: usize, end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
-        let item = self.items.get(index);
-        let (result_slot, message_slot) = match self.read(index)? {
-            Item::Results(_) => {
-                (self.dialect.result_slot(item), self.dialect.message_slot(item, false))
-            }
-            Item::User => (None, self.dialect.message_slot(item, true)),
-            Item::Model(_) | Item::System => return Ok(vec![self.new_turn(end, blocks)]),
-        };
-        let (appendix, beside): (Vec<_>, Vec<_>) = blocks
-            .iter()
-            .partition(|block| block.site == Site::ToolResultAppendix && result_slot.is_some());
-
-        let mut edits = result_slot.map_or(Vec::new(), |slot| self.extend(index, &slot, &appendix));
-        match message_slot {
-            Some(slot) => edits.extend(self.extend(index, &slot, &beside)),
-            None => edits.extend((end..).zip(beside).map(|(index, block)| Edit::Insert {
-                pointer: self.list_pointer(),
-                index,
-                value: self.dialect.message(block.site, block.text.trim_start()),
-            })),
-        }
-        Ok(edits)
-    }
-
-    fn extend(&self, index: usize, slot: &Slot, blocks: &[&Block]) -> Vec<Edit> {
-        if blocks.is_empty() {
-            return Vec::new();
-        }
-        let pointer = self.pointer(index) + &slot.path;
-        let text = || append_text(blocks.iter().copied());
-        let parts = blocks.iter().map(|block| (slot.part)(block.text.trim_start()));
-        match self.items.get(index).pointer(&slot.path) {
-            Some(old) if self.cache_marks_move && is_marked_string(old) => {
-                vec![Edit::Append { pointer: pointer + "/0/text", text: text() }]
-            }
-            Some(old) if old.is_array() => (old.elements().count()..)
-                .zip(parts)
-                .map(|(index, value)| Edit::Insert { pointer: pointer.clone(), index, value })
-                .collect(),
-            Some(old) if old.is_null() => vec![Edit::Set { pointer, value: parts.collect() }],
-            Some(_) => vec![Edit::Append { pointer, text: text() }],
-            None => vec![Edit::Set { pointer, value: text().into() }],
-        }
-    }
-}
-
-fn is_marked_string(list: Json<'_>) -> bool {
-    let mut parts = list.elements();
-    let is_marked =
-        |it: Json<'_>| it.get("text").is_string() && it.get("cache_control").is_object();
-    parts.next().is_some_and(is_marked) && parts.next().is_none()
 }
 
 /// Results, and then the calls before them.

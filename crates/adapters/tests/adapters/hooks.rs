@@ -119,7 +119,7 @@ fn with_no_mail_a_hook_only_reads() {
         let writes_in_a_run = || {
             for name in ["SessionStart", prompt, after_tools, stop, "SessionEnd"] {
                 let event = Event::parse(agent, event(name).to_string().as_bytes()).unwrap();
-                if let Some(answer) = event.answer(&open().unwrap()).unwrap() {
+                if let Some(answer) = event.answer(&open().unwrap(), || None).unwrap() {
                     answer.written().unwrap();
                 }
             }
@@ -139,7 +139,7 @@ fn with_no_mail_a_hook_after_tools_looks_once() {
         let store = Counting::new();
         let mailbox = Mailbox::builder().store(store.clone()).open("api").unwrap();
         let event = Event::parse(agent, event(after_tools).to_string().as_bytes()).unwrap();
-        assert!(event.answer(&mailbox).unwrap().is_none());
+        assert!(event.answer(&mailbox, || None).unwrap().is_none());
         assert_eq!(store.looks.load(SeqCst), 1);
     }
 }

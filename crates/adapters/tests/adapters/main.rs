@@ -1,11 +1,14 @@
 //! The adapters, through their public API.
 
+mod client;
 mod conformance;
 mod delivery;
 mod feed;
 mod hermes;
 #[cfg(feature = "hooks")]
 mod hooks;
+mod hops;
+mod images;
 mod inject;
 mod langgraph;
 mod large;

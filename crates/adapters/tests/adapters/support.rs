@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
-use drift_guard_core::{Kind, Mailbox, Message, Policy, StoreError};
+use drift_guard_core::{Attachment, Kind, Mailbox, Message, Policy, StoreError};
+use drift_guard_testkit::PNG;
 use serde_json::{Value, json};
 
 pub const APPENDIX: &str = "[drift-guard site=tool_result_appendix]\n- from pm: hi";
@@ -14,6 +15,10 @@ pub fn peer(text: &str) -> Message {
 
 pub fn user(text: &str) -> Message {
     Message::new("ada", text).with_kind(Kind::User)
+}
+
+pub fn with_image(message: Message) -> Message {
+    message.with_attachment(Attachment::new("shot.png", PNG).unwrap())
 }
 
 /// A mailbox that holds "hi" from `pm`.

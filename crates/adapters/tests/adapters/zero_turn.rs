@@ -7,80 +7,9 @@ use drift_guard_core::{Leftover, Mailbox, Policy, Site};
 use drift_guard_testkit::{Api, Model, Turn};
 use serde_json::{Value, json};
 
+use crate::client::*;
 use crate::langgraph::reduce;
 use crate::support::*;
-
-const FORMATS: [(Api, &str); 4] = [
-    (Api::Chat, "openai-chat"),
-    (Api::Responses, "openai-responses"),
-    (Api::Anthropic, "anthropic"),
-    (Api::Gemini, "gemini"),
-];
-
-fn key(api: Api) -> &'static str {
-    match api {
-        Api::Chat | Api::Anthropic => "messages",
-        Api::Responses => "input",
-        Api::Gemini => "contents",
-    }
-}
-
-fn prompt(api: Api) -> Value {
-    match api {
-        Api::Gemini => json!([{"role": "user", "parts": [{"text": "go"}]}]),
-        _ => json!([say("user", "go")]),
-    }
-}
-
-fn post(model: &Model, api: Api, items: &Value) -> Result<Value, ureq::Error> {
-    let client = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let body = json!({key(api): items}).to_string();
-    let text = client.post(model.url() + api.path()).send(body)?.body_mut().read_to_string()?;
-    Ok(serde_json::from_str(&text).unwrap())
-}
-
-/// The model's turn and the results of its calls, as each API's client would keep them.
-fn play(api: Api, reply: &Value) -> (Vec<Value>, Vec<Value>) {
-    let each = |calls: &Value, result: fn(&Value) -> Option<Value>| -> Vec<Value> {
-        calls.as_array().into_iter().flatten().filter_map(result).collect()
-    };
-    let in_one = |key: &str, results: Vec<Value>| {
-        Vec::from_iter((!results.is_empty()).then(|| json!({"role": "user", key: results})))
-    };
-    match api {
-        Api::Chat => {
-            let turn = &reply["choices"][0]["message"];
-            let results = each(&turn["tool_calls"], |call| {
-                Some(json!({"role": "tool", "tool_call_id": call["id"], "content": "ok"}))
-            });
-            (vec![turn.clone()], results)
-        }
-        Api::Responses => {
-            let results = each(&reply["output"], |call| {
-                let id = call.get("call_id")?;
-                Some(json!({"type": "function_call_output", "call_id": id, "output": "ok"}))
-            });
-            (reply["output"].as_array().unwrap().clone(), results)
-        }
-        Api::Anthropic => {
-            let results = each(&reply["content"], |call| {
-                Some(
-                    json!({"type": "tool_result", "tool_use_id": call.get("id")?, "content": "ok"}),
-                )
-            });
-            let turn = json!({"role": "assistant", "content": reply["content"]});
-            (vec![turn], in_one("content", results))
-        }
-        Api::Gemini => {
-            let turn = &reply["candidates"][0]["content"];
-            let results = each(&turn["parts"], |call| {
-                let name = &call.get("functionCall")?["name"];
-                Some(json!({"functionResponse": {"name": name, "response": {"rows": 3}}}))
-            });
-            (vec![turn.clone()], in_one("parts", results))
-        }
-    }
-}
 
 /// Given the history before each call, may change it, and returns what to send.
 type Boundary = Box<dyn FnMut(&mut Value) -> Value>;
@@ -107,7 +36,7 @@ fn run(api: Api, mailbox: &Mailbox, with_mail: bool, mut boundary: Boundary) -> 
         }
         history.as_array_mut().unwrap().extend([turn, results].concat());
     }
-    model.requests().iter().map(|it| it[key(api)].as_array().unwrap().clone()).collect()
+    model.requests().iter().map(|it| it[api.key()].as_array().unwrap().clone()).collect()
 }
 
 fn assert_zero_turn(api: Api, boundary: impl Fn(Mailbox) -> Boundary) {

@@ -1,13 +1,15 @@
 //! `drift-guard hook`.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, process, thread};
 
 use drift_guard_adapters::hooks::{CodingAgent, Event};
 use drift_guard_core::Mailbox;
-use drift_guard_host::naming::Caller;
+use drift_guard_host::install::shell_command;
+use drift_guard_host::naming::{Caller, Subagents};
 
 use crate::coding_agent::{self, NameFlag};
 use crate::globals::Globals;
@@ -45,12 +47,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, globals: &Globals) -> Result {
-        catch_unwind(AssertUnwindSafe(|| self.answer(globals)))
+    pub fn run(self, globals: &Globals, called_as: &Path) -> Result {
+        catch_unwind(AssertUnwindSafe(|| self.answer(globals, called_as)))
             .unwrap_or_else(|_| Err(Error::Failed("the hook crashed; the mail is kept".into())))
     }
 
-    fn answer(&self, globals: &Globals) -> Result {
+    fn answer(&self, globals: &Globals, called_as: &Path) -> Result {
         let event = Event::parse(self.program, &Source::Stdin.read()?)?;
         let _deadline = exit_if_stuck();
         let Some(caller) = Caller::of_hook(&event, self.name.given()) else { return Ok(()) };
@@ -68,15 +70,31 @@ impl Args {
                 held.name
             ));
         }
-        let mailbox = mailboxes.open(&held.name, &self.policy.0);
-        let answered = mailbox.map_err(Error::from).and_then(|mailbox| deliver(&event, &mailbox));
+        let deliver_to = |name: &str| {
+            let command = || shell_command(called_as, globals.store.as_deref());
+            deliver(&event, &mailboxes.open(name, &self.policy.0)?, command)
+        };
+        let subagents = Subagents::of(&held, &mailboxes, &event);
+        if event.subagent().is_some() {
+            let Some(subagents) = subagents else { return Ok(()) };
+            let Some(address) = subagents.check_in()? else { return Ok(()) };
+            let answered = deliver_to(&address);
+            subagents.check_out(&address)?;
+            return answered;
+        }
+        // First, so that the mail which they left comes with this event.
+        if let Some(Err(error)) = subagents.map(|it| it.tidy()) {
+            output::report(&error.into());
+        }
+        let answered = deliver_to(&held.name);
         caller.check_out(&mailboxes, &held)?;
         answered
     }
 }
 
-fn deliver(event: &Event, mailbox: &Mailbox) -> Result {
-    let Some(answer) = event.answer(mailbox)? else { return Ok(()) };
+fn deliver(event: &Event, mailbox: &Mailbox, command: impl FnOnce() -> Option<String>) -> Result {
+    let Some(answer) = event.answer(mailbox, command)? else { return Ok(()) };
+    answer.unsaved_image.iter().for_each(output::note);
     if let Err(error) = output::json_line(&answer.output).and_then(output::print) {
         answer.not_written()?;
         return Err(error);

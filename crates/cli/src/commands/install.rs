@@ -7,7 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drift_guard_adapters::BoundaryHook;
 use drift_guard_host::STORE_VARIABLE;
 use drift_guard_host::install::{
-    Change, Scope, Setup, absolute, command_line, current_directory, locate, store_flag,
+    Change, Scope, Setup, absolute, command_line, current_directory, locate, shortest_name,
+    store_flag,
 };
 use drift_guard_host::naming::name_of_directory;
 
@@ -88,8 +89,7 @@ impl Args {
             return print_lines(&lines);
         }
 
-        let on_path = locate("drift-guard".as_ref()).is_ok_and(|found| found == path);
-        let mut send = vec![if on_path { "drift-guard" } else { &path }, "send"];
+        let mut send = vec![shortest_name(&path), "send"];
         send.extend(store.as_deref());
         send.extend(name.starts_with('-').then_some("--"));
         send.extend([&name, "main moved, rebase first"]);

@@ -1,16 +1,22 @@
 //! The subcommands, one to a file.
 
+mod amend;
+mod ask;
 mod backup;
+mod broadcast;
 mod compare;
 mod completions;
 mod eval;
 mod hook;
 mod inject;
 mod install;
+mod log;
 mod mcp;
 mod prune;
+mod reply;
 mod restore;
 mod send;
+mod show;
 mod status;
 mod wait;
 mod watch;
@@ -48,6 +54,13 @@ enum Command {
     Compare(compare::Args),
     Eval(eval::Args),
     Send(send::Args),
+    Ask(ask::Args),
+    Reply(reply::Args),
+    Broadcast(broadcast::Args),
+    Cancel(amend::Cancel),
+    Edit(amend::Edit),
+    Log(log::Args),
+    Show(show::Args),
     Inject(inject::Args),
     Status(status::Args),
     Watch(watch::Args),
@@ -68,6 +81,13 @@ impl Cli {
             Command::Compare(args) => args.run(&self.globals),
             Command::Eval(args) => args.run(),
             Command::Send(args) => args.run(&self.globals),
+            Command::Ask(args) => args.run(&self.globals),
+            Command::Reply(args) => args.run(&self.globals),
+            Command::Broadcast(args) => args.run(&self.globals),
+            Command::Cancel(args) => args.run(&self.globals),
+            Command::Edit(args) => args.run(&self.globals),
+            Command::Log(args) => args.run(&self.globals),
+            Command::Show(args) => args.run(&self.globals),
             Command::Inject(args) => args.run(&self.globals),
             Command::Status(args) => args.run(&self.globals),
             Command::Watch(args) => args.run(&self.globals),
@@ -76,7 +96,7 @@ impl Cli {
             Command::Restore(args) => args.run(&self.globals),
             Command::Prune(args) => args.run(&self.globals),
             Command::Install(args) => args.run(&self.globals, program),
-            Command::Hook(args) => args.run(&self.globals),
+            Command::Hook(args) => args.run(&self.globals, program),
             Command::Mcp(args) => args.run(&self.globals),
             Command::Completions(args) => args.run(Self::command()),
         }

@@ -32,6 +32,21 @@ pub fn locate(called_as: &Path) -> Result<String> {
     absolute(&found.ok_or_else(missing)?)
 }
 
+/// `drift-guard` if that finds the program at `path`, and else `path`.
+pub fn shortest_name(path: &str) -> &str {
+    let on_path = locate("drift-guard".as_ref()).is_ok_and(|found| found == path);
+    if on_path { "drift-guard" } else { path }
+}
+
+/// How the shell of the agent that runs this hook reaches the hook's store. A model reads it, so a
+/// store with a password is left out.
+pub fn shell_command(called_as: &Path, store: Option<&str>) -> Option<String> {
+    let path = locate(called_as).ok()?;
+    let store = store.and_then(|store| store_flag(store).ok());
+    command_line(&[shortest_name(&path)].into_iter().chain(store.as_deref()).collect::<Vec<_>>())
+        .ok()
+}
+
 /// `path` from the root, as text.
 pub fn absolute(path: &Path) -> Result<String> {
     let whole = path::absolute(path).map_err(no_directory)?.into_os_string();

@@ -6,6 +6,8 @@ mod merge;
 mod settings;
 mod setup;
 
-pub use command::{absolute, command_line, current_directory, locate, store_flag};
+pub use command::{
+    absolute, command_line, current_directory, locate, shell_command, shortest_name, store_flag,
+};
 pub use settings::Change;
 pub use setup::{Scope, Setup};

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use drift_guard_adapters::BoundaryHook;
-use drift_guard_adapters::hooks::{CLAUDE_CODE, CODEX, Event, Moment};
+use drift_guard_adapters::hooks::{CLAUDE_CODE, CODEX, Event, GEMINI, Moment};
 use drift_guard_core::Presence;
 use drift_guard_core::store::UNSEEN;
 use drift_guard_system::{Process, identify, is_live, name_of_directory};
 
 use super::codex;
+use super::subagents::is_subagent;
 use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 
@@ -39,6 +40,8 @@ pub struct Held {
     pub in_subagent: bool,
     /// If it has just claimed the name: those that it wanted more, but whose mailboxes are damaged.
     pub damaged: Vec<String>,
+    /// What its mailbox records of it, unless it claimed no name.
+    pub(super) record: Option<Presence>,
 }
 
 /// What an agent found at a mailbox.
@@ -62,21 +65,23 @@ pub struct Caller {
     in_server: bool,
     /// Whether it may be a new session of the process that `me` names, in place of an earlier one.
     may_succeed: bool,
+    /// Whether the event is of one of its subagents, and so says nothing of the agent itself.
+    by_subagent: bool,
 }
 
 impl Caller {
-    /// The agent that sent `event`, unless the event is of no concern.
+    /// The agent that sent `event`, or whose subagent did, unless the event is of no concern.
     pub fn of_hook(event: &Event, given_name: Option<String>) -> Option<Self> {
-        if matches!(event.moment, Moment::InSubagent | Moment::Other) {
+        let by_subagent = event.subagent().is_some();
+        if event.moment == Moment::Other || (by_subagent && !event.agent.names_subagents()) {
             return None;
         }
-        Some(Self::new(
-            event.agent.name(),
-            event.moment,
-            event.project(),
-            event.session(),
-            given_name,
-        ))
+        let moment = if by_subagent { Moment::Other } else { event.moment };
+        let (program, project) = (event.agent.name(), event.project());
+        Some(Self {
+            by_subagent,
+            ..Self::new(program, moment, project, event.session(), given_name)
+        })
     }
 
     /// The agent that started this MCP server. Codex names the session with each call.
@@ -114,18 +119,24 @@ impl Caller {
         if let Some(process) = &process {
             identify(&mut me, process);
         }
-        Self { me, given_name, moment, in_server, may_succeed }
+        Self { me, given_name, moment, in_server, may_succeed, by_subagent: false }
     }
 
     /// Finds the agent's name, or claims one, and records that it was seen. An agent that is
-    /// leaving claims none.
+    /// leaving claims none, nor does a subagent for its parent.
     pub fn check_in(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
         if self.me.program != MCP && self.me.session.is_none() {
             // A person trying the hook by hand, whose shell must not keep the name from an agent.
-            let held = |name| Held { name, has_hooks: true, in_subagent: false, damaged: vec![] };
+            let held = |name| Held {
+                name,
+                has_hooks: true,
+                in_subagent: false,
+                damaged: vec![],
+                record: None,
+            };
             return Ok(self.wanted_names().next().map(held));
         }
-        if self.moment == Moment::End {
+        if self.moment == Moment::End || self.by_subagent {
             return self.find(mailboxes);
         }
         if let Some(held) = self.find(mailboxes)? {
@@ -298,7 +309,9 @@ impl Caller {
     }
 
     fn is_process_of(&self, known: &Presence) -> bool {
-        self.me.pid != 0 && (known.pid, &known.instance) == (self.me.pid, &self.me.instance)
+        self.me.pid != 0
+            && (known.pid, &known.instance) == (self.me.pid, &self.me.instance)
+            && !is_subagent(known)
     }
 
     fn owns(&self, known: &Presence) -> bool {
@@ -328,8 +341,9 @@ impl Caller {
             Ok(Some(agent)) => Visit::Held(Held {
                 name: name.to_owned(),
                 has_hooks: agent.program != MCP,
-                in_subagent: agent.subagents > 0,
+                in_subagent: agent.subagents > 0 && agent.program == GEMINI.name(),
                 damaged: Vec::new(),
+                record: Some(agent),
             }),
             Ok(None) if had_reader.get() => Visit::AnotherAgent,
             Ok(None) => Visit::Nobody,
@@ -346,6 +360,12 @@ impl Caller {
             return own.cloned().unwrap_or(next);
         }
         if let Some(own) = own.filter(|own| own.program != MCP) {
+            if self.by_subagent {
+                // Until its run ends, the agent's own events now look after its subagents.
+                next = own.clone();
+                next.subagents = 1;
+                return next;
+            }
             if self.in_server && !self.may_succeed && is_live(own) {
                 // Stay with the terminal that was found earlier.
                 (next.pid, next.instance) = (own.pid, own.instance.clone());

@@ -3,11 +3,16 @@
 //! An agent wants the name that it was given, or else its project directory's. It holds the first
 //! of `NAME`, `NAME/2`, `NAME/3`... that no live agent held when it came, and keeps that one. No
 //! directory's name has a slash, so a suffix never lands on another project's mailbox.
+//!
+//! A running subagent is `NAME:ID`.
 
 mod caller;
 mod codex;
+mod forward;
+mod subagents;
 mod user;
 
 pub use caller::{Caller, Held};
 pub use drift_guard_system::name_of_directory;
+pub use subagents::Subagents;
 pub use user::{name_from_environment, own_name};

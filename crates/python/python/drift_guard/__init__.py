@@ -7,11 +7,17 @@ request that it was about to send anyway. Each framework has a module of its own
 
 from drift_guard import _native
 from drift_guard._native import (
+    Amended,
+    Attachment,
     Batch,
     Block,
     DriftGuardError,
+    Entry,
     Event,
+    Image,
+    InReplyTo,
     Leftovers,
+    Logged,
     Message,
     Pruned,
     Refused,
@@ -19,30 +25,40 @@ from drift_guard._native import (
     Sent,
     Status,
     StoreError,
+    Unanswered,
     Undeliverable,
     default_store,
 )
 
 __version__ = _native.VERSION
 __all__ = [
+    "Amended",
+    "Attachment",
     "Batch",
     "Block",
     "Delivery",
     "DriftGuardError",
     "Ending",
+    "Entry",
     "Event",
     "Events",
+    "Image",
+    "InReplyTo",
     "Leftovers",
+    "LogFollower",
+    "Logged",
     "Mailbox",
     "Mailboxes",
     "Message",
     "Pruned",
+    "ReadMail",
     "Refused",
     "RegistryFull",
     "RunClaim",
     "Sent",
     "Status",
     "StoreError",
+    "Unanswered",
     "Undeliverable",
     "default_store",
 ]
@@ -53,15 +69,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from drift_guard._delivery import Delivery, Ending
     from drift_guard._events import Events
+    from drift_guard._follow import LogFollower
     from drift_guard._mailbox import Mailbox, Mailboxes, RunClaim
+    from drift_guard._read_mail import ReadMail
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from drift_guard import _delivery, _mailbox
+        from drift_guard import _delivery, _mailbox, _read_mail
 
-        globals()[name] = getattr(_mailbox, name, None) or getattr(_delivery, name)
+        home = next(it for it in (_mailbox, _delivery, _read_mail) if hasattr(it, name))
+        globals()[name] = getattr(home, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

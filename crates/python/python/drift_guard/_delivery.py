@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from drift_guard import _failures, _json, _native
 from drift_guard._asyncio import flush_soon, offload
 from drift_guard._mailbox import Mailbox, despite_an_outage
-from drift_guard._native import Block, HandBack, Message
+from drift_guard._native import Block, Entry, HandBack, Message
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -60,11 +60,14 @@ class Delivery:
         site: Site | None = None,
         budget: int | None = None,
         _as_hermes: bool = False,
+        _images_beside_results: bool = False,
     ) -> None:
         if not isinstance(mailbox, Mailbox):
             raise TypeError(f"expected a Mailbox, not {type(mailbox).__name__}")
         self.mailbox, self._format, self._process = mailbox, format, os.getpid()
-        self._native = _native.Delivery(mailbox, conversation, put_back, site, budget, _as_hermes)
+        self._native = _native.Delivery(
+            mailbox, conversation, put_back, site, budget, _as_hermes, _images_beside_results
+        )
 
     @classmethod
     def _hermes(cls, name: str, session_id: str) -> Self:
@@ -76,6 +79,12 @@ class Delivery:
     def blocks(self) -> list[Block]:
         """The new blocks of the request under way."""
         return self._native.blocks
+
+    @property
+    def entries(self) -> list[list[Entry]]:
+        """For each of those blocks, its messages as they were sent, for a chat UI to show in its
+        place. Their attachments have no content. After `resume`, each list is empty."""
+        return self._native.entries
 
     @property
     def receipt(self) -> str | None:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import weakref
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from drift_guard import _json, _native
 from drift_guard._asyncio import commit_soon, flush_soon, offload, try_flush
 from drift_guard._events import Events
+from drift_guard._follow import LogFollower
 from drift_guard._native import (
+    Amended,
     Batch,
+    Entry,
     HandBack,
     Leftovers,
+    Logged,
+    LogQuery,
     Message,
     Pruned,
     Sent,
@@ -22,6 +28,7 @@ from drift_guard._native import (
     Status,
     StoreError,
 )
+from drift_guard._questions import answer_to, answer_to_async, check_asker
 from drift_guard._waiting import wait_on_loop
 
 if TYPE_CHECKING:
@@ -29,7 +36,16 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self, Unpack
 
-    from drift_guard._types import Duration, Fate, Format, MessageFields, Settings, Site
+    from drift_guard._types import (
+        Duration,
+        Fate,
+        Format,
+        LogFilter,
+        MessageFields,
+        QuestionFields,
+        Settings,
+        Site,
+    )
 
 Request = TypeVar("Request")
 
@@ -97,11 +113,108 @@ class Mailbox(_native.Mailbox):
         """Makes the caller the one worker that runs this mailbox's agent. `None` if another is."""
         return _wrapped(self._claim())
 
-    async def send_async(self, text: str, **fields: Unpack[MessageFields]) -> Sent:
+    def ask(
+        self,
+        text: str,
+        *,
+        sender: str,
+        timeout: Duration | None = None,
+        **fields: Unpack[QuestionFields],
+    ) -> Entry:
+        """Sends a question to this mailbox, and returns its answer or raises `Unanswered`.
+
+        The answer goes to the mailbox named `sender`, so this one must be in a store or come from
+        `Mailboxes`. A second call with the same `id` waits for the same answer.
+        """
+        check_asker(sender, timeout)
+        sent = self.send(text, sender=sender, question=True, **fields)
+        return answer_to(self._question(sent.seq, sender), timeout)
+
+    def wait_for_answer(self, seq: int, timeout: Duration | None = None) -> Entry:
+        """Returns the first answer to this mailbox's message `seq`, or raises `Unanswered`. It takes
+        no other mail. Any process can call it, also after the answer has come."""
+        return answer_to(self._question(seq, None), timeout)
+
+    def reply(self, seq: int, text: str, **fields: Unpack[MessageFields]) -> Sent:
+        """Answers this mailbox's message `seq`: sends `text` to the mailbox of that message's sender.
+
+        `sender` defaults to this mailbox's name. A full mailbox refuses at once.
+        """
+        return self._reply(seq, Message(text, **self._as_sender(fields)))
+
+    def _as_sender(self, fields: MessageFields) -> MessageFields:
+        if fields.get("sender") is None:
+            fields["sender"] = self.name
+        return fields
+
+    def log(self, **filters: Unpack[LogFilter]) -> list[Logged]:
+        """Who sent what, and what became of it, oldest first: all that is pending or in flight, and
+        the last `history` messages that have finished."""
+        return self._log(LogQuery(**filters))
+
+    def follow_log(self, **filters: Unpack[LogFilter]) -> LogFollower:
+        """As `log`, and then each change as it comes."""
+        return LogFollower(self, LogQuery(**filters))
+
+    async def send_async(self, text: str | Message, **fields: Unpack[MessageFields]) -> Sent:
         """As `send`. If cancelled, the message is queued whole or not at all: give it an `id`, and
         a retry is safe."""
-        sent = await offload(self, lambda: self._offer(text, **fields))
+        message = await _compose(text, fields)
+        sent = await offload(self, lambda: self._offer(message))
         return sent if isinstance(sent, Sent) else await wait_on_loop(sent, writes=True)
+
+    async def ask_async(
+        self,
+        text: str,
+        *,
+        sender: str,
+        timeout: Duration | None = None,
+        **fields: Unpack[QuestionFields],
+    ) -> Entry:
+        """As `ask`. If cancelled, a question that was sent stays open, and its answer is ordinary mail
+        for `sender`. Give it an `id`, and a retry waits for that answer."""
+        check_asker(sender, timeout)
+        sent = await self.send_async(text, sender=sender, question=True, **fields)
+        question = await offload(self, lambda: self._question(sent.seq, sender))
+        return await answer_to_async(question, timeout)
+
+    async def wait_for_answer_async(self, seq: int, timeout: Duration | None = None) -> Entry:
+        """As `wait_for_answer`. If cancelled, the answer stays in the asker's mailbox."""
+        question = await offload(self, lambda: self._question(seq, None))
+        return await answer_to_async(question, timeout)
+
+    async def reply_async(self, seq: int, text: str, **fields: Unpack[MessageFields]) -> Sent:
+        """As `reply`. If cancelled, the answer is queued whole or not at all."""
+        answer = await _compose(text, self._as_sender(fields))
+        return await offload(self, lambda: self._reply(seq, answer))
+
+    async def cancel_async(self, seq: int) -> Amended:
+        """As `cancel`. If the task is cancelled, the call still runs to its end."""
+        return await offload(self, lambda: self.cancel(seq))
+
+    async def edit_async(self, seq: int, text: str) -> Amended:
+        """As `edit`. If the task is cancelled, the call still runs to its end."""
+        return await offload(self, lambda: self.edit(seq, text))
+
+    async def user_spoke_async(self) -> None:
+        """As `user_spoke`. If cancelled, the call still runs to its end."""
+        await offload(self, self.user_spoke)
+
+    async def peek_async(self, limit: int | None = None) -> list[Entry]:
+        """As `peek`. It only reads."""
+        return await offload(self, lambda: self.peek(limit))
+
+    async def show_async(self, seq: int) -> Logged:
+        """As `show`. It only reads."""
+        return await offload(self, lambda: self.show(seq))
+
+    async def log_async(self, **filters: Unpack[LogFilter]) -> list[Logged]:
+        """As `log`. It only reads."""
+        return await offload(self, lambda: self.log(**filters))
+
+    async def follow_log_async(self, **filters: Unpack[LogFilter]) -> LogFollower:
+        """As `follow_log`, which reads the log so far."""
+        return await offload(self, lambda: self.follow_log(**filters))
 
     @contextlib.asynccontextmanager
     async def take_async(
@@ -189,6 +302,13 @@ class Mailbox(_native.Mailbox):
     async def claim_wake_async(self) -> bool:
         """As `claim_wake`. It takes nothing, so cancelling it loses nothing."""
         return await offload(self, self.claim_wake)
+
+
+async def _compose(text: str | Message, fields: MessageFields) -> Message:
+    """Files are read off the loop."""
+    if fields.get("attachments"):
+        return await asyncio.to_thread(lambda: Message(text, **fields))
+    return Message(text, **fields)
 
 
 class RunClaim:
@@ -287,6 +407,28 @@ class Mailboxes:
         """As `Mailbox.events`, for all its mailboxes. With a store, for all in the store."""
         return Events(self._registry.events(since))
 
+    def broadcast(
+        self, text: str | Message, *, to: str | Iterable[str] = "*", **fields: Unpack[MessageFields]
+    ) -> dict[str, Sent | Exception]:
+        """Sends to each mailbox whose name matches a pattern in `to`, but not to the sender's own.
+        Returns each one's `Sent`, or the exception that a send to it would have raised.
+
+        `*` stands for any text and `?` for one character. If a pattern matches nobody, it raises
+        `ValueError` and sends nothing. It makes no mailbox and never waits for room.
+        """
+        self._finish_removals()
+        return self._registry.broadcast(to, Message(text, **fields))
+
+    def log(self, **filters: Unpack[LogFilter]) -> list[Logged]:
+        """As `Mailbox.log`, for all its mailboxes. It reads each of them: in a large store, give
+        `last` to bound its memory."""
+        self._finish_removals()
+        return self._registry.log(LogQuery(**filters))
+
+    def follow_log(self, **filters: Unpack[LogFilter]) -> LogFollower:
+        """As `log`, and then each change as it comes."""
+        return LogFollower(self._registry, LogQuery(**filters))
+
     @overload
     def next_claim(self, timeout: None = None) -> RunClaim: ...
     @overload
@@ -316,6 +458,22 @@ class Mailboxes:
     async def events_async(self, since: str | None = None) -> Events:
         """As `events`, which reads the store to learn where "now" is."""
         return await offload(self._registry, lambda: self.events(since))
+
+    async def broadcast_async(
+        self, text: str | Message, *, to: str | Iterable[str] = "*", **fields: Unpack[MessageFields]
+    ) -> dict[str, Sent | Exception]:
+        """As `broadcast`. If cancelled, it is tried for all or for none: give it an `id`, and a retry
+        is safe."""
+        message = await _compose(text, fields)
+        return await offload(self._registry, lambda: self.broadcast(message, to=to))
+
+    async def log_async(self, **filters: Unpack[LogFilter]) -> list[Logged]:
+        """As `log`. It only reads."""
+        return await offload(self._registry, lambda: self.log(**filters))
+
+    async def follow_log_async(self, **filters: Unpack[LogFilter]) -> LogFollower:
+        """As `follow_log`, which reads the log so far."""
+        return await offload(self._registry, lambda: self.follow_log(**filters))
 
     @overload
     async def next_claim_async(self, timeout: None = None) -> RunClaim: ...

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # In a saved message's metadata, it names the batch whose mail the message holds.
 RECEIPT_KEY = "drift_guard_receipt"
 # The renderer escapes this in a message's text, so its last occurrence starts the block.
-_HEADING = re.compile(r"\n?(?:<system-reminder>\n)?\[drift-guard site=")
+HEADING = re.compile(r"\n?(?:<system-reminder>\n)?\[drift-guard site=")
 _WORD, _MANY_WORDS = r"\S+", 5
 
 
@@ -39,8 +39,12 @@ class Marker:
         name = "".join(chr(ord("a") + byte % 26) for byte in digest[:10])
         return [cls(name + letter) for letter in "ab"]
 
+    @property
+    def start(self) -> str:
+        return f"[mail {self.name}]"
+
     def around(self, text: str) -> str:
-        return f"[mail {self.name}]\n{text}\n[/mail {self.name}]"
+        return f"{self.start}\n{text}\n[/mail {self.name}]"
 
     def is_in(self, text: str) -> bool:
         return f"mail {self.name}]" in text
@@ -119,5 +123,5 @@ def track(receipt: str, blocks: Iterable[Block]) -> list[TrackedBlock]:
 
 def split_at_block(text: str) -> tuple[str, str]:
     """What stands before a block that has no markers, and the block, which ends the text."""
-    start = max((found.start() for found in _HEADING.finditer(text)), default=len(text))
+    start = max((found.start() for found in HEADING.finditer(text)), default=len(text))
     return text[:start], text[start:].lstrip("\n")

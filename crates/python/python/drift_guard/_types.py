@@ -1,7 +1,11 @@
 """The words and settings that calls accept."""
 
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from os import PathLike
 from typing import Literal, TypedDict
+
+from drift_guard._native import Attachment
 
 Kind = Literal["peer", "user", "system"]
 BlockSite = Literal["tool_result_appendix", "pending_user", "system_reminder"]
@@ -16,12 +20,17 @@ Fate = Literal[
     "expired",
     "returned",
     "undeliverable",
+    "cancelled",
 ]
 StoreErrorKind = Literal["down", "busy", "damaged", "maybe_saved", "other"]
 # What a request ends with.
 At = Literal["prompt", "tools", "no_result", "answer"]
 # Seconds, or text such as "30s".
 Duration = float | timedelta | str
+# A datetime, or seconds since 1970. A timedelta, or text such as "10m", is that long ago.
+Moment = datetime | float | timedelta | str
+# A string is a path.
+Attachable = Attachment | str | PathLike[str]
 
 
 class Settings(TypedDict, total=False):
@@ -41,14 +50,32 @@ class Settings(TypedDict, total=False):
     history: int
     log_bytes: int | str
     forget_after: Duration
+    attachment_bytes: int | str
+    max_hops: int
 
 
-class MessageFields(TypedDict, total=False):
-    """All of a message but its text."""
+class QuestionFields(TypedDict, total=False):
+    """All of a question but its text and its sender."""
 
-    sender: str | None
     kind: Kind | None
     id: str | int | None
     key: str | int | None
     urgent: bool
     ttl: Duration | None
+    attachments: Iterable[Attachable] | Attachable | None
+
+
+class MessageFields(QuestionFields, total=False):
+    """All of a message but its text."""
+
+    sender: str | None
+    question: bool
+
+
+class LogFilter(TypedDict, total=False):
+    """Which messages of a log are wanted. `since` and `until` are about when they were sent."""
+
+    sender: str | Iterable[str] | None
+    since: Moment | None
+    until: Moment | None
+    last: int | None

@@ -8,7 +8,7 @@ may be one that has no AutoGen client: it gets the mail with each new message, a
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from contextvars import ContextVar
-from typing import Any, Literal
+from typing import Any
 
 from autogen_agentchat.utils import remove_images
 from autogen_core.model_context import (
@@ -19,19 +19,26 @@ from autogen_core.model_context import (
 from autogen_core.models import (
     AssistantMessage,
     ChatCompletionClient,
-    FunctionExecutionResultMessage,
     LLMMessage,
     SystemMessage,
     UserMessage,
 )
 
 from drift_guard import Block, Delivery, Mailbox
+from drift_guard._history.autogen import (
+    SOURCE,
+    moment,
+    new_texts,
+    placed,
+    split_mail,
+    with_images,
+    without_images,
+)
 from drift_guard._intercept import Call, intercept
 from drift_guard._tracked import track
 
-__all__ = ["DriftGuardContext"]
+__all__ = ["DriftGuardContext", "split_mail"]
 
-_SOURCE = "drift_guard"
 _MESSAGES = 1, "messages"
 # The context that this task has just read, and the messages that it got.
 _read: ContextVar["tuple[DriftGuardContext, list[LLMMessage]] | None"] = ContextVar(
@@ -97,8 +104,8 @@ class DriftGuardContext(ChatCompletionContext):
 
     async def _with_mail(self, messages: list[LLMMessage]) -> list[LLMMessage]:
         """`messages`, which the context has just given, with new mail."""
-        moment = _moment(messages)
-        blocks = await self._delivery.take_async(at=moment) if moment else []
+        at = moment(messages)
+        blocks = await self._delivery.take_async(at=at) if at else []
         if not blocks:
             return messages
         # Mail that joins a message would pass by a context that rewrites the user's as they come.
@@ -106,17 +113,17 @@ class DriftGuardContext(ChatCompletionContext):
         await self._store(self._delivery.blocks)
         # The context may bound its messages, or rewrite them.
         messages = await self._context.get_messages()
-        if missing := self._delivery.sent(_new_texts(messages)):
+        if missing := self._delivery.sent(new_texts(messages)):
             await self._report_rewrites(missing)
-            messages = _placed(messages, self._delivery.sent(_new_texts(messages)))
-            self._delivery.sent(_new_texts(messages))
-        return messages
+            messages = placed(messages, self._delivery.sent(new_texts(messages)))
+            self._delivery.sent(new_texts(messages))
+        return with_images(messages, blocks)
 
     async def _store(self, blocks: Sequence[Block]) -> None:
         """A context can edit a message, or take one back, only through its state."""
         state = self._without_mail = await self._context.save_state()
         old = ChatCompletionContextState.model_validate(state).messages
-        new = _placed(old, blocks)
+        new = with_images(placed(old, blocks), blocks)
         if new[: len(old)] != old:
             edited = ChatCompletionContextState(messages=new[: len(old)])
             await self._context.load_state({**state, **edited.model_dump()})
@@ -127,8 +134,8 @@ class DriftGuardContext(ChatCompletionContext):
         """Tells a redaction from a cut, by what the context makes of each block on its own."""
         state = await self._context.save_state() if blocks else {}
         for block in track(self._delivery.receipt or "", blocks):
-            await self._context.add_message(UserMessage(content=block.marked, source=_SOURCE))
-            texts = _new_texts(await self._context.get_messages())
+            await self._context.add_message(UserMessage(content=block.marked, source=SOURCE))
+            texts = new_texts(await self._context.get_messages())
             self._delivery.rewritten(block.text, block.as_in(texts).text)
             await self._context.load_state(state)
 
@@ -161,7 +168,7 @@ async def _create(call: Call) -> Any:
         return await call.proceed()
     context, before, messages, after = found
     try:
-        messages = _readable(call, await context._request_from(messages))
+        messages = _for_the_client(call, await context._request_from(messages))
         result = await call.proceed_with(*_MESSAGES, [*before, *messages, *after])
     except BaseException as error:
         await context._failed(error)
@@ -184,7 +191,7 @@ async def _stream(
 ) -> AsyncGenerator[Any, None]:
     answered = False
     try:
-        messages = _readable(call, await context._request_from(messages))
+        messages = _for_the_client(call, await context._request_from(messages))
         async with aclosing(call.proceed_with(*_MESSAGES, [*before, *messages, *after])) as chunks:
             async for chunk in chunks:
                 if chunk and not answered:
@@ -224,63 +231,7 @@ def _readable(call: Call, messages: list[LLMMessage]) -> list[LLMMessage]:
     return messages if call.args[0].model_info["vision"] else remove_images(messages)
 
 
-def _last(messages: Sequence[LLMMessage]) -> int | None:
-    """A memory adds its system messages after the prompt."""
-    turns = (i for i in reversed(range(len(messages))) if messages[i].type != "SystemMessage")
-    return next(turns, None)
-
-
-def _moment(messages: Sequence[LLMMessage]) -> Literal["tools", "prompt", "answer"] | None:
-    index = _last(messages)
-    match None if index is None else messages[index]:
-        case FunctionExecutionResultMessage():
-            return "tools"
-        case UserMessage():
-            return "prompt"
-        case AssistantMessage(content=list()):
-            return None
-        case _:
-            return "answer"
-
-
-def _placed(messages: Sequence[LLMMessage], blocks: Sequence[Block]) -> list[LLMMessage]:
-    placed = list(messages)
-    for block in blocks:
-        index = _last(placed)
-        if index is not None and (joined := _joined(placed[index], block)):
-            placed[index] = joined
-        else:
-            placed.append(UserMessage(content=block.text, source=_SOURCE))
-    return placed
-
-
-def _joined(message: LLMMessage, block: Block) -> LLMMessage | None:
-    content: object
-    match message:
-        case UserMessage(content=str() as text):
-            content = block.append_to(text)
-        case UserMessage(content=parts):
-            content = [*parts, block.text]
-        case FunctionExecutionResultMessage(content=[*others, last]) if (
-            block.site == "tool_result_appendix"
-        ):
-            content = [*others, last.model_copy(update={"content": block.append_to(last.content)})]
-        case _:
-            return None
-    return message.model_copy(update={"content": content})
-
-
-def _new_texts(messages: Sequence[LLMMessage]) -> list[str]:
-    """The texts that follow the model's last turn."""
-    texts: list[str] = []
-    for message in messages:
-        match message:
-            case AssistantMessage():
-                texts = []
-            case FunctionExecutionResultMessage(content=results):
-                texts += [result.content for result in results]
-            case UserMessage(content=str() as text):
-                texts.append(text)
-            case UserMessage(content=parts):
-                texts += [part for part in parts if isinstance(part, str)]
-    return texts
+def _for_the_client(call: Call, messages: list[LLMMessage]) -> list[LLMMessage]:
+    """A model without vision gets no placeholder for an attached image: its block says more."""
+    has_vision = call.args[0].model_info["vision"]
+    return messages if has_vision else remove_images(without_images(messages))

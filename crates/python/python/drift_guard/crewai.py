@@ -19,16 +19,19 @@ from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
 from crewai.hooks.llm_hooks import model_call_hooks_already_dispatched
 from crewai.llms.base_llm import EmptyLLMResponseError
 
-from drift_guard import Block, Delivery, Mailbox, _guards
+from drift_guard import Block, Delivery, Mailbox, _guards, _images
+from drift_guard._history.logged import split_mail
 from drift_guard._intercept import Call, intercept
 from drift_guard._tracked import TrackedBlock
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["DriftGuardHooks"]
+__all__ = ["DriftGuardHooks", "split_mail"]
 
 _MESSAGES = 1, "messages"
+# CrewAI's own clients for these do not translate an image in the shape of OpenAI Chat.
+_PROVIDERS_WITH_OTHER_PARTS = ("gemini", "google", "bedrock", "aws")
 
 
 @dataclass
@@ -127,13 +130,7 @@ class DriftGuardHooks:
             self._task, self._corrections = attempt, []
             self._delivery.begin_run()
         for block in self._corrections:
-            if isinstance(prompt["content"], str):
-                prompt["content"] = block.append_to(prompt["content"])
-            else:
-                prompt["content"] = [
-                    *(prompt["content"] or []),
-                    {"type": "text", "text": block.text},
-                ]
+            prompt["content"] = _with_block(prompt["content"], block)
 
     def _end_blocked_step(self) -> None:
         """A step whose model call never came was blocked by another hook."""
@@ -157,6 +154,7 @@ class DriftGuardHooks:
             request = list(step.transcript)
             if step.passed_the_hooks:
                 request = self._delivery.check(request)
+            request = _readable(request, call.args[0])
             answer = call.proceed_with(*_MESSAGES, list(request))
             if answer:
                 step.transcript[:] = request
@@ -170,6 +168,35 @@ class DriftGuardHooks:
             raise
         finally:
             self._step = None
+
+
+def _with_block(content: str | list[Any] | None, block: Block) -> str | list[Any]:
+    images = _images.chat_parts(block.images)
+    if not isinstance(content, str):
+        return [*(content or []), {"type": "text", "text": block.text}, *images]
+    text = block.append_to(content)
+    return [{"type": "text", "text": text}, *images] if images else text
+
+
+def _readable(messages: list[Any], llm: Any) -> list[Any]:
+    """With the mail's images as this model's client takes them, or without them."""
+    if not any(map(_images.has_images, messages)):
+        return messages
+    has_other_parts = not llm.is_litellm and llm.provider in _PROVIDERS_WITH_OTHER_PARTS
+    if has_other_parts or not llm.supports_multimodal():
+        return _images.text_only(messages)
+    if getattr(llm, "api", None) != "responses":
+        return messages
+    return [
+        {**it, "content": list(map(_responses_part, it["content"]))} if _images.has_images(it) else it
+        for it in messages
+    ]
+
+
+def _responses_part(part: dict[str, Any]) -> dict[str, Any]:
+    if part.get("type") == "image_url":
+        return {"type": "input_image", "image_url": part["image_url"]["url"]}
+    return {**part, "type": "input_text"} if part.get("type") == "text" else part
 
 
 def _moment(context: LLMCallHookContext) -> Literal["tools", "prompt", "no_result"]:

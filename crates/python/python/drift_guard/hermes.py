@@ -20,7 +20,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from drift_guard import Delivery, _guards
+from drift_guard import Delivery, _guards, _images
 from drift_guard._history.hermes import keep_in_history, tell_the_summariser
 from drift_guard._tracked import TrackedBlock
 
@@ -124,7 +124,8 @@ class _Plugin:
             return next_call(request)
         format, key = _API_MODES[api_mode]
         if _is_review():
-            return next_call({**request, key: delivery.restore(request[key], format=format)})
+            messages = delivery.restore(request[key], format=format)
+            return next_call({**request, key: _readable(messages, context)})
         try:
             messages = delivery.before(request[key], format=format)
             if delivery.blocks:
@@ -147,7 +148,7 @@ def _send(
     next_call: Callable[[_Request], Any],
     session_id: str,
     api_mode: str,
-    **_: Any,
+    **context: Any,
 ) -> Any:
     from agent.transports import get_transport
 
@@ -158,7 +159,7 @@ def _send(
     has_mail = _guards.take_back(delivery, step.shown, messages) and step.shown
     messages = (delivery.check if has_mail else delivery.restore)(messages, format=step.format)
     try:
-        response = next_call({**request, step.key: messages})
+        response = next_call({**request, step.key: _readable(messages, context)})
     except BaseException as error:
         # Hermes wraps the provider's error while it passes the middleware.
         delivery.failed(getattr(error, "original", error))
@@ -172,6 +173,17 @@ def _send(
     if any(block.from_user for block in blocks) and (newest := _newest.get()):
         keep_in_history(blocks, newest, session_id)
     return response
+
+
+def _readable(messages: list[Any], context: dict[str, Any]) -> list[Any]:
+    """The mail's images go only to a model that Hermes would show the user's own."""
+    if not any(map(_images.has_images, messages)):
+        return messages
+    from agent.image_routing import decide_image_input_mode
+    from hermes_cli.config import load_config
+
+    mode = decide_image_input_mode(context["provider"], context["model"], load_config())
+    return messages if mode == "native" else _images.text_only(messages)
 
 
 def _show_to_request_middleware(

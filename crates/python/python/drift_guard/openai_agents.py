@@ -24,12 +24,13 @@ from agents import (
 )
 from agents.run import CallModelData, ModelInputData
 
-from drift_guard import Delivery, Mailbox, _guards
+from drift_guard import Delivery, Mailbox, _guards, _images
 from drift_guard._asyncio import offload
+from drift_guard._history.logged import split_mail
 from drift_guard._history.openai_agents import History, as_items
 from drift_guard._intercept import Call, intercept
 
-__all__ = ["DriftGuardRun"]
+__all__ = ["DriftGuardRun", "split_mail"]
 
 _INPUT = 2, "input"
 
@@ -53,7 +54,7 @@ class DriftGuardRun:
 
     Mail goes to `agents` and to those that they hand off to, never to an agent that runs as a
     tool. `run_config` is a config of your own to start from. If one mailbox serves several
-    conversations, name each with `conversation`.
+    conversations, name each with `conversation`. Turn `images` off for a model that takes none.
     """
 
     def __init__(
@@ -63,12 +64,18 @@ class DriftGuardRun:
         *agents: Agent[Any],
         run_config: RunConfig | None = None,
         conversation: str = "",
+        images: bool = True,
     ) -> None:
-        self._mailbox = mailbox
+        self._mailbox, self._images = mailbox, images
         self._readers = _with_handoffs([agent, *agents])
         self._config = run_config or RunConfig()
         self._delivery = Delivery(
-            mailbox, f"openai-agents:{conversation}", put_back=True, format="openai-responses"
+            mailbox,
+            f"openai-agents:{conversation}",
+            put_back=True,
+            format="openai-responses",
+            # For a Chat Completions model, the SDK drops the images in a tool's result.
+            _images_beside_results=True,
         )
         self._first_agent, self._history = agent, History(None)
         intercept(Runner, "run", _run)
@@ -113,6 +120,10 @@ class DriftGuardRun:
             return data.model_data
         filtered = own_filter(data)
         return await filtered if inspect.isawaitable(filtered) else filtered
+
+    async def _request(self, step: _Step, items: list[Any]) -> list[Any]:
+        request = await self._with_mail(step, items)
+        return request if self._images else _images.text_only(request)
 
     async def _with_mail(self, step: _Step, items: list[Any]) -> list[Any]:
         delivery = self._delivery
@@ -198,7 +209,7 @@ async def _get_response(call: Call) -> Any:
         return await call.proceed()
     step.calling, run = True, step.run
     try:
-        request = await run._with_mail(step, call.argument(*_INPUT))
+        request = await run._request(step, call.argument(*_INPUT))
         response = await call.proceed_with(*_INPUT, request)
     except BaseException as error:
         run._failed(step, error)
@@ -219,7 +230,7 @@ def _stream_response(call: Call) -> Any:
 async def _stream(step: _Step, call: Call) -> AsyncIterator[Any]:
     step.calling, run, began, events = True, step.run, False, None
     try:
-        events = call.proceed_with(*_INPUT, await run._with_mail(step, call.argument(*_INPUT)))
+        events = call.proceed_with(*_INPUT, await run._request(step, call.argument(*_INPUT)))
         async for event in events:
             whole = event.type == "response.completed"
             began |= event.type.startswith("response.output_")

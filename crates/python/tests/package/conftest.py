@@ -4,13 +4,24 @@ import subprocess
 import sys
 
 import pytest
-from drift_guard import Mailbox
+from drift_guard import Mailbox, Mailboxes
 
 
 @pytest.fixture
 def open_box(store):
     """Opens a mailbox, on the store that the test is parametrized with."""
     return lambda **settings: Mailbox(store and "coder", store=store, **settings)
+
+
+@pytest.fixture
+def open_boxes(store):
+    """As `open_box`, for `Mailboxes`."""
+    return lambda **settings: Mailboxes(store=store, **settings)
+
+
+@pytest.fixture
+def boxes(open_boxes):
+    return open_boxes()
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ enum Command {
     // Each of the others is answered with `{"done"}`.
     Order(Order),
     Refuse(String),
+    RefuseImages,
     /// Asks for the log, without the requests before this one.
     Log(usize),
 }
@@ -90,6 +91,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
             Command::Refuse(text) => {
                 model.refuse(&text);
+                say(&json!({"done": null}));
+            }
+            Command::RefuseImages => {
+                model.refuse_images();
                 say(&json!({"done": null}));
             }
             Command::Log(known) => say(&json!({"done": model.read_log(|it| describe(it, known))})),

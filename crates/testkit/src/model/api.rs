@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::validate;
+use super::{images, validate};
 
 /// One of the model APIs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -39,6 +39,15 @@ impl Api {
             .find(|api| path.ends_with(api.path()))
     }
 
+    /// The request's key for its transcript.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Chat | Self::Anthropic => "messages",
+            Self::Responses => "input",
+            Self::Gemini => "contents",
+        }
+    }
+
     /// Why the real API would refuse this request's transcript, if it would.
     pub fn validate(self, request: &Value) -> Result<(), String> {
         match self {
@@ -46,6 +55,7 @@ impl Api {
             Self::Responses => validate::responses(request),
             Self::Anthropic => validate::anthropic(request),
             Self::Gemini => validate::gemini(request),
-        }
+        }?;
+        images::check(self, &images::read(self, request))
     }
 }

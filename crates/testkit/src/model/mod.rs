@@ -4,6 +4,7 @@ mod answers;
 mod api;
 mod errors;
 mod http;
+mod images;
 mod order;
 mod reply;
 mod request;
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 
 pub use api::Api;
 use http::{Connection, Incoming};
+pub use images::{Image, PNG};
 pub use order::Order;
 pub use reply::{ApiError, Call, Fault, Moment, Reply, Turn};
 pub use request::{Exchange, Outcome, Request};
@@ -41,6 +43,7 @@ struct State {
     log: Vec<Exchange>,
     order: Order,
     refused: Vec<String>,
+    refuses_images: bool,
     /// What each `previous_response_id` stands for.
     stored: HashMap<String, Transcript>,
     stopped: bool,
@@ -96,6 +99,11 @@ impl Model {
     /// From now on, answers 400 to any request that holds `text`, as a provider's filter does.
     pub fn refuse(&self, text: &str) {
         self.shared.state().refused.push(text.into());
+    }
+
+    /// From now on, answers 400 to any request with an image, as a model that reads only text does.
+    pub fn refuse_images(&self) {
+        self.shared.state().refuses_images = true;
     }
 
     /// Reads the log: every request so far, in order of arrival.
@@ -166,6 +174,7 @@ impl State {
         let mut transcript = earlier.clone().unwrap_or_default();
         transcript.extend(transcript::read(api, &body));
         let verdict = earlier.and(api.validate(&body)).and(self.order.check(&transcript));
+        let images = images::read(api, &body);
         let request = Request {
             number: self.log.len(),
             api,
@@ -173,11 +182,15 @@ impl State {
             headers: incoming.headers,
             body,
             messages: transcript.concat(),
+            images,
         };
         let (outcome, reason) = match verdict {
             Err(reason) => (Outcome::Invalid, Some(reason)),
             Ok(()) if self.refused.iter().any(|text| request.holds(text)) => {
                 (Outcome::Refused, Some("the content filter refused this request".into()))
+            }
+            Ok(()) if self.refuses_images && !request.images.is_empty() => {
+                (Outcome::Refused, Some("this model does not support image input".into()))
             }
             Ok(()) => (Outcome::Open, None),
         };

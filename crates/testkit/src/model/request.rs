@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::api::Api;
+use super::images::Image;
 use super::reply::ApiError;
 use super::transcript::strings;
 
@@ -24,6 +25,8 @@ pub struct Request {
     pub body: Value,
     /// Its transcript as Chat messages, with what `previous_response_id` stands for.
     pub messages: Vec<Value>,
+    /// The images in its body, in order.
+    pub images: Vec<Image>,
 }
 
 impl Request {

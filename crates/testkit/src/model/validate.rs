@@ -22,6 +22,11 @@ fn is_content(value: &Value, types: &[&str]) -> bool {
     let is_part = |part: &Value| {
         types.iter().any(|kind| part["type"] == *kind)
             && (part["type"] != types[0] || part["text"].is_string())
+            && (part["type"] != "image_url" || part["image_url"]["url"].is_string())
+            && (part["type"] != "image" || part["source"]["type"].is_string())
+            && (part["type"] != "input_image"
+                || part["image_url"].is_string()
+                || part["file_id"].is_string())
     };
     value.is_string() || value.as_array().is_some_and(|parts| parts.iter().all(is_part))
 }
@@ -99,7 +104,9 @@ pub(super) fn anthropic(request: &Value) -> Verdict {
         for result in leading.clone() {
             close(&mut open, &result["tool_use_id"], at)?;
             let inner = result.get("content");
-            let valid = inner.is_none_or(|it| is_content(it, &["text", "image", "document"]));
+            let failed = result["is_error"] == true;
+            let types: &[&str] = if failed { &["text"] } else { &["text", "image", "document"] };
+            let valid = inner.is_none_or(|it| is_content(it, types));
             require(valid, at, "invalid tool_result content")?;
         }
         require(
@@ -212,6 +219,38 @@ mod tests {
         ];
         let valid = json!([call, user(json!([result, text("hi")]))]);
         assert_refuses(Api::Anthropic, "messages", valid, &broken);
+    }
+
+    #[test]
+    fn an_image_stands_only_where_its_api_takes_one() {
+        let url = "data:image/png;base64,iVBORw==";
+        let say = |role, part: &Value| json!({"role": role, "content": [part]});
+        let image = |url| json!({"type": "image_url", "image_url": {"url": url}});
+        let calls = json!({"role": "assistant", "tool_calls": [{"id": "a"}]});
+        let result = json!({"role": "tool", "tool_call_id": "a", "content": [image(url)]});
+        let broken = [
+            (json!([calls, result]), "invalid content"),
+            (json!([say("system", &image(url))]), "invalid content"),
+            (json!([say("user", &json!({"type": "image_url", "image_url": url}))]), "invalid"),
+            (json!([say("user", &image("data:image/jpeg;base64,iVBORw=="))]), "no image/jpeg"),
+        ];
+        assert_refuses(Api::Chat, "messages", json!([say("user", &image(url))]), &broken);
+
+        let image = json!({"type": "input_image", "image_url": url});
+        let broken = [(json!([say("developer", &image)]), "takes no image")];
+        assert_refuses(Api::Responses, "input", json!([say("user", &image)]), &broken);
+
+        let source = json!({"type": "base64", "media_type": "image/png", "data": "iVBORw=="});
+        let step = |failed| {
+            let content = json!([{"type": "image", "source": source}]);
+            let result = json!({"type": "tool_result", "tool_use_id": "a", "is_error": failed, "content": content});
+            json!([say("assistant", &json!({"type": "tool_use", "id": "a"})), say("user", &result)])
+        };
+        assert_refuses(Api::Anthropic, "messages", step(false), &[(step(true), "invalid")]);
+
+        let turn = |kind, data| json!([{"role": "user", "parts": [{"inlineData": {"mimeType": kind, "data": data}}]}]);
+        let broken = [(turn("image/gif", "R0lGOA=="), "no image/gif")];
+        assert_refuses(Api::Gemini, "contents", turn("image/png", "iVBORw=="), &broken);
     }
 
     #[test]

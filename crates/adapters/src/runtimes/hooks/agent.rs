@@ -1,7 +1,7 @@
 //! What one coding agent's hooks differ in from another's.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use drift_guard_core::Site;
@@ -27,6 +27,11 @@ pub struct CodingAgent {
     pub(super) project_variable: Option<&'static str>,
     /// The tool that runs a subagent, if nothing else tells a subagent's events from its parent's.
     pub(super) subagent_tool: Option<&'static str>,
+    /// How to follow its subagents, if their events name them.
+    pub(super) subagents: Option<Subagents>,
+    /// How far above its transcript the directory is that its tools read without asking the user.
+    /// `None` if they read any.
+    pub(super) readable_ancestor: Option<usize>,
     /// Whether a block that answers an event after tools can reach the model whole.
     pub(super) survives: fn(event: &Value, block: &str) -> bool,
     /// The large field that `survives` reads, and a small value that it takes for the same.
@@ -47,7 +52,22 @@ pub(super) struct EventNames {
     pub(super) stop: &'static str,
 }
 
+/// What an agent's transcripts tell of its subagents.
+#[derive(Debug)]
+pub(super) struct Subagents {
+    /// A subagent's transcript, given the one that an event names.
+    pub(super) transcript: fn(named: &Path, id: &str) -> Option<PathBuf>,
+    /// Whether a subagent has ended, if this is the last of its records that says either way.
+    pub(super) has_ended: fn(record: Json<'_>) -> Option<bool>,
+}
+
 impl CodingAgent {
+    /// Whether each of its running subagents has an address.
+    #[doc(hidden)]
+    pub fn names_subagents(&self) -> bool {
+        self.subagents.is_some()
+    }
+
     /// The project of the agent that started this process, if it says so in a variable.
     #[doc(hidden)]
     pub fn project_from_environment(&self) -> Option<PathBuf> {

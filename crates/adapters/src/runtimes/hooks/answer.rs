@@ -1,12 +1,16 @@
 //! One run of a hook, as moments of the life cycle: it settles the block of an earlier event, and
 //! then takes the mail for this one.
 
+use std::sync::Arc;
+
 use drift_guard_core::{Mailbox, TakeOptions};
 use serde_json::Value;
 
 use super::event::Event;
 use super::evidence::{Handover, Verdict};
+use super::images::ImageFiles;
 use super::moment::Moment;
+use super::notes::Notes;
 use super::protocol::text_of;
 use crate::{At, Boundary, BoundaryHook, Delivery, Error, Failure, Outcome, Result};
 
@@ -15,6 +19,8 @@ use crate::{At, Boundary, BoundaryHook, Delivery, Error, Failure, Outcome, Resul
 pub struct Answer {
     /// What to write to stdout.
     pub output: Value,
+    /// Why an image is not at the path that the block gives. The block has another way to get it.
+    pub unsaved_image: Option<String>,
     delivery: Delivery,
     /// `None` for an event of no session, after which no other will come.
     handover: Option<Handover>,
@@ -48,17 +54,27 @@ enum Earlier {
 
 impl Event {
     /// Tells the mailbox what this event shows, and takes the mail that can go with it.
-    pub fn answer(&self, mailbox: &Mailbox) -> Result<Option<Answer>> {
-        // The commonest event by far, and each look at a store may be a round trip.
-        if self.moment == Moment::AfterTools && mailbox.is_idle(&TakeOptions::new())? {
-            return Ok(None);
-        }
-        if self.moment == Moment::Prompt && !self.is_wake_as_prompt() {
-            mailbox.reset_wakes()?;
+    ///
+    /// `command` is how the agent's shell runs drift-guard on this mailbox's store.
+    pub fn answer(
+        &self,
+        mailbox: &Mailbox,
+        command: impl FnOnce() -> Option<String>,
+    ) -> Result<Option<Answer>> {
+        // This look also tells the mailbox the agent's cap.
+        let options = self.agent.options(Boundary::AfterTools, TakeOptions::new());
+        match self.moment {
+            // The commonest event by far, and each look at a store may be a round trip.
+            Moment::AfterTools if mailbox.is_idle(&options)? => return Ok(None),
+            Moment::Start { .. } => _ = mailbox.is_idle(&options)?,
+            Moment::Prompt if !self.is_wake_as_prompt() => mailbox.reset_wakes()?,
+            Moment::End => ImageFiles::of(self, mailbox).iter().for_each(ImageFiles::remove_old),
+            _ => {}
         }
         let answer = match self.settle(mailbox)? {
+            Earlier::Open if self.is_users_prompt() => mailbox.user_spoke().map(|()| None)?,
             Earlier::Open => None,
-            earlier => self.take(mailbox, earlier)?,
+            earlier => self.take(mailbox, earlier, command())?,
         };
         if answer.is_none() {
             mailbox.flush()?;
@@ -96,24 +112,34 @@ impl Event {
         })
     }
 
-    fn take(&self, mailbox: &Mailbox, earlier: Earlier) -> Result<Option<Answer>> {
+    fn take(
+        &self,
+        mailbox: &Mailbox,
+        earlier: Earlier,
+        command: Option<String>,
+    ) -> Result<Option<Answer>> {
         // Codex compacts between a hook and its request, and takes text again here.
         let lost_to_compaction = earlier == Earlier::Returned && self.starts_from("compact");
         let boundary = if lost_to_compaction {
             Boundary::Prompt
         } else {
-            self.agent.boundary(&self.fields)?
+            self.agent.boundary_at(self.moment, &self.fields)
         };
         // A hook has nobody to return mail to, and may run twice for one stop.
         let options = TakeOptions::new().without_return().keeping_wake_count();
-        let options = self.agent.options(boundary, options);
+        let images = ImageFiles::of(self, mailbox);
+        let notes = Notes {
+            command,
+            has_tools: self.subagent().is_none(),
+            images: images.clone(),
+            boundary_bytes: mailbox.status()?.policy.boundary_bytes,
+        };
+        let options = self.agent.options(boundary, options).renderer(Arc::new(notes));
         let mut delivery = Delivery::new(mailbox.clone()).options(options).deferring();
         let outcome = match boundary {
             Boundary::AfterTools => delivery.take(At::Tools)?,
-            Boundary::Prompt if lost_to_compaction || self.is_wake_as_prompt() => {
-                delivery.take(At::NoResult)?
-            }
-            Boundary::Prompt => delivery.take(At::Prompt)?,
+            Boundary::Prompt if self.is_users_prompt() => delivery.take(At::Prompt)?,
+            Boundary::Prompt => delivery.take(At::NoResult)?,
             // A wake that is never answered is never counted, so it must not be tried again.
             Boundary::End if earlier == Earlier::Settled => delivery.end()?,
             _ => {
@@ -135,6 +161,20 @@ impl Event {
             return Ok(None);
         };
         let handover = self.session().map(|_| Handover::at(self));
-        Ok(Some(Answer { output, delivery, handover }))
+        let unsaved_image = images.and_then(|files| files.save(&blocks).err());
+        Ok(Some(Answer { output, unsaved_image, delivery, handover }))
     }
+}
+
+/// Settles the last block of a subagent that has ended, and so will send no more events.
+pub fn settle_after_end(mailbox: &Mailbox) -> Result<()> {
+    let mut delivery = Delivery::new(mailbox.clone()).deferring();
+    let Some(note) = delivery.unpark()? else { return Ok(()) };
+    let block = text_of(delivery.blocks());
+    if serde_json::from_str::<Handover>(&note).is_ok_and(|it| it.was_answered(&block)) {
+        delivery.answered();
+    } else {
+        delivery.failed(Failure::InDoubt);
+    }
+    Ok(mailbox.flush()?)
 }

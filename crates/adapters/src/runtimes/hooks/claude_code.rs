@@ -1,11 +1,12 @@
 //! Claude Code.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use drift_guard_core::Site;
 use serde_json::{Value, json};
 
-use super::agent::{CodingAgent, EventNames};
+use super::agent::{CodingAgent, EventNames, Subagents};
 use super::transcript::{Progress, ProviderError, Records, Trace, holds};
 use crate::json::{Document, Json};
 
@@ -20,6 +21,8 @@ pub static CLAUDE_CODE: CodingAgent = CodingAgent {
     wakes_by_blocking: false,
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     subagent_tool: None,
+    subagents: Some(Subagents { transcript: subagent_transcript, has_ended }),
+    readable_ancestor: Some(1),
     survives,
     outline: Some(("tool_calls", outline)),
     trace,
@@ -38,6 +41,20 @@ fn survives(event: &Value, _: &str) -> bool {
 fn outline(calls: Json<'_>) -> Value {
     let answer = calls.elements().find(|call| call.get("tool_name") == ANSWER_TOOL);
     answer.map(|_| json!({"tool_name": ANSWER_TOOL})).into_iter().collect()
+}
+
+/// A subagent's events name its parent's transcript.
+fn subagent_transcript(parents: &Path, id: &str) -> Option<PathBuf> {
+    Some(parents.with_extension("").join("subagents").join(format!("agent-{id}.jsonl")))
+}
+
+fn has_ended(record: Json<'_>) -> Option<bool> {
+    let message = record.member("message")?;
+    let text = message.pointer("/content/0/text").and_then(Json::as_str).unwrap_or_default();
+    Some(match record.get("type") == "assistant" {
+        true => message.get("stop_reason") == "end_turn" || message.get("model") == "<synthetic>",
+        false => text.starts_with("[Request interrupted by user"),
+    })
 }
 
 /// The records form a tree, and a request holds those on the way from the root to its answer. An

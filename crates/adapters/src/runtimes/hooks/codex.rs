@@ -1,10 +1,12 @@
 //! Codex.
 
 use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use drift_guard_core::Site;
 
-use super::agent::{CodingAgent, EventNames};
+use super::agent::{CodingAgent, EventNames, Subagents};
 use super::transcript::{Progress, ProviderError, Records, Trace, escape_brackets, holds};
 use crate::json::{Document, Json, Text};
 
@@ -17,12 +19,40 @@ pub static CODEX: CodingAgent = CodingAgent {
     wakes_by_blocking: true,
     project_variable: None,
     subagent_tool: None,
+    subagents: Some(Subagents { transcript: subagent_transcript, has_ended }),
+    readable_ancestor: None,
     survives: |_, _| true,
     outline: None,
     trace,
     writes_transcript_late: false,
     reported_error: |_, _| None,
 };
+
+/// A transcript is `YEAR/MONTH/DAY/rollout-TIME-ID.jsonl`. A subagent's is looked for on the day of
+/// the one that the event names, and on the latest.
+fn subagent_transcript(named: &Path, id: &str) -> Option<PathBuf> {
+    let ending = format!("-{id}.jsonl");
+    let is_it = |path: &PathBuf| path.to_string_lossy().ends_with(&ending);
+    let within = |directory: &Path| {
+        fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+    };
+    let on_the_latest_day = || {
+        let latest = |above: PathBuf, _| within(&above).filter(|path| path.is_dir()).max();
+        within(&(0..3).try_fold(named.ancestors().nth(4)?.to_owned(), latest)?).find(is_it)
+    };
+    Some(named.to_owned())
+        .filter(is_it)
+        .or_else(|| within(named.parent()?).find(is_it))
+        .or_else(on_the_latest_day)
+}
+
+fn has_ended(record: Json<'_>) -> Option<bool> {
+    match &*record.get("payload").get("type").as_str()? {
+        "task_complete" | "turn_aborted" => Some(true),
+        "task_started" => Some(false),
+        _ => None,
+    }
+}
 
 /// Codex numbers the items of its history, and notes with each item of the model's how far its
 /// request went. Order alone proves nothing: a call starts while its answer is still streaming.

@@ -29,6 +29,7 @@ const FIELDS: &[&str] = &[
     "prompt_response",
     "last_assistant_message",
     "stop_hook_active",
+    "background_tasks",
 ];
 /// Each of the agents' events has one of these, which helps to tell it from the next.
 const IDS: &[&str] = &["prompt_id", "turn_id", "tool_use_id", "tool_calls", "timestamp"];
@@ -40,7 +41,7 @@ pub struct Event {
     pub agent: &'static CodingAgent,
     /// What it means.
     pub moment: Moment,
-    /// Arrays and objects are empty here, but for the agent's outline.
+    /// Arrays and objects are empty here, but for the agent's outline. `background_tasks` is a count.
     pub(super) fields: Value,
     /// The same for each hook that gets this event, if it has any id.
     pub(super) fingerprint: Option<u64>,
@@ -93,6 +94,9 @@ impl Event {
             let outline = agent.outline.filter(|(outlined, _)| *outlined == key);
             let value = match (outline, text.json()) {
                 (Some((_, outline)), json) if !json.is_null() => outline(json),
+                (_, json) if key == "background_tasks" && json.is_array() => {
+                    json.elements().count().into()
+                }
                 (_, json) => json.shallow(),
             };
             fields.insert(key.into(), value);
@@ -129,6 +133,23 @@ impl Event {
     /// Gemini CLI takes a wake for a prompt.
     pub(super) fn is_wake_as_prompt(&self) -> bool {
         self.moment == Moment::Prompt && self.text("prompt").is_some_and(|it| it.contains(NOTICE))
+    }
+
+    /// Whether it brings a prompt that the user wrote. A subagent's is its parent's, and Claude Code
+    /// writes one itself when a task in the background ends.
+    pub(super) fn is_users_prompt(&self) -> bool {
+        self.moment == Moment::Prompt
+            && self.subagent().is_none()
+            && !self.is_wake_as_prompt()
+            && !self.text("prompt").is_some_and(|it| it.starts_with("<task-notification>"))
+    }
+
+    /// The transcript of the agent or the subagent that it is of.
+    pub(super) fn transcript(&self) -> Option<PathBuf> {
+        match self.subagent() {
+            Some(id) => self.transcript_of_subagent(id),
+            None => self.text("transcript_path").map(PathBuf::from),
+        }
     }
 
     /// Whether it comes only once the model has answered a request.

@@ -49,7 +49,7 @@ pub(super) enum Verdict {
 
 impl Handover {
     pub fn at(event: &Event) -> Self {
-        let transcript = PathBuf::from(event.text("transcript_path").unwrap_or_default());
+        let transcript = event.transcript().unwrap_or_default();
         Self {
             agent: event.agent.name.to_owned(),
             session: event.session().map(str::to_owned),
@@ -90,6 +90,13 @@ impl Handover {
             return Verdict::Open;
         }
         Verdict::Unanswered(trace.error.or_else(|| (agent.reported_error)(block, self.time)))
+    }
+
+    /// Whether the transcript, to which no more will be added, shows an answer to `block`.
+    pub fn was_answered(&self, block: &str) -> bool {
+        let mut records = transcript::records(&self.transcript, self.start);
+        CodingAgent::named(&self.agent)
+            .is_ok_and(|it| (it.trace)(&mut records, block.trim_end()).progress == Progress::Read)
     }
 
     fn is_in_session_of(&self, event: &Event) -> bool {

@@ -19,6 +19,8 @@ pub static GEMINI: CodingAgent = CodingAgent {
     wakes_by_blocking: true,
     project_variable: None,
     subagent_tool: Some("invoke_agent"),
+    subagents: None,
+    readable_ancestor: Some(2),
     survives,
     outline: Some(("tool_response", outline)),
     trace,

@@ -30,14 +30,17 @@ mod codex;
 mod event;
 mod evidence;
 mod gemini;
+mod images;
 mod moment;
+mod notes;
 mod protocol;
+mod subagent;
 mod transcript;
 mod wording;
 
 pub use agent::CodingAgent;
 #[doc(hidden)]
-pub use answer::Answer;
+pub use answer::{Answer, settle_after_end};
 pub use claude_code::CLAUDE_CODE;
 pub use codex::CODEX;
 pub use drift_guard_system::is_live;

@@ -3,14 +3,17 @@
 use serde_json::Value;
 
 use super::agent::CodingAgent;
+use super::subagent::subagent_of;
 use crate::{Error, Result};
 
 const SESSION_START: &str = "SessionStart";
 const SESSION_END: &str = "SessionEnd";
+const SUBAGENT_START: &str = "SubagentStart";
+const SUBAGENT_STOP: &str = "SubagentStop";
 /// Only wanted for an agent's `subagent_tool`.
 const BEFORE_TOOL: &str = "BeforeTool";
 
-/// What an event means.
+/// What an event means, for the agent or the subagent that it is of.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
@@ -21,7 +24,6 @@ pub enum Moment {
     Prompt,
     AfterTools,
     BeforeSubagent,
-    InSubagent,
     AfterSubagent,
     Stop,
     End,
@@ -34,8 +36,10 @@ impl CodingAgent {
     pub fn hooked_events(&self) -> Vec<(&'static str, Option<&'static str>)> {
         let events = &self.events;
         let always = [SESSION_START, events.prompt, events.after_tools, events.stop, SESSION_END];
-        let for_subagents = self.subagent_tool.map(|tool| (BEFORE_TOOL, Some(tool)));
-        always.into_iter().map(|event| (event, None)).chain(for_subagents).collect()
+        let of_subagents = self.subagents.iter().flat_map(|_| [SUBAGENT_START, SUBAGENT_STOP]);
+        let before_subagent = self.subagent_tool.map(|tool| (BEFORE_TOOL, Some(tool)));
+        let for_any_tool = always.into_iter().chain(of_subagents).map(|event| (event, None));
+        for_any_tool.chain(before_subagent).collect()
     }
 
     pub(super) fn moment(&self, event: &Value) -> Result<Moment> {
@@ -43,7 +47,8 @@ impl CodingAgent {
         let name = name.ok_or_else(|| Error::malformed("/hook_event_name", "expected a string"))?;
         let runs_subagent = self.subagent_tool.is_some_and(|tool| event["tool_name"] == tool);
         Ok(match name {
-            _ if event["agent_id"].as_str().is_some_and(|id| !id.is_empty()) => Moment::InSubagent,
+            SUBAGENT_START if subagent_of(event).is_some() => Moment::Start { afresh: true },
+            SUBAGENT_STOP if subagent_of(event).is_some() => Moment::Stop,
             SESSION_START => {
                 Moment::Start { afresh: event["source"].as_str().is_none_or(|s| s == "startup") }
             }

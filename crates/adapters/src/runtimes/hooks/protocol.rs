@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::agent::CodingAgent;
 use super::moment::Moment;
+use super::subagent::subagent_of;
 use super::wording::HookWording;
 use crate::{Boundary, BoundaryHook, Edit, Error, Result, Skip};
 
 /// Claude Code cuts a hook's text at this many characters, and Codex at this many bytes.
-const CAP: usize = 10_000;
+pub(super) const CAP: usize = 10_000;
 
 impl BoundaryHook for CodingAgent {
     fn name(&self) -> &str {
@@ -19,14 +20,10 @@ impl BoundaryHook for CodingAgent {
     }
 
     fn boundary(&self, event: &Value) -> Result<Boundary> {
-        Ok(match self.moment(event)? {
-            Moment::AfterTools | Moment::AfterSubagent if (self.survives)(event, "") => {
-                Boundary::AfterTools
-            }
-            Moment::Prompt => Boundary::Prompt,
-            Moment::Stop => Boundary::End,
-            Moment::InSubagent => Boundary::Skip(Skip::Subagent),
-            _ => Boundary::Skip(Skip::OtherEvent),
+        let moment = self.moment(event)?;
+        Ok(match subagent_of(event) {
+            Some(_) => Boundary::Skip(Skip::Subagent),
+            None => self.boundary_at(moment, event),
         })
     }
 
@@ -37,7 +34,7 @@ impl BoundaryHook for CodingAgent {
             Boundary::End => wake,
             _ => prompt,
         };
-        options.site(site).budget(CAP).renderer(Arc::new(HookWording))
+        options.site(site).lasting_budget(CAP).renderer(Arc::new(HookWording))
     }
 
     fn place(&self, event: &Value, boundary: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
@@ -49,6 +46,19 @@ impl BoundaryHook for CodingAgent {
 }
 
 impl CodingAgent {
+    /// The boundary of whoever `event` is of: the agent, or one of its subagents.
+    pub(super) fn boundary_at(&self, moment: Moment, event: &Value) -> Boundary {
+        match moment {
+            Moment::AfterTools | Moment::AfterSubagent if (self.survives)(event, "") => {
+                Boundary::AfterTools
+            }
+            Moment::Prompt => Boundary::Prompt,
+            // A subagent is not woken: its answer to the mail would replace its report.
+            Moment::Stop if subagent_of(event).is_none() => Boundary::End,
+            _ => Boundary::Skip(Skip::OtherEvent),
+        }
+    }
+
     /// The hook's answer to `event`, unless the agent would cut the blocks off.
     pub(super) fn output(&self, event: &Value, at: Boundary, blocks: &[Block]) -> Option<Value> {
         let text = text_of(blocks);

@@ -6,6 +6,9 @@ use std::path::Path;
 
 use crate::json::{Json, Text};
 
+/// Enough for a long last answer.
+const TAIL_BYTES: u64 = 256 << 10;
+
 /// The records that an agent has written since it was given a block.
 pub(super) type Records<'a> = &'a mut dyn Iterator<Item = Text<'static>>;
 
@@ -53,17 +56,24 @@ pub(super) fn length(path: &Path) -> Option<u64> {
 
 /// The records from byte `start` on, without any that is half written.
 pub(super) fn records(path: &Path, start: u64) -> impl Iterator<Item = Text<'static>> + use<> {
+    lines(path, start).filter_map(|line| Text::parse(line).ok())
+}
+
+/// The records near the end, the last one first.
+pub(super) fn last_records(path: &Path) -> impl Iterator<Item = Text<'static>> + use<> {
+    let start = length(path).unwrap_or(0).saturating_sub(TAIL_BYTES);
+    let lines: Vec<String> = lines(path, start).collect();
+    lines.into_iter().rev().filter_map(|line| Text::parse(line).ok())
+}
+
+fn lines(path: &Path, start: u64) -> impl Iterator<Item = String> + use<> {
     // Opening anything but a file could block.
     let file = length(path).and_then(|_| File::open(path).ok());
     let file = file.and_then(|mut file| file.seek(SeekFrom::Start(start)).ok().map(|_| file));
     let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
-    lines
-        .map_while(Result::ok)
-        .map(|line| {
-            String::from_utf8(line)
-                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into())
-        })
-        .filter_map(|line| Text::parse(line).ok())
+    lines.map_while(Result::ok).map(|line| {
+        String::from_utf8(line).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into())
+    })
 }
 
 /// Whether one of the strings in `value` has `text` in it.

@@ -32,6 +32,10 @@ impl Renderer for HookWording {
         out.write_str(&defuse(&entry, AGENTS_TAGS))
     }
 
+    fn writes_notes(&self) -> bool {
+        true
+    }
+
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
         let mut untagged = *frame;
         untagged.site = Site::PendingUser;

@@ -1,10 +1,10 @@
 //! LangChain's messages, as `model_dump()` writes them.
 
-use drift_guard_core::{Block, Site};
+use drift_guard_core::{Block, Image, Site};
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::wire::{Call, Dialect, Item, Reading, Slot, Transcript, array, content, text_part};
+use crate::wire::{Call, Dialect, Item, Reading, Slot, Transcript, array, content};
 use crate::{Boundary, BoundaryHook, Edit, Result};
 
 /// The adapter `langgraph`, over a list of LangChain messages or a state with `messages`.
@@ -25,6 +25,14 @@ impl BoundaryHook for LangChain {
 
     fn place(&self, transcript: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         Transcript::new(self, transcript)?.place(blocks)
+    }
+
+    fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
+        Transcript::new(self, transcript).is_ok_and(|it| it.has_new_prompt())
+    }
+
+    fn places_images(&self) -> bool {
+        true
     }
 }
 
@@ -57,16 +65,21 @@ impl Dialect for LangChain {
         }
     }
 
+    /// LangChain passes a tool message's parts on as they are, and OpenAI Chat takes no image there.
     fn result_slot(&self, _: Json<'_>) -> Option<Slot> {
-        Some(Slot::new("/content", text_part))
+        Some(Slot::text_only("/content"))
     }
 
     fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
-        is_prompt.then(|| Slot::new("/content", text_part))
+        is_prompt.then(|| Slot::new("/content"))
     }
 
     /// Never a system message: some of LangChain's models refuse one after the start.
     fn message(&self, _: Site, text: &str) -> Value {
         json!({"type": "human", "content": text})
+    }
+
+    fn image_part(&self, image: &Image) -> Option<Value> {
+        Some(json!({"type": "image_url", "image_url": {"url": image.data_url()}}))
     }
 }

@@ -1,11 +1,11 @@
 //! rig's `Message`s, as serde writes them.
 
-use drift_guard_core::{Block, Site};
+use drift_guard_core::{Block, Image, Site};
 use serde_json::{Value, json};
 
 use crate::json::Json;
 use crate::wire::{
-    Call, Dialect, Id, Item, Reading, Slot, Transcript, array, last_part, text_part,
+    Call, Dialect, Id, Item, Reading, Slot, Transcript, array, last_part,
 };
 use crate::{Boundary, BoundaryHook, Edit, Result};
 
@@ -25,6 +25,14 @@ impl BoundaryHook for Rig {
 
     fn place(&self, transcript: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {
         Transcript::new(self, transcript)?.place(blocks)
+    }
+
+    fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
+        Transcript::new(self, transcript).is_ok_and(|it| it.has_new_prompt())
+    }
+
+    fn places_images(&self) -> bool {
+        true
     }
 }
 
@@ -58,19 +66,25 @@ impl Dialect for Rig {
 
     fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
         let (last, result) = last_part(item, "toolresult")?;
-        result
-            .get("content")
-            .is_array()
-            .then(|| Slot::new(format!("/content/{last}/content"), text_part))
+        // rig moves an image out of a result for a model that takes none there, but not out of a
+        // failed call's, where Anthropic refuses it.
+        let slot = if result.get("is_error").is_true() { Slot::text_only } else { Slot::new };
+        result.get("content").is_array().then(|| slot(format!("/content/{last}/content")))
     }
 
     fn message_slot(&self, _: Json<'_>, _: bool) -> Option<Slot> {
-        Some(Slot::new("/content", text_part))
+        Some(Slot::new("/content"))
     }
 
     /// Never a system message: several providers move those to the start of the request.
     fn message(&self, _: Site, text: &str) -> Value {
-        json!({"role": "user", "content": [text_part(text)]})
+        json!({"role": "user", "content": [self.text_part(text)]})
+    }
+
+    fn image_part(&self, image: &Image) -> Option<Value> {
+        let media_type = image.attachment.media_type().strip_prefix("image/")?;
+        let data = json!({"type": "base64", "value": image.attachment.base64()?});
+        Some(json!({"type": "image", "data": data, "media_type": media_type}))
     }
 }
 

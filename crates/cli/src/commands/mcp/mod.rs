@@ -1,8 +1,11 @@
 //! `drift-guard mcp`.
 
 mod outbox;
-mod tools;
+mod reading;
+mod sending;
+mod server;
 mod transport;
+mod waiting;
 
 use std::fmt::Display;
 
@@ -16,7 +19,8 @@ use crate::{Error, Result};
 
 const NOTES: &str = "\
 The agent starts this; `drift-guard install` prints the command that sets that up.
-Its tools are send, list_agents, wait_for_reply and message_status.
+Its tools are send, ask, reply, broadcast, cancel, edit, log, show, list_agents, wait_for_reply
+and message_status.
 
 Examples:
   claude mcp add drift-guard -- drift-guard mcp
@@ -37,7 +41,7 @@ impl Args {
         let runtime = runtime.map_err(failed)?;
         let outbox = Outbox::default();
         let result = runtime.block_on(async {
-            let server = tools::Server::new(mailboxes, given_name, outbox.clone());
+            let server = server::Server::new(mailboxes, given_name, outbox.clone());
             match server.serve(transport::stdio(outbox.clone())).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(failed),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),

@@ -1,18 +1,25 @@
-//! Mail that `wait_for_reply` has taken, until the model shows that it has read it.
+//! Mail that a tool has taken, until it counts as delivered.
 //!
-//! All that an MCP server sees of the model is its calls. So the next call is the evidence.
+//! All that an MCP server sees of the model is its calls. So for `wait_for_reply` the next call is
+//! the evidence. A model that has its answer from `ask` seldom calls again, and would get every answer
+//! twice, so that counts once it is written.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drift_guard_adapters::{Delivery, Failure};
+use drift_guard_core::Answer;
 use rmcp::model::RequestId;
 
 use crate::output;
 
 /// The mail of each call, by the call's id.
 #[derive(Clone, Debug, Default)]
-pub struct Outbox(Arc<Mutex<HashMap<RequestId, Mail>>>);
+pub struct Outbox {
+    mail: Arc<Mutex<HashMap<RequestId, Mail>>>,
+    /// One that is dropped is pending again.
+    answers: Arc<Mutex<HashMap<RequestId, Answer>>>,
+}
 
 #[derive(Debug)]
 struct Mail {
@@ -32,12 +39,24 @@ impl Outbox {
         }
     }
 
+    pub fn keep_answer(&self, call: RequestId, answer: Answer) {
+        self.answers().insert(call, answer);
+    }
+
+    pub fn response_written(&self, call: &RequestId) {
+        if let Some(Err(error)) = self.answers().remove(call).map(Answer::commit) {
+            output::note(format_args!("the answer may come again, as mail: {error}"));
+        }
+    }
+
     pub fn response_failed(&self, call: &RequestId) {
+        self.answers().remove(call);
         self.mail().remove(call).into_iter().for_each(|mail| mail.give_back(Failure::Unread));
     }
 
     /// The client will ignore the response, even one that it has.
     pub fn cancelled(&self, call: &RequestId) {
+        self.answers().remove(call);
         self.mail().remove(call).into_iter().for_each(Mail::give_up);
     }
 
@@ -49,11 +68,16 @@ impl Outbox {
     }
 
     pub fn client_left(&self) {
+        self.answers().clear();
         self.mail().drain().for_each(|(_, mail)| mail.give_up());
     }
 
     fn mail(&self) -> MutexGuard<'_, HashMap<RequestId, Mail>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.mail.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answers(&self) -> MutexGuard<'_, HashMap<RequestId, Answer>> {
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -35,7 +35,10 @@ impl Transport<RoleServer> for Stdio {
         call.iter().for_each(|call| self.outbox.response_leaves(call));
         let (written, outbox) = (self.lines.send(message), self.outbox.clone());
         async move {
-            written.await.inspect_err(|_| call.iter().for_each(|it| outbox.response_failed(it)))
+            let written = written.await;
+            let tell = if written.is_ok() { Outbox::response_written } else { Outbox::response_failed };
+            call.iter().for_each(|call| tell(&outbox, call));
+            written
         }
     }
 

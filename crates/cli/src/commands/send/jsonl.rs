@@ -3,17 +3,17 @@
 use std::fmt;
 
 use drift_guard_core::words::{parse_duration, quote, same_word, suggest};
-use drift_guard_core::{Dedup, Error as CoreError, Mailbox, Message, Policy, Refusal};
+use drift_guard_core::{Attachment, Dedup, Error as CoreError, InReplyTo, Message, Refusal, Registry, Status, TakeOptions};
 use drift_guard_host::naming::own_name;
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::envelope::Envelope;
+use crate::envelope::Envelope;
 use crate::input::Source;
 use crate::text::count;
 use crate::{Error, Result, output};
 
-const FIELDS: &[&str] = &["text", "sender", "kind", "id", "key", "urgent", "ttl"];
+const FIELDS: &[&str] = &["text", "sender", "kind", "id", "key", "urgent", "ttl", "question", "answers", "attachments"];
 /// A file with this many bad lines is the wrong file, and more errors would not help.
 const MAX_BAD_LINES: usize = 20;
 
@@ -55,18 +55,30 @@ pub fn read(source: Source<'_>, defaults: &Envelope) -> Result<Vec<(usize, Messa
     }
 }
 
-/// Fails if `policy` could never admit one of the messages. A mailbox in memory is asked, so that
-/// the rule is the one that a real send meets.
-pub fn check_sizes(source: Source<'_>, lines: &[(usize, Message)], policy: Policy) -> Result {
-    let rehearsal = Mailbox::new(policy.with_dedup(Dedup::Off))?;
-    let mut too_large = 0;
+/// Fails if the mailbox could never admit one of the messages. One like it in memory is asked, so
+/// that the rule is the one that a real send meets.
+pub fn check_sizes(source: Source<'_>, lines: &[(usize, Message)], real: &Status) -> Result {
+    let registry = Registry::new(real.policy.clone().with_dedup(Dedup::Off))?;
+    let rehearsal = registry.get(&real.agent)?;
+    if let Some(limit) = real.reader_limit {
+        rehearsal.is_idle(&TakeOptions::new().lasting_budget(limit))?;
+    }
+    let (mut too_large, mut could_be_attached) = (0, false);
     for (number, message) in lines {
-        if let Err(CoreError::Refused(refusal @ Refusal::TooLarge { .. })) =
-            rehearsal.try_send(message.clone())
-        {
-            output::eprint("refused", format_args!("{source}:{number}: {refusal}"));
-            too_large += 1;
+        match rehearsal.try_send(message.clone()) {
+            Err(CoreError::Refused(refusal @ Refusal::TooLarge { .. })) => {
+                output::eprint("refused", format_args!("{source}:{number}: {refusal}"));
+                too_large += 1;
+                could_be_attached |= refusal.could_be_attached();
+            }
+            Err(error @ CoreError::Invalid { .. }) => {
+                return Err(Error::Usage(format!("{source}:{number}: {error}; nothing was sent")));
+            }
+            _ => {}
         }
+    }
+    if could_be_attached {
+        output::note("send a long text with --attach FILE, or in a line's \"attachments\"");
     }
     match too_large {
         0 => Ok(()),
@@ -78,11 +90,10 @@ pub fn check_sizes(source: Source<'_>, lines: &[(usize, Message)], policy: Polic
 
 fn parse(line: &str, mut envelope: Envelope) -> Result<Message, String> {
     let Members(members) = serde_json::from_str(line).map_err(|error| {
-        let cause = error.to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+        let cause = without_place(&error);
         format!("{cause} at column {} (write one JSON object a line)", error.column().max(1))
     })?;
-    let (mut text, mut seen) = (None, Vec::new());
+    let (mut body, mut seen) = (Body::default(), Vec::new());
     for (name, value) in members {
         let field = known_field(&name)?;
         if seen.contains(&field) {
@@ -90,11 +101,24 @@ fn parse(line: &str, mut envelope: Envelope) -> Result<Message, String> {
         }
         seen.push(field);
         if value.get() != "null" {
-            set(field, value, &mut text, &mut envelope)
+            set(field, value, &mut body, &mut envelope)
                 .map_err(|problem| format!("invalid {field}: {problem}"))?;
         }
     }
-    envelope.around(text.ok_or("it has no text")?).map_err(|error| error.to_string())
+    let Body { text, is_question, answers, attachments } = body;
+    let text = text.or((!attachments.is_empty()).then(String::new)).ok_or("it has no text")?;
+    let message = envelope.around(text, attachments).map_err(|error| error.to_string())?;
+    let message = answers.into_iter().fold(message.with_question(is_question), Message::in_reply_to);
+    message.validate().map(|()| message).map_err(|error| error.to_string())
+}
+
+/// What no flag can fill in.
+#[derive(Default)]
+struct Body {
+    text: Option<String>,
+    is_question: bool,
+    answers: Option<InReplyTo>,
+    attachments: Vec<Attachment>,
 }
 
 fn known_field(name: &str) -> Result<&'static str, String> {
@@ -107,11 +131,11 @@ fn known_field(name: &str) -> Result<&'static str, String> {
 fn set(
     field: &str,
     value: &RawValue,
-    text: &mut Option<String>,
+    body: &mut Body,
     envelope: &mut Envelope,
 ) -> Result<(), String> {
     match field {
-        "text" => *text = Some(typed(value, "a string of Unicode")?),
+        "text" => body.text = Some(typed(value, "a string of Unicode")?),
         "sender" => envelope.sender = Some(label(value)?),
         "kind" => {
             envelope.kind = label(value)?.parse().map_err(|error| match error {
@@ -122,6 +146,9 @@ fn set(
         "id" => envelope.id = Some(label(value)?),
         "key" => envelope.key = Some(label(value)?),
         "urgent" => envelope.urgent = typed(value, "true or false")?,
+        "question" => body.is_question = typed(value, "true or false")?,
+        "answers" => body.answers = Some(nested(value)?),
+        "attachments" => body.attachments = nested(value)?,
         _ => envelope.ttl = Some(parse_duration(&label(value)?)?),
     }
     Ok(())
@@ -129,6 +156,16 @@ fn set(
 
 fn typed<T: DeserializeOwned>(value: &RawValue, expected: &str) -> Result<T, String> {
     serde_json::from_str(value.get()).map_err(|_| format!("it must be {expected}"))
+}
+
+fn nested<T: DeserializeOwned>(value: &RawValue) -> Result<T, String> {
+    serde_json::from_str(value.get()).map_err(|error| without_place(&error))
+}
+
+/// The parser sees one line or one value, so its line number would mislead.
+fn without_place(error: &serde_json::Error) -> String {
+    let cause = error.to_string();
+    cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned()
 }
 
 /// A string, or a number as it was written: two long ids must not round to the same one.

@@ -1,31 +1,29 @@
 //! `drift-guard send`
 
-mod envelope;
 mod jsonl;
-mod report;
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use drift_guard_core::words::parse_duration;
 use drift_guard_core::{Error as CoreError, Fate, Mailbox, Refusal, Status};
-use drift_guard_host::Mailboxes;
+use drift_guard_host::{Mailboxes, may_mean_many};
 
+use crate::draft::Draft;
 use crate::globals::Globals;
 use crate::input::Source;
 use crate::policy_flags::PolicyFlags;
+use crate::report::{self, Report};
 use crate::text::count;
 use crate::{Error, Result, output};
-use envelope::Envelope;
-use report::Report;
 
 const EXAMPLES: &str = "\
 Policy flags count only if this send creates the mailbox.
 
 Examples:
   drift-guard send coder 'use the staging db' --kind user
-  git diff | drift-guard send reviewer - --from coder
+  git diff | drift-guard send reviewer 'please review' --attach - --from coder
+  drift-guard send coder 'the login page is broken' --attach test.log --attach page.png
   drift-guard send coder 'build 41%' --from ci --key build --ttl 10m
   drift-guard send coder 'main is red' --urgent --wait --timeout 2m
   drift-guard send coder --jsonl findings.jsonl";
@@ -41,11 +39,11 @@ pub struct Args {
     text: Option<String>,
 
     /// Send one message for each line of this file (- for stdin); flags fill in what a line omits
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "id", "key"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "id", "key", "attach"])]
     jsonl: Option<PathBuf>,
 
     #[command(flatten)]
-    envelope: Envelope,
+    draft: Draft,
 
     /// Return once the agent's model has read it (or inject has handed it over); else fail, and say
     /// what became of it
@@ -73,42 +71,24 @@ impl Args {
     }
 
     fn send_one(&self, globals: &Globals) -> Result {
-        let message = self.envelope.clone().around(self.read_text()?)?;
+        let message = self.draft.message(self.text.as_deref())?;
         let (mailbox, _) = self.open(&globals.mailboxes()?)?;
-        let mut reports = [Report::new(None, mailbox.send(message))?];
-        let answer = reports[0].to_string();
-        if reports[0].is_refused() {
-            if self.json {
-                output::print(output::json_line(&reports[0])?)?;
-            }
-            return Err(Error::Refused(answer));
-        }
-        self.conclude(&mailbox, &mut reports, &answer)
-    }
-
-    fn read_text(&self) -> Result<String> {
-        match self.text.as_deref() {
-            None if io::stdin().is_terminal() => {
-                Err(Error::Usage("no message (give its text, - for stdin, or --jsonl FILE)".into()))
-            }
-            None | Some("-") => {
-                let bytes = Source::Stdin.read()?;
-                Ok(Source::Stdin.decode(&bytes)?.trim_end_matches(['\r', '\n']).into())
-            }
-            Some(text) => Ok(text.into()),
-        }
+        let report = Report::new(None, mailbox.post(message))?;
+        report.accepted(self.json)?;
+        let answer = report.to_string();
+        self.conclude(&mailbox, &mut [report], &answer)
     }
 
     fn send_file(&self, globals: &Globals, source: Source<'_>) -> Result {
-        let lines = jsonl::read(source, &self.envelope)?;
+        let lines = jsonl::read(source, &self.draft.envelope)?;
         let (mailbox, before) = self.open(&globals.mailboxes()?)?;
-        jsonl::check_sizes(source, &lines, before.policy)?;
+        jsonl::check_sizes(source, &lines, &before)?;
 
         let mut reports = Vec::with_capacity(lines.len());
         // Under `block`, one wait that runs out is enough: not one for each line that is left.
         let mut may_block = true;
         for (line, message) in lines {
-            let answer = if may_block { mailbox.send(message) } else { mailbox.try_send(message) };
+            let answer = if may_block { mailbox.post(message) } else { mailbox.try_post(message) };
             may_block &= !matches!(answer, Err(CoreError::Refused(Refusal::TimedOut { .. })));
             let report = Report::new(Some(line), answer).map_err(|error| {
                 let so_far = report::tally(&reports);
@@ -121,6 +101,7 @@ impl Args {
             }
             reports.push(report);
         }
+        reports.iter().find_map(Report::loop_note).inspect(|note| output::note(note));
         if let Ok(after) = mailbox.status()
             && let evicted @ 1.. = after.counters.evicted.saturating_sub(before.counters.evicted)
         {
@@ -145,6 +126,11 @@ impl Args {
         let status = mailbox.status()?;
         if let Some(warning) = mailboxes.absent_reader(&status) {
             output::note(warning);
+        }
+        if may_mean_many(&status) {
+            output::note(format_args!(
+                "{agent:?} is the name of one mailbox (to reach several, use `drift-guard broadcast`)"
+            ));
         }
         if self.policy.0.over(Some(&status.policy))?.as_ref() != Some(&status.policy) {
             output::note(format_args!(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drift_guard_core::{Entry, HandBack, Mailbox, Message};
+use drift_guard_core::{Attachment, Entry, HandBack, Mailbox, Message};
 use drift_guard_host::Mailboxes;
 
 use crate::text::count;
@@ -65,9 +65,9 @@ fn remove_damaged(mailbox: &Mailbox, printed: &mut Printed) -> Result<bool> {
         let salvage = mailbox.salvage()?;
         let mut messages = Vec::new();
         for entry in salvage.entries.iter().filter(|entry| seen.insert(entry.seq)) {
-            match printed.uncommitted.iter().position(|it| *it == entry.message) {
+            match printed.uncommitted.iter().position(|it| is_same(it, &entry.message)) {
                 Some(index) => drop(printed.uncommitted.remove(index)),
-                None => messages.push(entry.message.clone()),
+                None => messages.push(with_files(mailbox, entry)),
             }
         }
         print(&messages)
@@ -111,8 +111,27 @@ fn print(messages: &[Message]) -> Result {
 fn pending_first(messages: Vec<Message>, pending: &[Entry]) -> Vec<Message> {
     let mut pending = pending.iter().map(|entry| &entry.message).peekable();
     let (first, rest): (Vec<_>, Vec<_>) =
-        messages.into_iter().partition(|message| pending.next_if_eq(&message).is_some());
+        messages.into_iter().partition(|message| pending.next_if(|it| is_same(it, message)).is_some());
     first.into_iter().chain(rest).collect()
+}
+
+/// A listing's message lacks the content of its attachments, so `==` would not do.
+fn is_same(a: &Message, b: &Message) -> bool {
+    (a.sender(), a.kind(), a.text(), a.id(), a.key())
+        == (b.sender(), b.kind(), b.text(), b.id(), b.key())
+        && a.attachments().iter().map(Attachment::name).eq(b.attachments().iter().map(Attachment::name))
+}
+
+/// A salvaged message, with its attachments' content if that can still be read.
+fn with_files(mailbox: &Mailbox, entry: &Entry) -> Message {
+    let mut message = entry.message.clone();
+    if message.attachments().iter().any(|file| file.content().is_none()) {
+        match mailbox.attachments(entry.seq) {
+            Ok(files) if !files.is_empty() => message.restore_attachments(files),
+            _ => output::note(format_args!("the attachments of message {} are lost", entry.seq)),
+        }
+    }
+    message
 }
 
 fn note_total(total: usize) {

@@ -7,12 +7,10 @@ use serde::Serialize;
 use super::each_mailbox::each_mailbox;
 use super::json_list::JsonList;
 use crate::selection::Selection;
+use crate::summary::summary;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 use crate::{Result, output, text};
-
-/// How much of a text the table shows. The JSON has all of it.
-const TEXT_COLUMNS: usize = 100;
 
 #[derive(Serialize)]
 struct Pending<'a> {
@@ -56,7 +54,7 @@ pub fn list(mailboxes: &Mailboxes, selection: &Selection, json: bool) -> Result<
                 &text::age(now.since(sent_at.unwrap_or(now))),
                 message.sender(),
                 &format!("{}{}", message.kind(), if message.is_urgent() { ", urgent" } else { "" }),
-                &text::clip(&text::inert(message.text()), TEXT_COLUMNS),
+                &summary(&message),
             ]);
         }
         Ok(())

@@ -109,7 +109,7 @@ impl Args {
                 }
                 _ => {}
             }
-            if reader_leaves_within(self.interval) {
+            if output::reader_leaves_within(self.interval) {
                 return Ok(());
             }
             latest = look(failure.is_some());
@@ -124,21 +124,4 @@ fn parse_interval(text: &str) -> Result<Duration, String> {
     } else {
         Err("it must be from 10ms to 1h".into())
     }
-}
-
-/// Sleeps, but not past the closing of stdout's pipe: `watch | head` ends without another change.
-fn reader_leaves_within(duration: Duration) -> bool {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::event::{PollFd, PollFlags, poll};
-        let stdout = io::stdout();
-        let mut closing = [PollFd::new(&stdout, PollFlags::empty())];
-        if let Ok(timeout) = duration.try_into()
-            && let Ok(ready) = poll(&mut closing, Some(&timeout))
-        {
-            return ready > 0;
-        }
-    }
-    std::thread::sleep(duration);
-    false
 }

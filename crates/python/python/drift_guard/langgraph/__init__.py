@@ -2,5 +2,6 @@
 
 from drift_guard.langgraph._middleware import DriftGuardMiddleware
 from drift_guard.langgraph._nodes import end_node, mail_node
+from drift_guard.langgraph._notes import split_mail
 
-__all__ = ["DriftGuardMiddleware", "end_node", "mail_node"]
+__all__ = ["DriftGuardMiddleware", "end_node", "mail_node", "split_mail"]

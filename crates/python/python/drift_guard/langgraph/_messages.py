@@ -14,6 +14,8 @@ from langchain_core.messages import (
 )
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from drift_guard import _images
+from drift_guard._native import Image
 from drift_guard._tracked import RECEIPT_KEY
 
 Messages = Sequence[BaseMessage]
@@ -88,6 +90,48 @@ def placed(messages: Messages, text: str, in_result: bool, receipt: str) -> list
     content = f"{old}\n{text}" if isinstance(old, str) else [*old, {"type": "text", "text": text}]
     result[host] = with_receipt(result[host].model_copy(update={"content": content}), receipt)
     return result
+
+
+def with_images(messages: Messages, images: Sequence[Image], receipt: str) -> Messages:
+    """In the user's role, since many of LangChain's models take no image in a tool result."""
+    if not images:
+        return messages
+    result = list(messages)
+    tail = [n for n in range(after_last_turn(result), len(result)) if result[n].type != "system"]
+    if not (tail and result[tail[-1]].id and isinstance(result[tail[-1]], HumanMessage)):
+        tail.append(len(result))
+        result.append(HumanMessage([], id=_own_id(receipt)))
+    host = result[tail[-1]]
+    old = host.content
+    parts = old if isinstance(old, list) else [{"type": "text", "text": old}] if old else []
+    content = [*parts, *_images.chat_parts(images)]
+    result[tail[-1]] = with_receipt(host.model_copy(update={"content": content}), receipt)
+    return result
+
+
+def has_images(message: BaseMessage) -> bool:
+    return isinstance(message, HumanMessage) and any(map(_images.LABEL.search, texts([message])))
+
+
+def without_images(message: BaseMessage) -> BaseMessage:
+    if not has_images(message):
+        return message
+    content = message.content
+    if isinstance(content, list):
+        content = _images.without_images(content, _text)
+        match content:
+            case [{"type": "text", "text": str() as text, **more}] if not more:
+                content = text
+    # A guard may have joined the parts into one text.
+    content = edited_content(content, lambda text: _images.LABEL.sub("", text))
+    return message.model_copy(update={"content": content})
+
+
+def without_unread_images(messages: Messages, receipt: str) -> list[BaseMessage]:
+    """A message that held nothing else goes with them."""
+    own_id = _own_id(receipt)
+    cut = (without_images(m) if receipt_of(m) == receipt or m.id == own_id else m for m in messages)
+    return [message for message in cut if message.content or message.id != own_id]
 
 
 def _own_id(receipt: str) -> str:

@@ -19,9 +19,10 @@ from langgraph.runtime import Runtime
 
 from drift_guard._asyncio import offload
 from drift_guard._delivery import Delivery
-from drift_guard._mailbox import Mailbox, Mailboxes, check_mail
+from drift_guard._mailbox import Mailbox, Mailboxes
 from drift_guard._moments import report_unsent, wake_blocks
 from drift_guard._native import Block
+from drift_guard._read_mail import notes_of
 from drift_guard._tracked import track
 from drift_guard.langgraph import _messages
 from drift_guard.langgraph._calls import Calls
@@ -29,7 +30,7 @@ from drift_guard.langgraph._layout import Layout
 from drift_guard.langgraph._mail import STATE_KEY, Mail, State
 from drift_guard.langgraph._messages import Messages
 from drift_guard.langgraph._saved import SavedMail
-from drift_guard.langgraph._thread import Thread
+from drift_guard.langgraph._thread import Thread, Threads
 
 _Update = dict[str, Any] | None
 
@@ -38,18 +39,20 @@ class DriftGuardMiddleware(AgentMiddleware[Any, Any]):
     """Delivers mail before each model call. It may stand anywhere in the list of middleware.
 
     With `Mailboxes`, each `thread_id` has its own mailbox. An agent that runs as a subgraph leaves
-    the mail to its parent, unless `in_subgraph` is set.
+    that mail to its parent, unless `in_subgraph` is set, and has the mailbox `THREAD:subagent-ID`
+    while it runs. Turn `images` off for a model that takes none.
     """
 
     state_schema = State
 
-    def __init__(self, mail: Mailbox | Mailboxes, *, in_subgraph: bool = False) -> None:
+    def __init__(
+        self, mail: Mailbox | Mailboxes, *, in_subgraph: bool = False, images: bool = True
+    ) -> None:
         super().__init__()
-        check_mail(mail)
-        self._mail, self._in_subgraph = mail, in_subgraph
+        self._threads = Threads(mail, in_subgraph, images)
 
     def _thread(self) -> Thread | None:
-        return Thread.of(self._mail, get_config(), self._in_subgraph)
+        return self._threads.of(get_config())
 
     def _run(self, hook: Callable[["_Hook"], None], state: Any) -> _Update:
         thread = self._thread()
@@ -130,11 +133,13 @@ class _Hook:
         return update or None
 
     def begin_run(self) -> None:
+        self._thread.enter(begins_run=True)
         self._settle()
         if at := _messages.boundary(self._messages):
             self._place(self._delivery.take(at=at))
 
     def before_model(self) -> None:
+        self._thread.enter(begins_run=False)
         if not (self._mail and self._mail.is_on_its_way):
             self._settle()
             if at := _messages.boundary(self._messages):
@@ -145,7 +150,8 @@ class _Hook:
             self._mail = replace(self._mail.as_in(self._messages), is_on_its_way=False)
             if self._layout.is_deep_agent and not self._layout.has_hooks_after:
                 # deepagents can shrink a request that is too large only if a result ends it.
-                self._messages = self._mail.arranged(self._messages, lambda _: True)
+                arranged = self._mail.arranged(self._messages, lambda _: True)
+                self._messages = self._mail.noted(arranged)
 
     def end_run(self) -> None:
         # After a request that was not answered, another would fare no better.
@@ -154,21 +160,26 @@ class _Hook:
             self._goes_back = bool(self._mail)
         else:
             self._thread.stop()
+        if not self._goes_back:
+            self._thread.leave()
 
     def _place(self, blocks: Sequence[Block]) -> None:
+        notes = notes_of(self._delivery)
         if receipt := self._delivery.detach(guarded=True):
             self._messages = _messages.with_ids(self._messages)
             follows = self._messages[-1].id if self._messages else None
-            self._mail = Mail(receipt, track(receipt, blocks), follows, is_on_its_way=True)
+            self._mail = Mail(receipt, track(receipt, blocks), follows, True, notes)
             # Guards on the input read only the user's messages.
-            self._messages = self._mail.arranged(
+            messages = self._mail.arranged(
                 self._messages, lambda block: block.is_appendix and not block.from_user
             )
+            messages = _messages.with_images(messages, self._thread.images_of(blocks), receipt)
+            self._messages = self._mail.noted(messages)
 
     def _settle(self) -> bool:
         """Keeps the last batch in the messages, or takes it out. False if it was not read."""
         mail, self._mail = self._mail, None
-        if not mail and (saved := SavedMail.newest_in(self._messages)):
+        if not mail and (saved := SavedMail.newest_for(self._thread, self._messages)):
             mail = Mail(saved.receipt, [], None, is_on_its_way=False)
             # With no markers, it comes from a mail node or an earlier version.
             if not mail.is_marked_in(saved.hosts):
@@ -178,6 +189,8 @@ class _Hook:
             return True
         # While the store is down it stays, since a repeat is better than a loss.
         was_read = self._delivery.was_read(mail.receipt) is not False
+        # A subagent that is resumed has a new mailbox, which knows nothing of the old one's batches.
+        was_read |= bool(self._thread.subagent) and mail.has_calls_after_it(self._messages)
         self._messages = mail.kept_in(self._messages) if was_read else mail.cut(self._messages)
         return was_read
 

@@ -3,50 +3,51 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.types import Command
 
 from drift_guard._asyncio import offload
-from drift_guard._mailbox import Mailbox, Mailboxes, check_mail
+from drift_guard._mailbox import Mailbox, Mailboxes
 from drift_guard._moments import wake_blocks
 from drift_guard._native import Block
-from drift_guard._tracked import lost_its_middle
-from drift_guard.langgraph import _messages
+from drift_guard._read_mail import Note, located, notes_of
+from drift_guard._tracked import Marker, lost_its_middle
+from drift_guard.langgraph import _messages, _notes
 from drift_guard.langgraph._messages import Messages
 from drift_guard.langgraph._saved import SavedMail
-from drift_guard.langgraph._thread import Thread
+from drift_guard.langgraph._thread import Thread, Threads
 from drift_guard.langgraph._watcher import watcher
 
 
-def mail_node(mail: Mailbox | Mailboxes, *, in_subgraph: bool = False) -> Runnable[Any, Any]:
+def mail_node(
+    mail: Mailbox | Mailboxes, *, in_subgraph: bool = False, images: bool = True
+) -> Runnable[Any, Any]:
     """A node that delivers mail. Route every way into the model node through it.
 
-    The state's `messages` must have the `add_messages` reducer, as in `MessagesState`.
+    The state's `messages` must have the `add_messages` reducer, as in `MessagesState`. The options
+    are those of `DriftGuardMiddleware`.
     """
-    return _node("mail_node", mail, in_subgraph, _Step.deliver)
+    return _node("mail_node", Threads(mail, in_subgraph, images), _Step.deliver)
 
 
 def end_node(
-    mail: Mailbox | Mailboxes, model_node: str, *, in_subgraph: bool = False
+    mail: Mailbox | Mailboxes, model_node: str, *, in_subgraph: bool = False, images: bool = True
 ) -> Runnable[Any, Any]:
     """A node to route to instead of `END`. It settles the run's last mail, and for a wake goes to
     `model_node`."""
-    return _node("end_node", mail, in_subgraph, lambda step: step.end(model_node))
+    return _node("end_node", Threads(mail, in_subgraph, images), lambda step: step.end(model_node))
 
 
-def _node(
-    name: str, mail: Mailbox | Mailboxes, in_subgraph: bool, act: Callable[["_Step"], object]
-) -> Runnable[Any, Any]:
-    check_mail(mail)
+def _node(name: str, threads: Threads, act: Callable[["_Step"], object]) -> Runnable[Any, Any]:
     watcher()
 
     def run(state: object, config: RunnableConfig) -> object:
-        thread = Thread.of(mail, config, in_subgraph)
+        thread = threads.of(config)
         return thread and act(_Step(thread, state))
 
     async def run_async(state: object, config: RunnableConfig) -> object:
-        thread = Thread.of(mail, config, in_subgraph)
+        thread = threads.of(config)
         return thread and await offload(thread.mailbox, lambda: act(_Step(thread, state)))
 
     return RunnableLambda(run, run_async, name=name)
@@ -58,14 +59,16 @@ class _Step:
         history = state["messages"] if isinstance(state, Mapping) else state.messages
         self._old = convert_to_messages(history)
         self._messages: Messages = self._old
-        self._saved = SavedMail.newest_in(self._old)
+        self._saved = SavedMail.newest_for(thread, self._old)
         self._outcome = watcher().outcome(self._saved.receipt) if self._saved else None
 
     def deliver(self) -> dict[str, Any] | None:
         # After a wake, the request has its mail, and is yet to be sent.
         if self._outcome and not self._outcome.sent and _messages.receipt_of(self._old[-1]):
             return None
-        self._settle(follows_an_answer=_messages.boundary(self._old) == "tools")
+        follows_tools = _messages.boundary(self._old) == "tools"
+        self._thread.enter(begins_run=not follows_tools)
+        self._settle(follows_an_answer=follows_tools)
         if at := _messages.boundary(self._messages):
             self._place(self._delivery.take(at=at))
         return _messages.update(self._old, self._messages) or None
@@ -78,16 +81,24 @@ class _Step:
             self._place(wake := wake_blocks(self._delivery, ends_with_result=at == "tools"))
         else:
             self._thread.stop()
+        if not wake:
+            self._thread.leave()
         update = _messages.update(self._old, self._messages)
         return Command(update=update, goto=model_node) if wake else update or None
 
     def _place(self, blocks: Sequence[Block]) -> None:
+        notes = dict(zip((block.text for block in blocks), notes_of(self._delivery), strict=True))
         if not (receipt := self._delivery.detach(guarded=True)):
             return
         watcher().expect(receipt, self._thread)
         for block in blocks:
             in_result = block.site == "tool_result_appendix"
             self._messages = _messages.placed(self._messages, block.text, in_result, receipt)
+        messages = _messages.with_images(self._messages, self._thread.images_of(blocks), receipt)
+        self._messages = [
+            _noted(message, receipt, notes) if _messages.receipt_of(message) == receipt else message
+            for message in messages
+        ]
 
     def _settle(self, follows_an_answer: bool) -> bool:
         """Keeps the last batch in the messages, or takes it out. False if it was not read."""
@@ -121,6 +132,17 @@ class _Step:
             self._delivery.sent(whole)
             self._delivery.answered()
         return [text for text in saved.texts if text not in whole]
+
+
+def _noted(message: BaseMessage, receipt: str, notes: Mapping[str, Note]) -> BaseMessage:
+    """`notes` are by the text of their blocks. A block ends its message, unlike a look-alike."""
+    texts = _messages.texts([_messages.without_images(message)])
+    changes = {
+        marker.name: located(note, texts, block)
+        for marker, (block, note) in zip(Marker.all_of(receipt), notes.items(), strict=False)
+        if texts and texts[-1].endswith(block)
+    }
+    return _notes.with_notes(message, changes)
 
 
 def _is_whole(block: str, sent: str) -> bool:

@@ -10,9 +10,9 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from drift_guard._mailbox import despite_an_outage
 from drift_guard._moments import cut_short
-from drift_guard._tracked import split_at_block
+from drift_guard._tracked import Marker, split_at_block
 from drift_guard._types import BlockSite
-from drift_guard.langgraph import _messages
+from drift_guard.langgraph import _messages, _notes
 from drift_guard.langgraph._messages import Messages
 from drift_guard.langgraph._thread import Thread
 
@@ -36,13 +36,18 @@ class SavedMail:
                 return cls(receipt, hosts, index < last_turn)
         return None
 
+    @classmethod
+    def newest_for(cls, thread: Thread, messages: Messages) -> "SavedMail | None":
+        saved = cls.newest_in(messages)
+        return saved if saved and thread.owns(saved.hosts) else None
+
     @property
     def blocks(self) -> list[tuple[BlockSite, str]]:
         """The site and the text of each."""
         return [
             ("tool_result_appendix" if isinstance(host, ToolMessage) else "pending_user", block)
             for host in self.hosts
-            if (block := split_at_block("\n".join(_messages.texts([host])))[1])
+            if (block := _block_in(host))
         ]
 
     def settled_in(self, messages: Messages, thread: Thread) -> Messages:
@@ -69,11 +74,20 @@ class SavedMail:
             before, block = split_at_block(text)
             return before if block in unread else text
 
+        if unread and all(text in unread for text in self.texts):
+            messages = _messages.without_unread_images(messages, self.receipt)
+        unnoted = dict.fromkeys(marker.name for marker in Marker.all_of(self.receipt))
         result: list[BaseMessage] = []
         for message in messages:
             if _messages.receipt_of(message) == self.receipt:
+                if _block_in(message) in unread:
+                    message = _notes.with_notes(message, unnoted)
                 plain = _messages.with_receipt(message, None)
                 result += _messages.edited([plain], cut, self.receipt)
             else:
                 result.append(message)
         return result
+
+
+def _block_in(host: BaseMessage) -> str:
+    return split_at_block("\n".join(_messages.texts([_messages.without_images(host)])))[1]

@@ -1,38 +1,76 @@
 """Which mailbox a node reads."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from langchain_core.runnables import RunnableConfig
 
 from drift_guard._delivery import Delivery
-from drift_guard._mailbox import Mailbox, Mailboxes
+from drift_guard._images import images_of
+from drift_guard._mailbox import Mailbox, Mailboxes, check_mail
+from drift_guard._native import Block, Image
+from drift_guard.langgraph import _notes
+from drift_guard.langgraph._messages import Messages
+from drift_guard.langgraph._subagents import Subagent, subgraphs, sweep
 
 
-@dataclass(frozen=True)
-class Thread:
-    mailbox: Mailbox
-    id: str
+class Threads:
+    """What a middleware or a node was given."""
 
-    @classmethod
-    def of(
-        cls, mail: Mailbox | Mailboxes, config: RunnableConfig, in_subgraph: bool
-    ) -> "Thread | None":
-        """None in a subgraph that leaves the mail to its parent."""
-        configurable = config.get("configurable", {})
-        thread_id = configurable.get("thread_id")
+    def __init__(self, mail: Mailbox | Mailboxes, in_subgraph: bool, images: bool) -> None:
+        check_mail(mail)
+        self.mail, self.images, self._in_subgraph = mail, images, in_subgraph
+        if isinstance(mail, Mailboxes):
+            subgraphs()
+
+    def of(self, config: RunnableConfig) -> "Thread | None":
+        """None in a subgraph that has no mailbox of its own."""
+        mail, configurable = self.mail, config.get("configurable", {})
+        thread_id, node = configurable.get("thread_id"), configurable.get("checkpoint_ns", "")
+        if "|" in node and not self._in_subgraph:
+            if isinstance(mail, Mailbox) or thread_id is None:
+                return None
+            subagent = subgraphs().subagent(mail, str(thread_id), node)
+            return subagent and Thread(self, subagent.mailbox, str(thread_id), subagent)
         if isinstance(mail, Mailboxes) and thread_id is None:
             raise ValueError(
                 "drift-guard keeps a mailbox for each thread, and this run has no thread_id: "
                 'pass config={"configurable": {"thread_id": ...}}, or use a single Mailbox'
             )
-        if "|" in configurable.get("checkpoint_ns", "") and not in_subgraph:
-            return None
         name = "" if thread_id is None else str(thread_id)
-        return cls(mail if isinstance(mail, Mailbox) else mail[name], name)
+        return Thread(self, mail if isinstance(mail, Mailbox) else mail[name], name)
+
+
+@dataclass(frozen=True)
+class Thread:
+    threads: Threads
+    mailbox: Mailbox
+    id: str
+    subagent: Subagent | None = None
 
     def delivery(self) -> Delivery:
         """Each node has its own, since the next may run in another process."""
-        return Delivery(self.mailbox, conversation=f"langgraph:{self.id}")
+        return Delivery(self.mailbox, f"langgraph:{self.id}")
+
+    def images_of(self, blocks: Iterable[Block]) -> list[Image]:
+        return images_of(blocks) if self.threads.images else []
+
+    def owns(self, hosts: Messages) -> bool:
+        """Whether their mail is from this mailbox. A subagent may be given its parent's messages."""
+        notes = (note for host in hosts for note in _notes.notes_in(host).values())
+        return not self.subagent or any(note["agent"] == self.mailbox.name for note in notes)
+
+    def enter(self, begins_run: bool) -> None:
+        """Before a take."""
+        if self.subagent:
+            self.subagent.open()
+        elif begins_run and isinstance(self.threads.mail, Mailboxes):
+            sweep(self.threads.mail, self.id)
+
+    def leave(self) -> None:
+        """At the end of a run."""
+        if self.subagent:
+            self.subagent.close()
 
     def stop(self) -> None:
         """Ends a run whose last request may never have been sent."""

@@ -1,5 +1,6 @@
 """Pydantic AI: a capability that delivers mail."""
 
 from drift_guard.pydantic_ai._capability import DriftGuardCapability
+from drift_guard.pydantic_ai._notes import split_mail
 
-__all__ = ["DriftGuardCapability"]
+__all__ = ["DriftGuardCapability", "split_mail"]

@@ -33,7 +33,7 @@ from drift_guard._delivery import Delivery
 from drift_guard._mailbox import Mailbox, Mailboxes, check_mail
 from drift_guard._moments import wake_blocks
 from drift_guard._types import At
-from drift_guard.pydantic_ai import _parts
+from drift_guard.pydantic_ai import _notes, _parts
 from drift_guard.pydantic_ai._model import WatchedModel
 from drift_guard.pydantic_ai._step import Step, receipt_of, settled
 
@@ -45,14 +45,17 @@ _runs: ContextVar[tuple[DriftGuardCapability, ...]] = ContextVar("drift_guard.ru
 class DriftGuardCapability(AbstractCapability[Any]):
     """Delivers mail before each model request. It may stand anywhere in the list of capabilities.
 
-    With `Mailboxes`, each `conversation_id` has its own mailbox.
+    With `Mailboxes`, each `conversation_id` has its own mailbox. Turn `images` off for a model
+    that takes none.
     """
 
     mail: Mailbox | Mailboxes
+    images: bool = field(default=True, kw_only=True)
     # These are set on a run's own copy. It reads its mailbox while it lasts, unless it is a subagent.
     _delivery: Delivery = field(init=False, repr=False, compare=False)
     _reads: str | None = field(default=None, init=False, repr=False, compare=False)
     _step: Step | None = field(default=None, init=False, repr=False, compare=False)
+    _notes: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_mail(self.mail)
@@ -81,8 +84,9 @@ class DriftGuardCapability(AbstractCapability[Any]):
         parents = _runs.get()
         if any(run.mail is self.mail and run._reads == mailbox.name for run in parents):
             return await handler()
-        with Delivery(mailbox, conversation=f"pydantic-ai:{name}") as self._delivery:
+        with Delivery(mailbox, f"pydantic-ai:{name}") as self._delivery:
             await self._settle_saved_mail(ctx.messages)
+            _notes.keep(self._notes, ctx.messages)
             self._reads = mailbox.name
             _runs.set((*(run for run in parents if run._reads), self))
             try:
@@ -114,7 +118,7 @@ class DriftGuardCapability(AbstractCapability[Any]):
         # A request that resumes a suspended response has no place for mail.
         if self._reads and not self._step and isinstance(request, ModelRequest):
             blocks = await self._delivery.take_async(at=_boundary(request, ctx.run_step))
-            self._step = Step(self._delivery, blocks, request)
+            self._step = Step(self._delivery, blocks, request, self.images)
         if self._step:
             self._step.history = ctx.messages
         try:
@@ -129,12 +133,14 @@ class DriftGuardCapability(AbstractCapability[Any]):
         step, self._step = self._step, None
         if step:
             step.close(error)
+            _notes.keep(self._notes, step.history)
 
     async def after_node_run(
         self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
     ) -> NodeResult[Any]:
         if not self._reads:
             return result
+        _notes.keep(self._notes, ctx.messages)
         if isinstance(node, UserPromptNode) and _has_nothing_to_say(result):
             blocks = await self._delivery.take_async(at="answer")
         elif isinstance(node, CallToolsNode) and _is_over(result):
@@ -150,7 +156,7 @@ class DriftGuardCapability(AbstractCapability[Any]):
             return result
         if not isinstance(result, ModelRequestNode):
             result = ModelRequestNode(ModelRequest([]))
-        self._step = Step(self._delivery, blocks, result.request)
+        self._step = Step(self._delivery, blocks, result.request, self.images)
         return result
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from pydantic_ai.messages import (
+    BinaryImage,
     ModelRequest,
     ModelRequestPart,
     RetryFeedbackPart,
@@ -15,6 +16,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from drift_guard import _images
+from drift_guard._native import Image
 from drift_guard._tracked import TrackedBlock, split_at_block
 
 Part = ModelRequestPart
@@ -77,23 +80,54 @@ def _joined(prompt: UserPromptPart, text: str) -> Any:
     return f"{old}\n{text}" if isinstance(old, str) else [*old, text]
 
 
-def edited(parts: Parts, edit: Callable[[str], str]) -> Parts:
-    """Applies `edit` to every text. A prompt that held nothing but mail goes with it."""
+def with_images(parts: Parts, images: Sequence[Image]) -> Parts:
+    """In the user's role: a result with files would take no more text."""
+    items: list[Any] = []
+    for image in images:
+        items += [image.label, BinaryImage(image.content, media_type=image.media_type)]
+    spoken = [part for part in parts if isinstance(part, UserPromptPart | ToolReturnPart)]
+    if not items:
+        return parts
+    if not spoken or not isinstance(host := spoken[-1], UserPromptPart):
+        return [*parts, UserPromptPart(items)]
+    content = [*(item for item in _items(host) if item != ""), *items]
+    return [replace(host, content=content) if part is host else part for part in parts]
+
+
+def has_images(part: Part) -> bool:
+    return isinstance(part, UserPromptPart) and any(map(_images.LABEL.fullmatch, texts([part])))
+
+
+def without_images(parts: Parts) -> Parts:
+    """A prompt that held nothing else goes with them."""
     result = []
     for part in parts:
-        if all(edit(text) == text for text in texts([part])):
+        if not (isinstance(part, UserPromptPart) and has_images(part)):
             result.append(part)
-            continue
-        assert isinstance(part, UserPromptPart | ToolReturnPart)
-        content: Any
-        if isinstance(part.content, str):
-            content = edit(part.content)
-        else:
-            items = (_edited_item(item, edit) for item in _items(part))
-            content = [item for item in items if _text(item) != ""]
-        if content or isinstance(part, ToolReturnPart):
-            result.append(replace(part, content=content))
+        elif items := _images.without_images(_items(part), _text):
+            is_text = len(items) == 1 and isinstance(items[0], str)
+            result.append(replace(part, content=items[0] if is_text else items))
     return result
+
+
+def with_texts(part: Part, new: Sequence[str]) -> Parts:
+    """The part with these in place of its `texts`, unless nothing is left of a prompt."""
+    if texts([part]) == list(new):
+        return [part]
+    assert isinstance(part, UserPromptPart | ToolReturnPart)
+    remaining = iter(new)
+    content: Any
+    if isinstance(part.content, str):
+        content = new[0]
+    else:
+        items = (_edited_item(item, lambda _: next(remaining)) for item in _items(part))
+        content = [item for item in items if _text(item) != ""]
+    return [replace(part, content=content)] if content or isinstance(part, ToolReturnPart) else []
+
+
+def edited(parts: Parts, edit: Callable[[str], str]) -> Parts:
+    """Applies `edit` to every text. A prompt that held nothing but mail goes with it."""
+    return [new for part in parts for new in with_texts(part, list(map(edit, texts([part]))))]
 
 
 def _edited_item(item: Any, edit: Callable[[str], str]) -> Any:
@@ -109,7 +143,7 @@ def mail_after_feedback(history: Iterable[ModelRequest]) -> set[datetime]:
         for request in history
         for before, part in pairwise(request.parts)
         if isinstance(before, RetryFeedbackPart) and isinstance(part, UserPromptPart)
-        if isinstance(part.content, str) and split_at_block(part.content)[1]
+        if any(split_at_block(text)[1] for text in texts([part]))
     }
 
 
@@ -119,7 +153,9 @@ def joined_to_feedback(parts: Parts, mail: set[datetime]) -> Parts:
     for part in parts:
         is_mail = isinstance(part, UserPromptPart) and part.timestamp in mail
         if is_mail and result and isinstance(feedback := result[-1], UserPromptPart):
-            result[-1] = replace(feedback, content=_joined(feedback, "".join(texts([part]))))
+            text, *images = _items(part)
+            joined = replace(feedback, content=_joined(feedback, text))
+            result[-1] = replace(joined, content=[*_items(joined), *images]) if images else joined
         else:
             result.append(part)
     return result

@@ -7,22 +7,27 @@ from typing import Any
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
 from drift_guard._delivery import Delivery
+from drift_guard._images import images_of
 from drift_guard._moments import report_unsent
 from drift_guard._native import Block
+from drift_guard._read_mail import notes_of
 from drift_guard._tracked import RECEIPT_KEY, Marker, TrackedBlock, split_at_block, track
-from drift_guard.pydantic_ai import _parts
+from drift_guard.pydantic_ai import _notes, _parts
 
 
 class Step:
     """It edits the history's requests in place, since the reader of a stream is given a copy of
     the list before the step is over."""
 
-    def __init__(self, delivery: Delivery, blocks: Sequence[Block], request: ModelRequest) -> None:
+    def __init__(
+        self, delivery: Delivery, blocks: Sequence[Block], request: ModelRequest, images: bool
+    ) -> None:
         self.delivery = delivery
         # The run's whole history, once the request has entered it.
         self.history: list[ModelMessage] = [request]
         self._receipt = delivery.receipt if blocks else None
         self._blocks = track(self._receipt, blocks) if self._receipt else []
+        self._notes = notes_of(delivery)
         self._last_result = _parts.last_result(request.parts)
         self._was_tried = self._was_read = False
         self._goes_with_mail = bool(blocks)
@@ -31,7 +36,9 @@ class Step:
             request.parts = _parts.arranged(
                 request.parts, self._blocks, lambda block: block.is_appendix and not block.from_user
             )
+            request.parts = _parts.with_images(request.parts, images_of(blocks) if images else [])
             request.metadata = {**(request.metadata or {}), RECEIPT_KEY: self._receipt}
+            _notes.note(request, self._receipt, self._notes)
 
     async def sending(self, messages: list[ModelMessage]) -> list[ModelMessage]:
         """The messages for one try, with the mail whole and at its sites."""
@@ -77,11 +84,13 @@ class Step:
         assert self._receipt
         requests = _requests(messages)
         for request in requests:
-            edit = Marker.without_block
+            edit, had_parts = Marker.without_block, bool(request.parts)
             if blocks and request is requests[-1]:
                 request.parts = _parts.arranged(request.parts, blocks, lambda b: b.is_appendix)
                 edit = Marker.without_markers
-            had_parts = bool(request.parts)
+                _notes.note(request, self._receipt, self._notes)
+            elif _is_touched(request, self._receipt):
+                _cut_all_but_the_text(request, self._receipt, keeps_images=bool(blocks))
             _edit(request, self._receipt, edit)
             request.parts = [self._restored(part) for part in request.parts]
             if had_parts and not request.parts:
@@ -105,12 +114,26 @@ def settled(request: ModelRequest, was_read: bool) -> ModelRequest:
     if not was_read and not any(m.is_in(text) for m in Marker.all_of(receipt) for text in texts):
         # Version 0.1 left no markers.
         request.parts = _parts.edited(request.parts, lambda text: split_at_block(text)[0])
+    if not was_read:
+        _cut_all_but_the_text(request, receipt, keeps_images=False)
     _edit(request, receipt, Marker.without_markers if was_read else Marker.without_block)
     return request
 
 
 def receipt_of(message: ModelMessage) -> str | None:
     return (message.metadata or {}).get(RECEIPT_KEY)
+
+
+def _is_touched(request: ModelRequest, receipt: str) -> bool:
+    """Pydantic AI drops the metadata of two requests that it merges."""
+    texts, markers = _parts.texts(request.parts), Marker.all_of(receipt)
+    return receipt_of(request) == receipt or any(m.is_in(text) for m in markers for text in texts)
+
+
+def _cut_all_but_the_text(request: ModelRequest, receipt: str, keeps_images: bool) -> None:
+    if not keeps_images:
+        request.parts = _parts.without_images(request.parts)
+    _notes.note(request, receipt, [])
 
 
 def _edit(request: ModelRequest, receipt: str, edit: Callable[[Marker, str], str]) -> None:

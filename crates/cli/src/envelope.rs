@@ -1,9 +1,9 @@
-//! All of a message but its text.
+//! All of a message but its text and its files.
 
 use std::time::Duration;
 
 use drift_guard_core::words::parse_duration;
-use drift_guard_core::{Kind, Message};
+use drift_guard_core::{Attachment, Kind, Message};
 use drift_guard_host::naming::own_name;
 
 use crate::Result;
@@ -36,7 +36,7 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    pub fn around(self, text: String) -> Result<Message> {
+    pub fn around(self, text: String, files: Vec<Attachment>) -> Result<Message> {
         let sender = self.sender.map_or_else(own_name, Ok)?;
         let mut message = Message::new(sender, text).with_kind(self.kind).with_urgent(self.urgent);
         if let Some(id) = self.id {
@@ -48,6 +48,7 @@ impl Envelope {
         if let Some(ttl) = self.ttl {
             message = message.with_ttl(ttl);
         }
+        let message = files.into_iter().fold(message, Message::with_attachment);
         message.validate()?;
         Ok(message)
     }

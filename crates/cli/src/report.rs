@@ -3,18 +3,24 @@
 use std::fmt;
 use std::time::Duration;
 
-use drift_guard_core::{Error as CoreError, Fate, Mailbox, Refusal, Sent};
+use drift_guard_core::{Error as CoreError, Fate, Mailbox, Posted, Refusal, Sent, Seq};
 use serde::Serialize;
 
-use crate::Result;
+use crate::{Error, Result, output};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
     /// Its line under `--jsonl`.
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
+    /// Its recipient, where the sender did not name one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
     #[serde(flatten)]
     answer: Answer,
+    /// Set if the exchange looks like a loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loop_note: Option<String>,
     /// Known only under `--wait`.
     #[serde(flatten)]
     fate: Option<Fate>,
@@ -33,13 +39,45 @@ enum Answer {
 
 impl Report {
     /// Fails if the send had no answer.
-    pub fn new(line: Option<usize>, result: Result<Sent, CoreError>) -> Result<Self> {
+    pub fn new(line: Option<usize>, result: Result<Posted, CoreError>) -> Result<Self> {
+        let loop_note = result.as_ref().ok().and_then(Posted::loop_note);
         let answer = match result {
-            Ok(sent) => Answer::Accepted(sent),
+            Ok(posted) => Answer::Accepted(posted.sent),
             Err(CoreError::Refused(refusal)) => Answer::Refused(refusal),
             Err(error) => return Err(error.into()),
         };
-        Ok(Self { line, answer, fate: None, reason: None })
+        Ok(Self { line, agent: None, answer, loop_note, fate: None, reason: None })
+    }
+
+    pub fn to(self, agent: &str) -> Self {
+        Self { agent: Some(agent.into()), ..self }
+    }
+
+    pub fn loop_note(&self) -> Option<String> {
+        self.loop_note.clone()
+    }
+
+    /// For a command that sends one message: its number, after any note on it, or else the refusal,
+    /// which is printed too if `json` is set.
+    pub fn accepted(&self, json: bool) -> Result<Seq> {
+        if let Answer::Accepted(sent) = self.answer {
+            self.loop_note.iter().for_each(output::note);
+            return Ok(sent.seq());
+        }
+        if json {
+            output::print(output::json_line(self)?)?;
+        }
+        Err(Error::Refused(self.with_advice()))
+    }
+
+    /// As it is displayed, but a text that is too long is pointed to `--attach`.
+    pub fn with_advice(&self) -> String {
+        match self.answer {
+            Answer::Refused(refusal) if refusal.could_be_attached() => {
+                format!("send a long text with --attach FILE: {refusal}")
+            }
+            _ => self.to_string(),
+        }
     }
 
     pub fn is_refused(&self) -> bool {

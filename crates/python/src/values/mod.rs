@@ -1,10 +1,23 @@
 //! The read-only values that calls return.
 
+mod attachment;
+mod entry;
+mod message;
+
+use std::hash::{Hash, Hasher};
+
+pub(crate) use attachment::{Attachment, Image, attachments};
 use drift_guard_core as core;
+pub(crate) use entry::Entry;
+pub(crate) use message::{Fields, InReplyTo, Message, messages};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::convert::plain;
+use crate::convert::{plain, to_json};
+use crate::log::log_loop;
 
 /// `Type(field=value, ...)`
 pub(crate) fn repr(value: &Bound<'_, PyAny>, fields: &[&str]) -> PyResult<String> {
@@ -12,65 +25,106 @@ pub(crate) fn repr(value: &Bound<'_, PyAny>, fields: &[&str]) -> PyResult<String
     Ok(format!("{}({})", value.get_type().name()?, shown.collect::<PyResult<Vec<_>>>()?.join(", ")))
 }
 
+/// As [`repr`], and then those of `if_set` that are not false, `None` or empty.
+pub(crate) fn repr_with(
+    value: &Bound<'_, PyAny>,
+    always: &[&str],
+    if_set: &[&str],
+) -> PyResult<String> {
+    let mut fields = always.to_vec();
+    for name in if_set {
+        if value.getattr(*name)?.is_truthy()? {
+            fields.push(name);
+        }
+    }
+    repr(value, &fields)
+}
+
+/// The `__reduce__` of a class whose `_unpickle` reads JSON.
+fn reduce<'py>(
+    value: &Bound<'py, PyAny>,
+    fields: &impl Serialize,
+) -> PyResult<(Bound<'py, PyAny>, (String,))> {
+    Ok((value.get_type().getattr("_unpickle")?, (to_json(fields)?,)))
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|problem| PyValueError::new_err(problem.to_string()))
+}
+
 /// The answer to a send that was not refused.
 #[pyclass(module = "drift_guard", frozen, eq, hash, get_all)]
-#[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Sent {
     /// The message's number in its mailbox, for `Mailbox.fate`.
     seq: u64,
     /// Whether the mailbox already has or had this message.
     duplicate: bool,
+    /// One more than the highest count among the mail that the sender has read since its user spoke.
+    hops: u32,
+    /// Whether that is past `max_hops`. The message is delivered all the same.
+    looks_like_loop: bool,
 }
 
-impl From<core::Posted> for Sent {
-    fn from(core::Posted { sent, .. }: core::Posted) -> Self {
-        Self { seq: sent.seq().0, duplicate: matches!(sent, core::Sent::Duplicate(_)) }
+impl Sent {
+    /// Also warns of a loop.
+    pub(crate) fn new(posted: core::Posted, sender: &str) -> Self {
+        let core::Posted { sent, hops, looks_like_loop, .. } = posted;
+        if let Some(note) = posted.loop_note() {
+            log_loop(sent.seq(), sender, &note);
+        }
+        let duplicate = matches!(sent, core::Sent::Duplicate(_));
+        Self { seq: sent.seq().0, duplicate, hops, looks_like_loop }
+    }
+}
+
+/// Two resends of one message are equal, whatever their sender has read in between.
+impl PartialEq for Sent {
+    fn eq(&self, other: &Self) -> bool {
+        (self.seq, self.duplicate) == (other.seq, other.duplicate)
+    }
+}
+
+impl Hash for Sent {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.seq, self.duplicate).hash(hasher);
     }
 }
 
 #[pymethods]
 impl Sent {
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        repr(this, &["seq", "duplicate"])
+        repr_with(this, &["seq", "duplicate"], &["looks_like_loop"])
     }
 }
 
-/// One piece of mail, with the fields that `Mailbox.send` takes.
-#[pyclass(module = "drift_guard", frozen, eq, get_all)]
-#[derive(Clone, PartialEq)]
-pub(crate) struct Message {
-    text: String,
-    sender: String,
-    kind: &'static str,
-    id: Option<String>,
-    key: Option<String>,
-    urgent: bool,
-    /// In seconds.
-    ttl: Option<f64>,
+/// The answer to a cancel or an edit. It is false if that came too late.
+#[pyclass(module = "drift_guard", frozen, get_all)]
+pub(crate) struct Amended {
+    /// Whether the change was made.
+    done: bool,
+    /// The message's fate after the call.
+    fate: &'static str,
+    /// Whether it was done to a message that had come back from a request that a model may have read.
+    may_have_been_read: bool,
 }
 
-impl From<&core::Message> for Message {
-    fn from(message: &core::Message) -> Self {
-        Self {
-            text: message.text().to_owned(),
-            sender: message.sender().to_owned(),
-            kind: message.kind().as_str(),
-            id: message.id().map(str::to_owned),
-            key: message.key().map(str::to_owned),
-            urgent: message.is_urgent(),
-            ttl: message.ttl().map(|ttl| ttl.as_secs_f64()),
-        }
+impl Amended {
+    pub(crate) fn new(amended: core::Amended, if_done: core::Fate) -> Self {
+        let fate = if let core::Amended::TooLate(fate) = amended { fate } else { if_done };
+        let may_have_been_read =
+            matches!(amended, core::Amended::Done { may_have_been_read: true, .. });
+        Self { done: amended.is_done(), fate: fate.as_str(), may_have_been_read }
     }
-}
-
-pub(crate) fn messages(messages: Vec<core::Message>) -> Vec<Message> {
-    messages.iter().map(Message::from).collect()
 }
 
 #[pymethods]
-impl Message {
+impl Amended {
+    fn __bool__(&self) -> bool {
+        self.done
+    }
+
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        repr(this, &["text", "sender", "kind", "id", "key", "urgent", "ttl"])
+        repr(this, &["done", "fate", "may_have_been_read"])
     }
 }
 
@@ -126,6 +180,12 @@ impl Block {
         &self.inner.text
     }
 
+    /// The attached images that the text names. Put them in the request if it can hold images.
+    #[getter]
+    fn images(&self) -> Vec<Image> {
+        self.inner.images.iter().cloned().map(Image).collect()
+    }
+
     /// Returns `text` with this block after it.
     #[pyo3(signature = (text, /))]
     fn append_to<'py>(&self, text: Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
@@ -136,12 +196,12 @@ impl Block {
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        repr(this, &["site", "text"])
+        repr_with(this, &["site", "text"], &["images"])
     }
 }
 
 /// A mailbox at one moment. `queued` is the sum of `pending`, `in_flight`, `delivered`,
-/// `superseded`, `evicted`, `expired`, `returned` and `undeliverable`.
+/// `superseded`, `evicted`, `expired`, `returned`, `undeliverable` and `cancelled`.
 #[pyclass(module = "drift_guard", frozen)]
 pub(crate) struct Status(pub core::Status);
 
@@ -156,6 +216,11 @@ macro_rules! status_methods {
                 }
             )+
 
+            #[getter]
+            fn cancelled(&self) -> u64 {
+                self.0.counters.cancelled
+            }
+
             /// The settings in force, as `Mailbox` takes them.
             #[getter]
             fn policy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -163,7 +228,7 @@ macro_rules! status_methods {
             }
 
             fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-                repr(this, &[$(stringify!($name)),+])
+                repr_with(this, &[$(stringify!($name)),+], &["cancelled"])
             }
         }
     };

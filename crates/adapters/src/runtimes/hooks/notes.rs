@@ -1,0 +1,95 @@
+//! Fitting an entry's notes to the agent that reads them: the command that works in its shell, and
+//! the paths of its images.
+
+use std::fmt::{self, Write};
+
+use drift_guard_core::render::{Frame, Renderer};
+use drift_guard_core::{Message, Seq, Site};
+
+use super::images::ImageFiles;
+use super::protocol::CAP;
+use super::wording::HookWording;
+
+const PLAIN_COMMAND: &str = "drift-guard";
+/// The heading with a tag, and the longest notices.
+const FRAME_BYTES: usize = 192;
+
+/// [`HookWording`] for one run of a hook.
+#[derive(Debug)]
+pub(super) struct Notes {
+    /// What stands for `drift-guard` in a command.
+    pub command: Option<String>,
+    /// Whether the MCP tools act on this mailbox. A subagent's act on its parent's, where the same
+    /// number is another message.
+    pub has_tools: bool,
+    pub images: Option<ImageFiles>,
+    pub boundary_bytes: usize,
+}
+
+impl Renderer for Notes {
+    fn open(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
+        HookWording.open(frame, out)
+    }
+
+    fn entry(&self, site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result {
+        let Some((_, seq)) = message.address() else {
+            return HookWording.entry(site, message, out);
+        };
+        let mut entry = String::new();
+        HookWording.entry(site, message, &mut entry)?;
+        let command = self.command.as_deref().filter(|it| is_plain_text(it));
+        let command = command.unwrap_or(PLAIN_COMMAND);
+        // The sender's size check knew of neither, so neither may make the message too large.
+        let room = self.boundary_bytes.min(CAP).saturating_sub(FRAME_BYTES);
+        let fitted = [self.paths(message, seq), Vec::new()]
+            .into_iter()
+            .map(|paths| self.fit(&entry, seq, command, paths))
+            .find(|fitted| fitted.len() <= room);
+        out.write_str(&fitted.unwrap_or_else(|| self.fit(&entry, seq, PLAIN_COMMAND, Vec::new())))
+    }
+
+    fn writes_notes(&self) -> bool {
+        true
+    }
+
+    fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
+        HookWording.close(frame, out)
+    }
+}
+
+impl Notes {
+    fn paths(&self, message: &Message, seq: Seq) -> Vec<String> {
+        let images = message.attachments().iter().enumerate().filter(|(_, it)| it.is_image());
+        let path = |(index, image)| {
+            let path = self.images.as_ref()?.path(seq, index, image);
+            path.into_os_string().into_string().ok().filter(|it| is_plain_text(it))
+        };
+        images.map(path).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Only a note starts with two spaces and a bracket, and its advice is at its end.
+    fn fit(&self, entry: &str, seq: Seq, command: &str, paths: Vec<String>) -> String {
+        let after_tool = format!(" tool with seq {seq}, or run: {PLAIN_COMMAND} ");
+        let mut paths = paths.into_iter();
+        let lines = entry.split('\n').map(|line| {
+            let is_note = line.starts_with("  [attached ") || line.starts_with("  [its sender ");
+            let Some((start, arguments)) = line.rsplit_once(&after_tool).filter(|_| is_note) else {
+                return line.to_owned();
+            };
+            let note = match start.rsplit_once("use the ").filter(|_| !self.has_tools) {
+                Some((start, _)) => format!("{start}run: {command} {arguments}"),
+                None => format!("{start} tool with seq {seq}, or run: {command} {arguments}"),
+            };
+            match line.starts_with("  [attached image ").then(|| paths.next()).flatten() {
+                Some(path) => format!("{note}\n  [to see it, open {path}]"),
+                None => note,
+            }
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// Whether it can stand in a note as it is: it starts no line, and opens no tag.
+fn is_plain_text(text: &str) -> bool {
+    !text.contains(|c: char| c.is_control() || matches!(c, '<' | '>' | '\u{2028}' | '\u{2029}'))
+}

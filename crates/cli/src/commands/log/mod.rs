@@ -1,0 +1,112 @@
+//! `drift-guard log`
+
+mod follow;
+mod lines;
+
+use std::io::{self, IsTerminal};
+
+use drift_guard_core::{LogQuery, Logged, Timestamp};
+use drift_guard_host::Mailboxes;
+
+use crate::globals::Globals;
+use crate::{Result, output, when};
+use follow::Follower;
+use lines::{Line, Lines};
+
+/// How many messages a terminal gets without `--limit`.
+const PAGE: usize = 100;
+
+const EXAMPLES: &str = "\
+A TIME is a time ago (10m, '2 hours ago'), a time of today (14:30), a date (yesterday, 2026-03-01,
+'1 Mar 2026'), or a date and a time. It is local unless it has an offset.
+
+Examples:
+  drift-guard log
+  drift-guard log coder --from ci --since 2h
+  drift-guard log --follow --json | jq -r 'select(.fate == \"delivered\") | .text'";
+
+/// Show who said what to whom, and what became of it
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Only the mail to this agent
+    agent: Option<String>,
+
+    /// Only this sender's mail; may be repeated
+    #[arg(long = "from", value_name = "NAME")]
+    senders: Vec<String>,
+
+    /// Only what was sent at this time or later
+    #[arg(long, value_name = "TIME", value_parser = when::parse)]
+    since: Option<Timestamp>,
+
+    /// Only what was sent before this time
+    #[arg(long, value_name = "TIME", value_parser = when::parse, conflicts_with = "follow")]
+    until: Option<Timestamp>,
+
+    /// Only the newest N messages [default: all, but 100 on a terminal]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+
+    /// Go on, with a line each time that a message is sent, is edited or reaches its final fate
+    #[arg(short, long)]
+    follow: bool,
+
+    /// Print a line of JSON for each message
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, globals: &Globals) -> Result {
+        let mailboxes = globals.mailboxes()?;
+        if let Some(agent) = &self.agent {
+            mailboxes.missing(agent)?.inspect(|warning| output::note(warning));
+        }
+        let mut lines = Lines::new(self.json, self.follow);
+        if !self.follow {
+            let past = self.past(&mailboxes)?;
+            if past.is_empty() {
+                output::note("there are no such messages");
+            }
+            return lines.print(past.into_iter().map(Line::from));
+        }
+        // Before the past is read, so that nothing falls between the two.
+        let events = match &self.agent {
+            Some(agent) => mailboxes.get(agent)?.events(None)?,
+            None => mailboxes.registry()?.events(None)?,
+        };
+        let past = self.past(&mailboxes)?;
+        let follower = Follower::new(&mailboxes, self.query(), &self.senders, lines);
+        follower.run(past, events, || self.read(&mailboxes, &self.query()))
+    }
+
+    fn query(&self) -> LogQuery {
+        let query = self.senders.iter().fold(LogQuery::new(), LogQuery::sender);
+        let query = self.since.into_iter().fold(query, LogQuery::since);
+        self.until.into_iter().fold(query, LogQuery::until)
+    }
+
+    fn past(&self, mailboxes: &Mailboxes) -> Result<Vec<Logged>> {
+        if self.limit.is_some() || self.json || !io::stdout().is_terminal() {
+            return self.read(mailboxes, &self.query().last(self.limit.unwrap_or(usize::MAX)));
+        }
+        let mut past = self.read(mailboxes, &self.query().last(PAGE + 1))?;
+        if past.len() > PAGE {
+            past.remove(0);
+            output::note("there are earlier messages (see them with --limit)");
+        }
+        Ok(past)
+    }
+
+    fn read(&self, mailboxes: &Mailboxes, query: &LogQuery) -> Result<Vec<Logged>> {
+        if let Some(agent) = &self.agent {
+            return Ok(mailboxes.get(agent)?.log(query)?);
+        }
+        let log = mailboxes.registry()?.log(query)?;
+        for name in log.damaged {
+            output::note(format_args!("{name:?} is damaged, and is left out"));
+        }
+        Ok(log.messages)
+    }
+}

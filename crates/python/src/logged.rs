@@ -1,0 +1,180 @@
+//! The log of who said what to whom, and choosing from it.
+
+use drift_guard_core::{self as core, Timestamp};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDateTime, PyDelta, PyString};
+
+use crate::convert::{duration, scalar_text, seconds, texts};
+use crate::values::{Attachment, Message, attachments, repr_with};
+
+/// One message, as its mailbox remembers it. Times are as `time.time()` gives them.
+#[pyclass(module = "drift_guard", frozen, eq)]
+#[derive(PartialEq)]
+pub(crate) struct Logged(pub core::Logged);
+
+impl Logged {
+    /// With the content of its attachments, if that is still kept.
+    pub(crate) fn in_full(mailbox: &core::Mailbox, seq: core::Seq) -> core::Result<Self> {
+        let (mut logged, _) = mailbox.known(seq)?;
+        let files = mailbox.attachments(seq)?;
+        if !files.is_empty() {
+            // The attachments may be kept for longer than the text.
+            let bare = || core::Message::new(&logged.sender, "").with_kind(logged.kind);
+            let mut message = logged.message.clone().unwrap_or_else(bare);
+            match message.attachments() {
+                [] => message = files.into_iter().fold(message, core::Message::with_attachment),
+                _ => message.restore_attachments(files),
+            }
+            logged.message = Some(message);
+        }
+        Ok(Self(logged))
+    }
+}
+
+#[pymethods]
+impl Logged {
+    /// The mailbox's name.
+    #[getter]
+    fn agent(&self) -> &str {
+        &self.0.agent
+    }
+
+    #[getter]
+    fn seq(&self) -> u64 {
+        self.0.seq.0
+    }
+
+    #[getter]
+    fn sender(&self) -> &str {
+        &self.0.sender
+    }
+
+    #[getter]
+    fn kind(&self) -> &'static str {
+        self.0.kind.as_str()
+    }
+
+    /// `None` if it was cancelled, or is no longer among the `log_bytes` that are kept.
+    #[getter]
+    fn text(&self) -> Option<&str> {
+        self.0.text()
+    }
+
+    /// All that was sent, for as long as its `text` is kept.
+    #[getter]
+    fn message(&self) -> Option<Message> {
+        self.0.message.as_ref().map(Message::from)
+    }
+
+    #[getter]
+    fn attachments(&self) -> Vec<Attachment> {
+        self.0.message.as_ref().map(attachments).unwrap_or_default()
+    }
+
+    #[getter]
+    fn fate(&self) -> &'static str {
+        self.0.fate.as_str()
+    }
+
+    /// When it was sent.
+    #[getter]
+    fn at(&self) -> Option<f64> {
+        self.0.at.map(seconds)
+    }
+
+    /// When it was delivered.
+    #[getter]
+    fn read_at(&self) -> Option<f64> {
+        self.0.read_at().map(seconds)
+    }
+
+    /// When its fate became final.
+    #[getter]
+    fn finished_at(&self) -> Option<f64> {
+        self.0.finished_at.map(seconds)
+    }
+
+    #[getter]
+    fn hops(&self) -> u32 {
+        self.0.hops
+    }
+
+    #[getter]
+    fn question(&self) -> bool {
+        self.0.is_question
+    }
+
+    /// Whether its text was changed after it was sent.
+    #[getter]
+    fn edited(&self) -> bool {
+        self.0.was_edited
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        let always = ["at", "agent", "seq", "sender", "kind", "text", "fate"];
+        repr_with(this, &always, &["question", "edited", "attachments"])
+    }
+}
+
+#[pyclass(module = "drift_guard._native", frozen)]
+pub(crate) struct LogQuery(pub core::LogQuery);
+
+/// Reads a `datetime` or seconds since 1970; or, as the time ago, a `timedelta` or text.
+fn moment(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Timestamp> {
+    if value.is_instance_of::<PyString>() || value.is_instance_of::<PyDelta>() {
+        let ago = u64::try_from(duration(name, value)?.as_millis()).unwrap_or(u64::MAX);
+        return Ok(Timestamp::from_millis(Timestamp::now().as_millis().saturating_sub(ago)));
+    }
+    let seconds = match value.is_instance_of::<PyDateTime>() {
+        true => value.call_method0("timestamp")?.extract()?,
+        false => scalar_text(name, value)?.parse().unwrap_or(f64::NAN),
+    };
+    if seconds.is_nan() {
+        return Err(PyValueError::new_err(format!("invalid {name}: {value} is not a time")));
+    }
+    // A message's time is cut to the millisecond. The margin is for one that was a float already.
+    Ok(Timestamp::from_millis((seconds * 1000.0 + 0.001) as u64))
+}
+
+#[pymethods]
+impl LogQuery {
+    #[new]
+    #[pyo3(signature = (*, sender=None, since=None, until=None, last=None))]
+    fn new(
+        sender: Option<&Bound<'_, PyAny>>,
+        since: Option<&Bound<'_, PyAny>>,
+        until: Option<&Bound<'_, PyAny>>,
+        last: Option<i64>,
+    ) -> PyResult<Self> {
+        let mut query = core::LogQuery::new();
+        if let Some(sender) = sender {
+            let names = texts("sender", sender)?;
+            if names.is_empty() {
+                return Err(PyValueError::new_err(
+                    "invalid sender: there is none (None means all)",
+                ));
+            }
+            query = names.into_iter().fold(query, core::LogQuery::sender);
+        }
+        if let Some(since) = since {
+            query = query.since(moment("since", since)?);
+        }
+        if let Some(until) = until {
+            query = query.until(moment("until", until)?);
+        }
+        if let Some(last) = last {
+            let negative = |_| PyValueError::new_err("invalid last: it is negative");
+            query = query.last(last.try_into().map_err(negative)?);
+        }
+        Ok(Self(query))
+    }
+
+    fn without_last(&self) -> Self {
+        Self(self.0.clone().last(usize::MAX))
+    }
+
+    fn matches(&self, logged: &Logged) -> bool {
+        self.0.matches(&logged.0)
+    }
+}

@@ -1,0 +1,187 @@
+//! A file that comes with a message, and an image on its way to the model.
+
+use std::path::PathBuf;
+
+use drift_guard_core as core;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyString, PyType};
+
+use super::repr;
+use crate::errors::to_python;
+
+/// A text of up to 16 MiB, or a PNG, JPEG, GIF or WebP image of up to 3.75 MiB.
+///
+/// A text may have colour codes and bytes that are not UTF-8, as logs do.
+#[pyclass(module = "drift_guard", frozen, eq)]
+#[derive(Clone, PartialEq)]
+pub(crate) struct Attachment(pub core::Attachment);
+
+pub(crate) fn attachments(message: &core::Message) -> Vec<Attachment> {
+    message.attachments().iter().cloned().map(Attachment).collect()
+}
+
+/// Reads the `attachments` of a send: paths and `Attachment`s, or just one.
+pub(super) fn read_all(given: &Bound<'_, PyAny>) -> PyResult<Vec<core::Attachment>> {
+    const MOST: usize = core::Attachment::MAX_COUNT;
+    let items = match given.try_iter() {
+        Ok(items) if !given.is_instance_of::<PyString>() && !given.is_instance_of::<PyBytes>() => {
+            items.take(MOST + 1).collect::<PyResult<_>>()?
+        }
+        _ => vec![given.clone()],
+    };
+    if items.len() > MOST {
+        return Err(PyValueError::new_err(format!("invalid attachments: the limit is {MOST}")));
+    }
+    items.iter().map(read_one).collect()
+}
+
+fn read_one(item: &Bound<'_, PyAny>) -> PyResult<core::Attachment> {
+    if let Ok(attachment) = item.cast::<Attachment>() {
+        Ok(attachment.get().0.clone())
+    } else if item.is_instance_of::<PyString>() || item.hasattr("__fspath__")? {
+        Ok(Attachment::from_path(item.py(), item.extract()?, None)?.0)
+    } else {
+        let found = item.get_type().name()?;
+        Err(PyTypeError::new_err(format!(
+            "an attachment must be a path or an Attachment(name, content), not {found}"
+        )))
+    }
+}
+
+#[pymethods]
+impl Attachment {
+    #[new]
+    fn new(name: String, content: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let made = if content.is_instance_of::<PyString>() {
+            core::Attachment::new(name, content.extract::<&str>()?)
+        } else if let Ok(bytes) = content.extract::<PyBackedBytes>() {
+            core::Attachment::new(name, bytes)
+        } else {
+            let found = content.get_type().name()?;
+            return Err(PyTypeError::new_err(format!("content must be bytes or str, not {found}")));
+        };
+        made.map(Self).map_err(to_python)
+    }
+
+    /// Reads a file, but never more of it than the limit. `name` defaults to the file's.
+    #[staticmethod]
+    #[pyo3(signature = (path, *, name=None))]
+    fn from_path(py: Python<'_>, path: PathBuf, name: Option<String>) -> PyResult<Self> {
+        // Python's own file, so that an error names the path and Ctrl-C ends the read of a pipe.
+        let file = py.import("io")?.call_method1("open", (path.as_os_str(), "rb"))?;
+        let content = file.call_method1("read", (core::Attachment::MAX_BYTES + 1,));
+        file.call_method0("close")?;
+        let own_name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+        Self::new(name.unwrap_or_else(|| own_name.into_owned()), &content?)
+    }
+
+    /// The name that its sender gave it. It is any text, so do not use it as a path.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// "text/plain", or an image's, such as "image/png".
+    #[getter]
+    fn media_type(&self) -> &str {
+        self.0.media_type()
+    }
+
+    #[getter]
+    fn is_image(&self) -> bool {
+        self.0.is_image()
+    }
+
+    /// The length of its content, in bytes.
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// Its bytes as they were sent. `None` in a listing of mail: `Mailbox.show` has them.
+    #[getter]
+    fn content(&self) -> Option<&[u8]> {
+        self.0.content()
+    }
+
+    /// Its content as the model reads it, without colour codes. `None` for an image, and in a listing.
+    #[getter]
+    fn text(&self) -> Option<String> {
+        self.0.text()
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (String,))> {
+        super::reduce(this, &this.get().0)
+    }
+
+    #[classmethod]
+    fn _unpickle(_class: &Bound<'_, PyType>, json: &str) -> PyResult<Self> {
+        super::from_json(json).map(Self)
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        repr(this, &["name", "media_type", "size"])
+    }
+}
+
+/// An attached image that a block's text names.
+#[pyclass(module = "drift_guard", frozen, eq)]
+#[derive(Clone, PartialEq)]
+pub(crate) struct Image(pub core::Image);
+
+#[pymethods]
+impl Image {
+    #[new]
+    fn new(seq: u64, index: usize, attachment: &Attachment) -> PyResult<Self> {
+        let attachment = attachment.0.clone();
+        if !attachment.is_image() || attachment.content().is_none() {
+            return Err(PyValueError::new_err("the attachment is not an image with its content"));
+        }
+        Ok(Self(core::Image::new(core::Seq(seq), index, attachment)))
+    }
+
+    /// The message that it came with.
+    #[getter]
+    fn seq(&self) -> u64 {
+        self.0.seq.0
+    }
+
+    /// Its place among that message's attachments, from 0.
+    #[getter]
+    fn index(&self) -> usize {
+        self.0.index
+    }
+
+    #[getter]
+    fn attachment(&self) -> Attachment {
+        Attachment(self.0.attachment.clone())
+    }
+
+    #[getter]
+    fn media_type(&self) -> &str {
+        self.0.attachment.media_type()
+    }
+
+    #[getter]
+    fn content(&self) -> &[u8] {
+        self.0.attachment.content().unwrap_or_default()
+    }
+
+    /// The line to put before it, as a text part of its own. It says whose the image is.
+    #[getter]
+    fn label(&self) -> String {
+        drift_guard_adapters::wire::image_label(&self.0)
+    }
+
+    /// Such as "data:image/png;base64,...".
+    #[getter]
+    fn data_url(&self) -> String {
+        self.0.data_url()
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        repr(this, &["seq", "index", "attachment"])
+    }
+}
