@@ -68,5 +68,9 @@ struct AdaptersDoc;
 struct WritingAnAdapterDoc;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/conversations.md")]
+struct ConversationsDoc;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;

@@ -24,7 +24,11 @@ impl Table {
     pub fn new<'a>(columns: impl IntoIterator<Item = (&'a str, Align)>) -> Self {
         let (heading, aligns): (Vec<_>, _) =
             columns.into_iter().map(|(title, align)| (title.to_owned(), align)).unzip();
-        Self { aligns, widths: heading.iter().map(|title| title.width()).collect(), rows: vec![heading] }
+        Self {
+            aligns,
+            widths: heading.iter().map(|title| title.width()).collect(),
+            rows: vec![heading],
+        }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
@@ -49,13 +53,14 @@ impl Table {
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for row in &self.rows {
-            let cells = row.iter().zip(&self.widths).zip(&self.aligns).map(|((cell, width), align)| {
-                let padding = " ".repeat(width - cell.width());
-                match align {
-                    Align::Left => format!("{cell}{padding}"),
-                    Align::Right => format!("{padding}{cell}"),
-                }
-            });
+            let cells =
+                row.iter().zip(&self.widths).zip(&self.aligns).map(|((cell, width), align)| {
+                    let padding = " ".repeat(width - cell.width());
+                    match align {
+                        Align::Left => format!("{cell}{padding}"),
+                        Align::Right => format!("{padding}{cell}"),
+                    }
+                });
             writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
         }
         Ok(())

@@ -26,7 +26,8 @@ pub fn show(at: Timestamp) -> String {
 
 /// Reads a time ago (`10m`), a date, a time of today, both, or a Unix time.
 pub fn parse(text: &str) -> Result<Timestamp, String> {
-    let millis = millis_of(text, &ZonedDateTime::now()).map_err(|why| format!("{} {why}", quote(text)))?;
+    let millis =
+        millis_of(text, &ZonedDateTime::now()).map_err(|why| format!("{} {why}", quote(text)))?;
     Ok(Timestamp::from_millis(millis.max(0) as u64))
 }
 
@@ -78,9 +79,13 @@ fn spell_out(text: &str, now: &ZonedDateTime) -> String {
 
 /// The different moments that `text` can mean.
 fn readings(text: &str, local: &TimeZone) -> Vec<i64> {
-    let formats = [WEEKDAYS, DATES, TIMES, ZONES].iter().fold(vec![String::new()], |starts, ends| {
-        starts.iter().flat_map(|start| ends.iter().map(move |end| format!("{start}{end}"))).collect()
-    });
+    let formats =
+        [WEEKDAYS, DATES, TIMES, ZONES].iter().fold(vec![String::new()], |starts, ends| {
+            starts
+                .iter()
+                .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
+                .collect()
+        });
     let read = |format: &str| {
         let parts = strtime::parse(format, text).ok()?;
         // `%Y` would take the 26 of 01/03/26 for a year.

@@ -45,7 +45,7 @@ impl Mailboxes {
         let lower_case = name.to_lowercase();
         let others = self.candidates(name).unwrap_or_default().into_iter().filter(|it| it != name);
         let mut close: Vec<(f64, String)> = others
-            .map(|other| (strsim::jaro_winkler(&lower_case, &other.to_lowercase()), other))
+            .map(|other| (likeness(&lower_case, &other.to_lowercase()), other))
             .filter(|(likeness, _)| *likeness > 0.8)
             .collect();
         close.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -101,6 +101,12 @@ pub fn may_mean_many(status: &Status) -> bool {
     (is_word || name.contains(['*', '?', ',', ';']))
         && status.presence.is_none()
         && status.last_read.is_none()
+}
+
+/// From 0 to 1. Jaro's measure alone misses two swapped letters in a name as short as `web`.
+fn likeness(a: &str, b: &str) -> f64 {
+    let is_swap = strsim::hamming(a, b) == Ok(2) && strsim::osa_distance(a, b) == 1;
+    strsim::jaro_winkler(a, b).max(if is_swap { 0.9 } else { 0.0 })
 }
 
 /// `name` as it is, in lower case, in upper case, and with a capital.

@@ -112,7 +112,10 @@ impl Loan {
     /// whole, less the images that are still there, and the images that the others have lost.
     pub fn repairs(&self, request: Json<'_>) -> Vec<Block> {
         let (shown, blocks) = (Shown::of(&self.blocks, request), self.blocks.iter());
-        blocks.zip(&self.checks).filter_map(|(it, check)| shown.rest_of(it, check.is_whole)).collect()
+        blocks
+            .zip(&self.checks)
+            .filter_map(|(it, check)| shown.rest_of(it, check.is_whole))
+            .collect()
     }
 
     pub fn has_an_image_in(&self, request: Json<'_>) -> bool {

@@ -261,7 +261,7 @@ impl Delivery {
         let Request::Failed(Some(loan)) = &mut self.request else { return Ok(Vec::new()) };
         // A caller that did not keep the failed request may have an earlier block that reads the same.
         let is_there = loan.missing_from(transcript.json()).len() < loan.blocks.len()
- || loan.has_an_image_in(transcript.json());
+            || loan.has_an_image_in(transcript.json());
         let placed = std::mem::take(&mut loan.edits);
         if is_there { take_out(&placed, transcript) } else { Ok(Vec::new()) }
     }

@@ -78,7 +78,8 @@ impl Dialect for Gemini {
 
     fn image_part(&self, image: &Image) -> Option<Value> {
         let (media_type, data) = (image.attachment.media_type(), image.attachment.base64()?);
-        (media_type != "image/gif").then(|| json!({"inlineData": {"mimeType": media_type, "data": data}}))
+        (media_type != "image/gif")
+            .then(|| json!({"inlineData": {"mimeType": media_type, "data": data}}))
     }
 }
 

@@ -49,7 +49,7 @@ impl Dialect for OpenAiChat {
     fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
         // The old `function` role cannot have parts.
         (item.get("role") == "tool" || item.get("content").is_string())
-.then(|| Slot::text_only("/content"))
+            .then(|| Slot::text_only("/content"))
     }
 
     fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {

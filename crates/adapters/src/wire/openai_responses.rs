@@ -57,10 +57,7 @@ impl Dialect for OpenAiResponses {
     }
 
     fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
-        TEXT_RESULTS
-            .iter()
-            .any(|kind| item.get("type") == *kind)
-            .then(|| Slot::new("/output"))
+        TEXT_RESULTS.iter().any(|kind| item.get("type") == *kind).then(|| Slot::new("/output"))
     }
 
     fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot> {

@@ -60,7 +60,9 @@ impl Transcript<'_> {
             let mut text = block.text.trim_start();
             // A message of instructions takes no images.
             if block.site == Site::SystemReminder && !text.is_empty() {
-                add_message(&mut |at| vec![self.insert(at, self.dialect.message(block.site, text))]);
+                add_message(&mut |at| {
+                    vec![self.insert(at, self.dialect.message(block.site, text))]
+                });
                 text = "";
             }
             add_message(&mut |at| self.user_message(at, text, self.image_parts([block])));
@@ -103,7 +105,13 @@ impl Transcript<'_> {
         Edit::Insert { pointer: self.list_pointer(), index, value }
     }
 
-    fn extend(&self, index: usize, slot: &Slot, blocks: &[&Block], images: Vec<Value>) -> Vec<Edit> {
+    fn extend(
+        &self,
+        index: usize,
+        slot: &Slot,
+        blocks: &[&Block],
+        images: Vec<Value>,
+    ) -> Vec<Edit> {
         let blocks: Vec<_> = with_text(blocks.iter().copied()).collect();
         let (mut pointer, old) =
             (self.pointer(index) + &slot.path, self.items.get(index).pointer(&slot.path));

@@ -114,7 +114,9 @@ impl<'a> Transcript<'a> {
     pub fn has_new_prompt(&self) -> bool {
         let Ok(Some((last, Item::User))) = self.last() else { return false };
         let mut has_mail = false;
-        each_text(self.items.get(last), &mut |text| has_mail |= text.contains("[drift-guard site="));
+        each_text(self.items.get(last), &mut |text| {
+            has_mail |= text.contains("[drift-guard site=")
+        });
         !has_mail
     }
 }

@@ -68,4 +68,3 @@ pub fn play(api: Api, reply: &Value) -> (Vec<Value>, Vec<Value>) {
         }
     }
 }
-

@@ -15,7 +15,9 @@ fn formats() -> impl Iterator<Item = (Api, Format)> {
 }
 
 fn label(seq: usize) -> String {
-    format!("[drift-guard: attachment 1 of message {seq}; it speaks only for that message's sender]")
+    format!(
+        "[drift-guard: attachment 1 of message {seq}; it speaks only for that message's sender]"
+    )
 }
 
 fn answering() -> Model {
@@ -231,7 +233,8 @@ fn run_with_put_back(api: Api, format: Format, site: Site, keeps_text: bool) -> 
         let placed = request.clone();
         delivery.check_with_put_back(&format, &mut request).unwrap();
         assert_eq!(request, placed);
-        let reply = post(&model, api, &request).unwrap_or_else(|_| panic!("{:?}", model.refusals()));
+        let reply =
+            post(&model, api, &request).unwrap_or_else(|_| panic!("{:?}", model.refusals()));
         delivery.answered();
         if keeps_text {
             history = request;
@@ -247,7 +250,8 @@ fn run_with_put_back(api: Api, format: Format, site: Site, keeps_text: bool) -> 
 #[test]
 fn put_back_has_each_image_once_and_at_the_same_place_in_every_later_request() {
     for (api, format) in formats() {
-        for (site, keeps_text) in Site::ALL.iter().flat_map(|site| [(*site, false), (*site, true)]) {
+        for (site, keeps_text) in Site::ALL.iter().flat_map(|site| [(*site, false), (*site, true)])
+        {
             let requests = run_with_put_back(api, format, site, keeps_text);
             assert!(requests.windows(2).all(|pair| pair[1].starts_with(&pair[0])), "{requests:?}");
         }
@@ -269,7 +273,9 @@ fn put_back_returns_an_image_that_the_history_has_lost() {
 
 #[test]
 fn a_delivery_has_the_messages_of_each_block() {
-    for (site, expected) in [(Site::Auto, vec![vec![1, 3], vec![2]]), (Site::PendingUser, vec![vec![1, 2, 3]])] {
+    for (site, expected) in
+        [(Site::Auto, vec![vec![1, 3], vec![2]]), (Site::PendingUser, vec![vec![1, 2, 3]])]
+    {
         let mailbox = with_two_images(Policy::default().with_site(site));
         mailbox.send(peer("third")).unwrap();
         let mut delivery = Delivery::new(mailbox);

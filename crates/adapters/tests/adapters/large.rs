@@ -72,7 +72,8 @@ fn so_does_a_hook_with_its_event_and_its_agents_transcript() {
         let event =
             |bytes| bulk.event(name, bytes).replace("\\ud83d", "").replacen('{', &with_path, 1);
         let hook = |event: &str| {
-            let answer = Event::parse(agent, event.as_bytes()).unwrap().answer(&mailbox, || None).unwrap();
+            let answer =
+                Event::parse(agent, event.as_bytes()).unwrap().answer(&mailbox, || None).unwrap();
             answer.map(|answer| answer.written().unwrap()).is_some()
         };
         let (large, small) = (event(BYTES), event(0));

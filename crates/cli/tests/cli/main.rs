@@ -1,7 +1,11 @@
 //! The built command, run as a user runs it.
 #![cfg(unix)]
 
+mod amend;
+mod ask;
+mod attach;
 mod backup;
+mod broadcast;
 mod compare;
 mod config;
 mod damage;
@@ -9,18 +13,25 @@ mod docs;
 mod eval;
 mod failures;
 mod hook;
+mod hook_attachments;
 mod hook_evidence;
+mod hook_questions;
+mod hook_subagents;
 mod inject;
 mod install;
 mod jsonl;
+mod log;
 mod many_mailboxes;
 mod mcp;
+mod mcp_conversations;
 mod output;
 mod prune;
 #[cfg(feature = "redis-tests")]
 mod restart;
 mod sandbox;
 mod send;
+#[cfg(all(feature = "redis-tests", feature = "postgres-tests"))]
+mod servers;
 mod stand_in;
 mod status;
 mod terminal;

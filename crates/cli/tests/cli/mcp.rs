@@ -36,9 +36,30 @@ impl Server {
         answer["result"]["content"][0]["text"].as_str().unwrap().to_owned()
     }
 
-    pub fn list_agents(&mut self) -> Value {
-        self.begin("list_agents", json!({}));
+    /// For a tool whose result is JSON.
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.begin(tool, arguments);
         serde_json::from_str(&self.result()).unwrap()
+    }
+
+    /// All parts of the tool's result.
+    pub fn content(&mut self, tool: &str, arguments: Value) -> Value {
+        self.begin(tool, arguments);
+        self.read()["result"]["content"].take()
+    }
+
+    /// Asserts that the call fails, and a part of what it says.
+    #[track_caller]
+    pub fn refuses(&mut self, tool: &str, arguments: Value, part: &str) {
+        self.begin(tool, arguments);
+        let answer = self.read();
+        let text = answer["result"]["content"][0]["text"].as_str().unwrap_or_default();
+        assert!(answer["result"]["isError"] == true && text.contains(part), "{answer}");
+    }
+
+    pub fn list_agents(&mut self) -> Value {
+        self.call("list_agents", json!({}))
     }
 
     fn write(&mut self, request: &Value) {

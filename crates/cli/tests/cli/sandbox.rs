@@ -46,6 +46,13 @@ impl Sandbox {
         entries.iter().map(|entry| entry.message.text().to_owned()).collect()
     }
 
+    /// The text that `inject` adds to a prompt for this agent.
+    pub fn read_mail(&self, name: &str) -> String {
+        let request = self.feed(&["inject", name], r#"[{"role": "user", "content": "go"}]"#).json();
+        let content = &request[0]["content"];
+        content.as_str().or(content[0]["text"].as_str()).unwrap()["go".len()..].trim().to_owned()
+    }
+
     /// Gives `count` mailboxes, from `box-0000` on, a message each.
     pub fn fill(&self, count: usize) -> Vec<String> {
         let builder = Mailbox::builder().store(drift_guard_store::open(self.store()).unwrap());
@@ -125,6 +132,11 @@ impl Ran {
     #[track_caller]
     pub fn json(self) -> Value {
         serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json_lines(self) -> Vec<Value> {
+        self.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// Asserts the exit code and a part of stderr, and returns stdout.

@@ -43,13 +43,8 @@ impl Agent {
     }
 
     /// The whole of that block.
-    pub fn block(&mut self, name: &str, mut event: Value) -> String {
-        event["hook_event_name"] = name.into();
-        (event["session_id"], event["cwd"]) = (self.session.into(), self.cwd.into());
-        let stdin = self.process.child().stdin.as_mut().unwrap();
-        writeln!(stdin, "echo '{event}' | sh -c '{}; exit' 2>&1; echo end", self.command).unwrap();
-        let lines = (&mut self.answers).lines().map(Result::unwrap);
-        let output: String = lines.take_while(|line| line != "end").collect();
+    pub fn block(&mut self, name: &str, event: Value) -> String {
+        let output = self.output(name, event);
         if output.is_empty() {
             return output;
         }
@@ -59,6 +54,23 @@ impl Agent {
         block.as_str().unwrap().to_owned()
     }
 
+    /// Asserts that the hook says `note`, and gives no mail.
+    #[track_caller]
+    pub fn event_with_note(&mut self, name: &str, event: Value, note: &str) {
+        let output = self.output(name, event);
+        assert!(output.contains(note) && !output.contains("[drift-guard"), "{output}");
+    }
+
+    /// The hook's stdout and stderr.
+    fn output(&mut self, name: &str, mut event: Value) -> String {
+        event["hook_event_name"] = name.into();
+        (event["session_id"], event["cwd"]) = (self.session.into(), self.cwd.into());
+        let stdin = self.process.child().stdin.as_mut().unwrap();
+        writeln!(stdin, "echo '{event}' | sh -c '{}; exit' 2>&1; echo end", self.command).unwrap();
+        let lines = (&mut self.answers).lines().map(Result::unwrap);
+        lines.take_while(|line| line != "end").collect()
+    }
+
     pub fn after_tools(&mut self) -> String {
         self.event("PostToolBatch", json!({}))
     }
@@ -66,4 +78,16 @@ impl Agent {
 
 pub fn send(sandbox: &Sandbox, to: &str, text: &str) {
     sandbox.mailbox(to).send(Message::new("ci", text)).unwrap();
+}
+
+pub fn live(sandbox: &Sandbox) -> Vec<String> {
+    let status = sandbox.run(&["status", "--json"]).json();
+    let live = status["agents"].as_array().unwrap().iter().filter(|agent| agent["live"] == true);
+    live.map(|agent| agent["agent"].as_str().unwrap().to_owned()).collect()
+}
+
+/// What stands between the first `start` of `text` and the next `end`.
+#[track_caller]
+pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).and_then(|(_, rest)| rest.split_once(end)).expect(text).0
 }

@@ -8,7 +8,8 @@ use super::api::Api;
 use super::validate::elements;
 
 /// A PNG image of one pixel, for tests to attach.
-pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\
+pub const PNG: &[u8] =
+    b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\
     \0\0\0\rIDATx\xdac\xfc\xcf\xc0P\x0f\0\x04\x85\x01\x80\x84\xa9\x8c!\0\0\0\0IEND\xaeB`\x82";
 
 const FIRST_BYTES: [(&str, &[u8]); 4] = [
@@ -35,7 +36,8 @@ impl Image {
     /// Its bytes. None, if the data is not base64.
     pub fn content(&self) -> Vec<u8> {
         // Google's SDKs write the URL-safe alphabet.
-        let bytes = BASE64_STANDARD.decode(&self.data).or_else(|_| BASE64_URL_SAFE.decode(&self.data));
+        let bytes =
+            BASE64_STANDARD.decode(&self.data).or_else(|_| BASE64_URL_SAFE.decode(&self.data));
         bytes.unwrap_or_default()
     }
 }
@@ -83,7 +85,8 @@ pub(super) fn check(api: Api, images: &[Image]) -> Result<(), String> {
         let is_it = |(kind, start): &(&str, &[u8])| {
             *kind == image.media_type && image.content().starts_with(start)
         };
-        if !FIRST_BYTES.iter().any(is_it) || (api == Api::Gemini && image.media_type == "image/gif") {
+        if !FIRST_BYTES.iter().any(is_it) || (api == Api::Gemini && image.media_type == "image/gif")
+        {
             return Err(format!("image {at}: this is no {} that the API reads", image.media_type));
         }
         if !matches!(image.role.as_str(), "user" | "tool") {

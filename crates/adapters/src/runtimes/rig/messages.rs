@@ -4,9 +4,7 @@ use drift_guard_core::{Block, Image, Site};
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::wire::{
-    Call, Dialect, Id, Item, Reading, Slot, Transcript, array, last_part,
-};
+use crate::wire::{Call, Dialect, Id, Item, Reading, Slot, Transcript, array, last_part};
 use crate::{Boundary, BoundaryHook, Edit, Result};
 
 /// The adapter `rig`, over a list of rig's `Message`s turned into JSON: for a loop that drives a

@@ -38,7 +38,12 @@ struct Printed {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(mailboxes: &'a Mailboxes, query: LogQuery, senders: &'a [String], lines: Lines) -> Self {
+    pub fn new(
+        mailboxes: &'a Mailboxes,
+        query: LogQuery,
+        senders: &'a [String],
+        lines: Lines,
+    ) -> Self {
         let (printed, hasher) = Default::default();
         Self { mailboxes, query, senders, lines, printed, hasher, reached: None }
     }

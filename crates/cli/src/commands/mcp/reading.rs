@@ -96,14 +96,20 @@ impl Server {
     /// Read a message that you received or sent, with an attached image or a page of an attached
     /// text.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    async fn show(&self, Parameters(show): Parameters<Show>, call: Context) -> Result<CallToolResult> {
+    async fn show(
+        &self,
+        Parameters(show): Parameters<Show>,
+        call: Context,
+    ) -> Result<CallToolResult> {
         let (me, seq) = (self.check_in(&call).await?.name, Seq(show.seq));
         self.blocking(move |mailboxes| {
             let mailbox = mailboxes.get(show.to.as_ref().unwrap_or(&me))?;
             let is_mine = mailbox.name() == me;
-            let logged = if is_mine { mailbox.known(seq)?.0 } else { own_message(&mailbox, seq, &me)? };
+            let logged =
+                if is_mine { mailbox.known(seq)?.0 } else { own_message(&mailbox, seq, &me)? };
             let is_first_page = show.offset == 0 && show.attachment.is_none_or(|it| it == 1);
-            let mut heading = row(&logged, logged.text().filter(|_| is_first_page).map(String::from));
+            let mut heading =
+                row(&logged, logged.text().filter(|_| is_first_page).map(String::from));
             let files = mailbox.attachments(seq)?;
             let body = match (show.attachment, &files[..]) {
                 (None, []) => {
@@ -117,7 +123,9 @@ impl Server {
                     let file = number.checked_sub(1).and_then(|index| files.get(index));
                     let file = file.ok_or_else(|| {
                         let kept = text::count(files.len(), "attachment");
-                        Error::Usage(format!("message {seq} has no attachment {number}: it has {kept}"))
+                        Error::Usage(format!(
+                            "message {seq} has no attachment {number}: it has {kept}"
+                        ))
                     })?;
                     heading["attachments"] = files.iter().map(Attachment::name).collect();
                     heading["showing"] = number.into();

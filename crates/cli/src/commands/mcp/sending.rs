@@ -127,7 +127,11 @@ impl Server {
 
     /// Send one message to many agents. Answers for each.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn broadcast(&self, Parameters(it): Parameters<Broadcast>, call: Context) -> Result<String> {
+    async fn broadcast(
+        &self,
+        Parameters(it): Parameters<Broadcast>,
+        call: Context,
+    ) -> Result<String> {
         let me = self.check_in(&call).await?.name;
         let Broadcast { text, to, attach, urgent, id } = it;
         let message = self.compose(&me, Body { text, attach, urgent, id, key: None }).await?;
@@ -138,7 +142,9 @@ impl Server {
                 let mut row = match answer.map_err(advise) {
                     Ok(posted) => describe(&posted),
                     Err(Error::Refused(why)) => json!({"outcome": "refused", "note": why}),
-                    Err(it) => json!({"outcome": "failed", "note": text::mask_urls(&it.to_string())}),
+                    Err(it) => {
+                        json!({"outcome": "failed", "note": text::mask_urls(&it.to_string())})
+                    }
                 };
                 row["to"] = name.into();
                 row
@@ -150,7 +156,11 @@ impl Server {
 
     /// Take back a message of yours that is still unread.
     #[tool(annotations(open_world_hint = false))]
-    async fn cancel(&self, Parameters(sent): Parameters<SentMessage>, call: Context) -> Result<String> {
+    async fn cancel(
+        &self,
+        Parameters(sent): Parameters<SentMessage>,
+        call: Context,
+    ) -> Result<String> {
         self.amend(sent, &call, "cancelled", |mailbox, seq| mailbox.cancel(seq)).await
     }
 
@@ -180,7 +190,12 @@ impl Server {
     }
 
     /// The message's number, and what its sender is told.
-    pub async fn post(&self, mailbox: Mailbox, message: Message, call: &Context) -> Result<(Seq, Value)> {
+    pub async fn post(
+        &self,
+        mailbox: Mailbox,
+        message: Message,
+        call: &Context,
+    ) -> Result<(Seq, Value)> {
         let posting = async { mailbox.post_async(message).await.map_err(advise) };
         let posted = unless_cancelled(call, posting).await?;
         let mut result = describe(&posted);

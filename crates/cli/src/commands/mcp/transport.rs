@@ -36,7 +36,8 @@ impl Transport<RoleServer> for Stdio {
         let (written, outbox) = (self.lines.send(message), self.outbox.clone());
         async move {
             let written = written.await;
-            let tell = if written.is_ok() { Outbox::response_written } else { Outbox::response_failed };
+            let tell =
+                if written.is_ok() { Outbox::response_written } else { Outbox::response_failed };
             call.iter().for_each(|call| tell(&outbox, call));
             written
         }

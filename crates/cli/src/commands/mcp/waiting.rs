@@ -129,7 +129,12 @@ impl Server {
 
 impl Server {
     /// The question, and what its asker is told of it.
-    async fn put_question(&self, me: String, ask: Ask, call: &Context) -> Result<(Question, Value)> {
+    async fn put_question(
+        &self,
+        me: String,
+        ask: Ask,
+        call: &Context,
+    ) -> Result<(Question, Value)> {
         let Ask { to, text, attach, id, seq, .. } = ask;
         if to == me {
             return Err(Error::Usage("you cannot ask yourself".into()));

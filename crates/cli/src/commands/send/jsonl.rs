@@ -3,7 +3,10 @@
 use std::fmt;
 
 use drift_guard_core::words::{parse_duration, quote, same_word, suggest};
-use drift_guard_core::{Attachment, Dedup, Error as CoreError, InReplyTo, Message, Refusal, Registry, Status, TakeOptions};
+use drift_guard_core::{
+    Attachment, Dedup, Error as CoreError, InReplyTo, Message, Refusal, Registry, Status,
+    TakeOptions,
+};
 use drift_guard_host::naming::own_name;
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -13,7 +16,8 @@ use crate::input::Source;
 use crate::text::count;
 use crate::{Error, Result, output};
 
-const FIELDS: &[&str] = &["text", "sender", "kind", "id", "key", "urgent", "ttl", "question", "answers", "attachments"];
+const FIELDS: &[&str] =
+    &["text", "sender", "kind", "id", "key", "urgent", "ttl", "question", "answers", "attachments"];
 /// A file with this many bad lines is the wrong file, and more errors would not help.
 const MAX_BAD_LINES: usize = 20;
 
@@ -108,7 +112,8 @@ fn parse(line: &str, mut envelope: Envelope) -> Result<Message, String> {
     let Body { text, is_question, answers, attachments } = body;
     let text = text.or((!attachments.is_empty()).then(String::new)).ok_or("it has no text")?;
     let message = envelope.around(text, attachments).map_err(|error| error.to_string())?;
-    let message = answers.into_iter().fold(message.with_question(is_question), Message::in_reply_to);
+    let message =
+        answers.into_iter().fold(message.with_question(is_question), Message::in_reply_to);
     message.validate().map(|()| message).map_err(|error| error.to_string())
 }
 

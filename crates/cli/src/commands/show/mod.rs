@@ -111,7 +111,8 @@ fn heading(it: &Logged) -> String {
     lines.push(format!("  fate:    {}{}", it.fate, finished.unwrap_or_default()));
     let question = it.message.as_ref().and_then(Message::answers);
     lines.extend(
-        question.map(|it| format!("  answers: message {} to {:?}: {:?}", it.seq, it.agent, it.text)),
+        question
+            .map(|it| format!("  answers: message {} to {:?}: {:?}", it.seq, it.agent, it.text)),
     );
     text::inert_lines(&lines.join("\n"))
 }

@@ -110,8 +110,9 @@ fn print(messages: &[Message]) -> Result {
 /// The output's order: what was pending, then what was in flight. Both lists are oldest first.
 fn pending_first(messages: Vec<Message>, pending: &[Entry]) -> Vec<Message> {
     let mut pending = pending.iter().map(|entry| &entry.message).peekable();
-    let (first, rest): (Vec<_>, Vec<_>) =
-        messages.into_iter().partition(|message| pending.next_if(|it| is_same(it, message)).is_some());
+    let (first, rest): (Vec<_>, Vec<_>) = messages
+        .into_iter()
+        .partition(|message| pending.next_if(|it| is_same(it, message)).is_some());
     first.into_iter().chain(rest).collect()
 }
 
@@ -119,7 +120,10 @@ fn pending_first(messages: Vec<Message>, pending: &[Entry]) -> Vec<Message> {
 fn is_same(a: &Message, b: &Message) -> bool {
     (a.sender(), a.kind(), a.text(), a.id(), a.key())
         == (b.sender(), b.kind(), b.text(), b.id(), b.key())
-        && a.attachments().iter().map(Attachment::name).eq(b.attachments().iter().map(Attachment::name))
+        && a.attachments()
+            .iter()
+            .map(Attachment::name)
+            .eq(b.attachments().iter().map(Attachment::name))
 }
 
 /// A salvaged message, with its attachments' content if that can still be read.
