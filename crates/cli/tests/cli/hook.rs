@@ -6,15 +6,9 @@ use drift_guard_core::store::{Conclusion, Intent, Ledger};
 use serde_json::json;
 
 use crate::sandbox::{Ran, Sandbox, eventually};
-use crate::stand_in::{Agent, PROTOCOLS, send};
+use crate::stand_in::{Agent, PROTOCOLS, live, send};
 
 const AFTER_TOOLS: &str = r#"{"hook_event_name": "PostToolBatch", "cwd": "/work/api"}"#;
-
-fn live(sandbox: &Sandbox) -> Vec<String> {
-    let status = sandbox.run(&["status", "--json"]).json();
-    let live = status["agents"].as_array().unwrap().iter().filter(|agent| agent["live"] == true);
-    live.map(|agent| agent["agent"].as_str().unwrap().to_owned()).collect()
-}
 
 #[test]
 fn mail_comes_after_tools_or_with_the_next_prompt_and_once() {

@@ -67,11 +67,15 @@ impl Event {
             // The commonest event by far, and each look at a store may be a round trip.
             Moment::AfterTools if mailbox.is_idle(&options)? => return Ok(None),
             Moment::Start { .. } => _ = mailbox.is_idle(&options)?,
-            Moment::Prompt if !self.is_wake_as_prompt() => mailbox.reset_wakes()?,
             Moment::End => ImageFiles::of(self, mailbox).iter().for_each(ImageFiles::remove_old),
             _ => {}
         }
-        let answer = match self.settle(mailbox)? {
+        let earlier = self.settle(mailbox)?;
+        // After settling, which counts a wake that the user interrupted.
+        if self.moment == Moment::Prompt && !self.is_wake_as_prompt() {
+            mailbox.reset_wakes()?;
+        }
+        let answer = match earlier {
             Earlier::Open if self.is_users_prompt() => mailbox.user_spoke().map(|()| None)?,
             Earlier::Open => None,
             earlier => self.take(mailbox, earlier, command())?,

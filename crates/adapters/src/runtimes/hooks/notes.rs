@@ -8,7 +8,7 @@ use drift_guard_core::{Message, Seq, Site};
 
 use super::images::ImageFiles;
 use super::protocol::CAP;
-use super::wording::HookWording;
+use super::wording::{HookWording, entry_within};
 
 const PLAIN_COMMAND: &str = "drift-guard";
 /// The heading with a tag, and the longest notices.
@@ -32,19 +32,16 @@ impl Renderer for Notes {
     }
 
     fn entry(&self, site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result {
-        let Some((_, seq)) = message.address() else {
-            return HookWording.entry(site, message, out);
-        };
-        let mut entry = String::new();
-        HookWording.entry(site, message, &mut entry)?;
+        let room = self.boundary_bytes.min(CAP).saturating_sub(FRAME_BYTES);
+        let entry = entry_within(site, message, room)?;
+        let Some((_, seq)) = message.address() else { return out.write_str(&entry) };
         let command = self.command.as_deref().filter(|it| is_plain_text(it));
         let command = command.unwrap_or(PLAIN_COMMAND);
-        // The sender's size check knew of neither, so neither may make the message too large.
-        let room = self.boundary_bytes.min(CAP).saturating_sub(FRAME_BYTES);
+        // The sender's size check knew of no command or path, so neither may make the message too large.
         let fitted = [self.paths(message, seq), Vec::new()]
             .into_iter()
             .map(|paths| self.fit(&entry, seq, command, paths))
-            .find(|fitted| fitted.len() <= room);
+            .find(|fitted| fitted.len() <= room || can_shrink(&entry));
         out.write_str(&fitted.unwrap_or_else(|| self.fit(&entry, seq, PLAIN_COMMAND, Vec::new())))
     }
 
@@ -87,6 +84,20 @@ impl Notes {
         });
         lines.collect::<Vec<_>>().join("\n")
     }
+}
+
+/// Whether the mailbox can make room by leaving out more of a long text. It cuts the longest first,
+/// and to cut one that is whole would add a note.
+fn can_shrink(entry: &str) -> bool {
+    let (mut longest_cut, mut longest_whole) = (0, 0);
+    for file in entry.split("\n  [attached file ").skip(1) {
+        let lines = || file.split('\n').skip(1);
+        let is_cut = lines().any(|line| line.starts_with("  [") && line.ends_with(" left out]"));
+        let shown = lines().filter_map(|line| line.strip_prefix("    ")).map(str::len).sum();
+        let longest = if is_cut { &mut longest_cut } else { &mut longest_whole };
+        *longest = usize::max(*longest, shown);
+    }
+    longest_cut > 2 * longest_whole
 }
 
 /// Whether it can stand in a note as it is: it starts no line, and opens no tag.

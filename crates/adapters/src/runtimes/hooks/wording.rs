@@ -27,9 +27,7 @@ impl Renderer for HookWording {
     }
 
     fn entry(&self, site: Site, message: &Message, out: &mut dyn Write) -> fmt::Result {
-        let mut entry = String::new();
-        Standard.entry(site, message, &mut entry)?;
-        out.write_str(&defuse(&entry, AGENTS_TAGS))
+        out.write_str(&entry_within(site, message, usize::MAX)?)
     }
 
     fn writes_notes(&self) -> bool {
@@ -41,4 +39,25 @@ impl Renderer for HookWording {
         untagged.site = Site::PendingUser;
         Standard.close(&untagged, out)
     }
+}
+
+/// The standard entry, with the agents' tags broken. The sender's size check did not count the
+/// entities that do this, so beyond `room` a tag's `<` becomes `(`, which adds no byte.
+pub(super) fn entry_within(
+    site: Site,
+    message: &Message,
+    room: usize,
+) -> Result<String, fmt::Error> {
+    let mut entry = String::new();
+    Standard.entry(site, message, &mut entry)?;
+    let defused = defuse(&entry, AGENTS_TAGS);
+    if defused.len() <= room.max(entry.len()) {
+        return Ok(defused.into_owned());
+    }
+    let start = entry.split('<').next().unwrap_or_default().to_owned();
+    let pieces = entry.split('<').skip(1).map(|rest| format!("<{rest}"));
+    Ok(pieces.fold(start, |all, piece| {
+        let is_tag = defuse(&piece, AGENTS_TAGS).starts_with('&');
+        all + if is_tag { "(" } else { "<" } + &piece[1..]
+    }))
 }
