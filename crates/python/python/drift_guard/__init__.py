@@ -77,9 +77,10 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from drift_guard import _delivery, _mailbox, _read_mail
+        from drift_guard import _delivery, _events, _follow, _mailbox, _read_mail
 
-        home = next(it for it in (_mailbox, _delivery, _read_mail) if hasattr(it, name))
+        homes = (_mailbox, _delivery, _events, _follow, _read_mail)
+        home = next(it for it in homes if hasattr(it, name))
         globals()[name] = getattr(home, name)
         return globals()[name]
 

@@ -1,18 +1,17 @@
-"""`Mailbox`, `Mailboxes` and `RunClaim`: the native classes, with their asyncio methods."""
+"""`Mailbox`: one agent's mail."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
-import weakref
-from collections.abc import AsyncIterator, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar, overload
+from collections.abc import AsyncIterator, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from drift_guard import _json, _native
-from drift_guard._asyncio import commit_soon, flush_soon, offload, try_flush
+from drift_guard._asyncio import commit_soon, flush_soon, offload
 from drift_guard._events import Events
 from drift_guard._follow import LogFollower
+from drift_guard._mailbox.claim import RunClaim
 from drift_guard._native import (
     Amended,
     Batch,
@@ -22,7 +21,6 @@ from drift_guard._native import (
     Logged,
     LogQuery,
     Message,
-    Pruned,
     Sent,
     Staged,
     Status,
@@ -48,16 +46,6 @@ if TYPE_CHECKING:
     )
 
 Request = TypeVar("Request")
-
-# Here and not in `__init__`, since the command needs neither. By now asyncio has imported `logging`,
-# so a fork waits for our threads before it takes the lock that they need in order to log.
-_native.log_losses()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_native.before_fork,
-        after_in_parent=_native.after_fork_in_parent,
-        after_in_child=_native.after_fork_in_child,
-    )
 
 
 class Mailbox(_native.Mailbox):
@@ -111,7 +99,8 @@ class Mailbox(_native.Mailbox):
 
     def claim(self) -> RunClaim | None:
         """Makes the caller the one worker that runs this mailbox's agent. `None` if another is."""
-        return _wrapped(self._claim())
+        claim = self._claim()
+        return None if claim is None else wrap_claim(claim)
 
     def ask(
         self,
@@ -159,7 +148,7 @@ class Mailbox(_native.Mailbox):
     async def send_async(self, text: str | Message, **fields: Unpack[MessageFields]) -> Sent:
         """As `send`. If cancelled, the message is queued whole or not at all: give it an `id`, and
         a retry is safe."""
-        message = await _compose(text, fields)
+        message = await compose(text, fields)
         sent = await offload(self, lambda: self._offer(message))
         return sent if isinstance(sent, Sent) else await wait_on_loop(sent, writes=True)
 
@@ -185,7 +174,7 @@ class Mailbox(_native.Mailbox):
 
     async def reply_async(self, seq: int, text: str, **fields: Unpack[MessageFields]) -> Sent:
         """As `reply`. If cancelled, the answer is queued whole or not at all."""
-        answer = await _compose(text, self._as_sender(fields))
+        answer = await compose(text, self._as_sender(fields))
         return await offload(self, lambda: self._reply(seq, answer))
 
     async def cancel_async(self, seq: int) -> Amended:
@@ -304,199 +293,15 @@ class Mailbox(_native.Mailbox):
         return await offload(self, self.claim_wake)
 
 
-async def _compose(text: str | Message, fields: MessageFields) -> Message:
+async def compose(text: str | Message, fields: MessageFields) -> Message:
     """Files are read off the loop."""
     if fields.get("attachments"):
         return await asyncio.to_thread(lambda: Message(text, **fields))
     return Message(text, **fields)
 
 
-class RunClaim:
-    """The right to run one mailbox's agent, which one worker has at a time.
-
-    As a context manager, sync or async, it is released at the end of the block. It is renewed in
-    the background, and lapses one `lease` after its process dies.
-    """
-
-    __module__ = "drift_guard"
-
-    def __init__(self, claim: _native.RunClaim) -> None:
-        self._native = claim
-        self.mailbox = _native.Mailbox.__new__(Mailbox, _native.Mailbox._of(claim))
-
-    @property
-    def is_held(self) -> bool:
-        """False once it is released, or could not be renewed in time: then stop the run, since
-        another worker may have it. This does no I/O."""
-        return self._native.is_held
-
-    @property
-    def is_takeover(self) -> bool:
-        """Whether the last worker's claim lapsed. Its run may be unfinished, even with no mail left."""
-        return self._native.is_takeover
-
-    def release(self) -> None:
-        """Lets another worker have it. If the store is down, the mailbox's next call finishes the
-        release, or else the claim lapses."""
-        self._native.release_later()
-        try_flush(self.mailbox)
-
-    async def release_async(self) -> None:
-        """As `release`. If cancelled, it is released all the same."""
-        self._native.release_later()
-        await offload(self.mailbox, self.release)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.release_async()
-
-    def __repr__(self) -> str:
-        return f"<RunClaim on {self.mailbox.name!r}, {'held' if self.is_held else 'not held'}>"
-
-
-def _wrapped(claim: _native.RunClaim | None) -> RunClaim | None:
-    return None if claim is None else RunClaim(claim)
-
-
-class Mailboxes:
-    """Mailboxes by name, made on first use: one for each thread, session or agent.
-
-    They are in memory unless there is a `store`; `default_store()` is the command line's. Past
-    `max_mailboxes` (100,000), those that are empty and unused are let go, but never mail.
-    """
-
-    __module__ = "drift_guard"
-    # Without this, `in` and `for` would ask for boxes[0], boxes[1] and so on.
-    __iter__ = None
-
-    def __init__(
-        self,
-        *,
-        store: str | PathLike[str] | None = None,
-        max_mailboxes: int | None = None,
-        **settings: Unpack[Settings],
-    ) -> None:
-        self._registry = _native.Registry(store, max_mailboxes, settings)
-        # `end_async` leaves the removal to the background, and a listing must not overtake it.
-        self._being_removed: weakref.WeakSet[Mailbox] = weakref.WeakSet()
-
-    def __getitem__(self, name: str) -> Mailbox:
-        return _native.Mailbox.__new__(Mailbox, self._registry.get(name))
-
-    def names(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
-        """The names of its mailboxes, sorted. With a store, those of all that are in the store.
-
-        For a page, give a `limit`, and as `after` the last name of the page before.
-        """
-        self._finish_removals()
-        return self._registry.names(after, limit)
-
-    def _finish_removals(self) -> None:
-        for box in list(self._being_removed):
-            box._flush()
-
-    def events(self, since: str | None = None) -> Events:
-        """As `Mailbox.events`, for all its mailboxes. With a store, for all in the store."""
-        return Events(self._registry.events(since))
-
-    def broadcast(
-        self, text: str | Message, *, to: str | Iterable[str] = "*", **fields: Unpack[MessageFields]
-    ) -> dict[str, Sent | Exception]:
-        """Sends to each mailbox whose name matches a pattern in `to`, but not to the sender's own.
-        Returns each one's `Sent`, or the exception that a send to it would have raised.
-
-        `*` stands for any text and `?` for one character. If a pattern matches nobody, it raises
-        `ValueError` and sends nothing. It makes no mailbox and never waits for room.
-        """
-        self._finish_removals()
-        return self._registry.broadcast(to, Message(text, **fields))
-
-    def log(self, **filters: Unpack[LogFilter]) -> list[Logged]:
-        """As `Mailbox.log`, for all its mailboxes. It reads each of them: in a large store, give
-        `last` to bound its memory."""
-        self._finish_removals()
-        return self._registry.log(LogQuery(**filters))
-
-    def follow_log(self, **filters: Unpack[LogFilter]) -> LogFollower:
-        """As `log`, and then each change as it comes."""
-        return LogFollower(self._registry, LogQuery(**filters))
-
-    @overload
-    def next_claim(self, timeout: None = None) -> RunClaim: ...
-    @overload
-    def next_claim(self, timeout: Duration) -> RunClaim | None: ...
-    def next_claim(self, timeout: Duration | None = None) -> RunClaim | None:
-        """Waits until any mailbox has mail and no worker, or a worker that died, and claims it.
-        `None` if the time ran out."""
-        return _wrapped(self._registry.next_claim(timeout))
-
-    def prune(self, idle: Duration, *, dry_run: bool = False) -> Pruned:
-        """Removes the mailboxes that are empty and have been idle for that long."""
-        self._finish_removals()
-        return self._registry.prune(idle, dry_run)
-
-    def end(self, name: str) -> list[Message]:
-        """Removes a mailbox and hands back its undelivered mail."""
-        return self._registry.end(name)
-
-    def end_damaged(self, name: str) -> list[Message]:
-        """As `end`, but it also removes a damaged mailbox, and hands back what can still be read."""
-        return self._registry.end_damaged(name)
-
-    async def names_async(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
-        """As `names`. It only reads."""
-        return await offload(self._registry, lambda: self.names(after=after, limit=limit))
-
-    async def events_async(self, since: str | None = None) -> Events:
-        """As `events`, which reads the store to learn where "now" is."""
-        return await offload(self._registry, lambda: self.events(since))
-
-    async def broadcast_async(
-        self, text: str | Message, *, to: str | Iterable[str] = "*", **fields: Unpack[MessageFields]
-    ) -> dict[str, Sent | Exception]:
-        """As `broadcast`. If cancelled, it is tried for all or for none: give it an `id`, and a retry
-        is safe."""
-        message = await _compose(text, fields)
-        return await offload(self._registry, lambda: self.broadcast(message, to=to))
-
-    async def log_async(self, **filters: Unpack[LogFilter]) -> list[Logged]:
-        """As `log`. It only reads."""
-        return await offload(self._registry, lambda: self.log(**filters))
-
-    async def follow_log_async(self, **filters: Unpack[LogFilter]) -> LogFollower:
-        """As `follow_log`, which reads the log so far."""
-        return await offload(self._registry, lambda: self.follow_log(**filters))
-
-    @overload
-    async def next_claim_async(self, timeout: None = None) -> RunClaim: ...
-    @overload
-    async def next_claim_async(self, timeout: Duration) -> RunClaim | None: ...
-    async def next_claim_async(self, timeout: Duration | None = None) -> RunClaim | None:
-        """As `next_claim`. If cancelled, nothing is claimed."""
-        wait = self._registry.start_next_claim(timeout)
-        claim = await wait_on_loop(wait, writes=True, undo=lambda it: RunClaim(it).release_async())
-        return _wrapped(claim)
-
-    async def prune_async(self, idle: Duration, *, dry_run: bool = False) -> Pruned:
-        """As `prune`. If cancelled, it still runs to its end."""
-        return await offload(self._registry, lambda: self.prune(idle, dry_run=dry_run))
-
-    async def end_async(self, name: str) -> list[Message]:
-        """As `end`. If cancelled, the mailbox and its mail are still there."""
-        if not self._registry.is_shared:
-            return self.end(name)
-        box = self[name]
-        loan = await offload(box, lambda: box._hand_back(True), HandBack.release)
-        self._being_removed.add(box)
-        return box._confirm(loan)
+def wrap_claim(claim: _native.RunClaim) -> RunClaim:
+    return RunClaim(claim, _native.Mailbox.__new__(Mailbox, _native.Mailbox._of(claim)))
 
 
 @contextlib.contextmanager
@@ -506,9 +311,3 @@ def despite_an_outage(mailbox: Mailbox) -> Iterator[None]:
         yield
     except StoreError as error:
         _native.log_store_down(mailbox.name, str(error))
-
-
-def check_mail(mail: object) -> None:
-    """So that a mailbox's name, given in its place, fails here and not in the middle of a run."""
-    if not isinstance(mail, Mailbox | Mailboxes):
-        raise TypeError(f"expected a Mailbox or Mailboxes, not {type(mail).__name__}")
