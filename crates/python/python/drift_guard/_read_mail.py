@@ -119,17 +119,17 @@ def last_block(text: str) -> tuple[str, list[Wording]] | None:
     before = split_at_block(text)[0]
     block = _BLOCK.fullmatch(text, len(before))
     entries = [
-        (_name(it["sender"]), it["kind"] or "peer", _plain(_INDENT.sub("", it["body"])))
+        (_name(it["sender"]), it["kind"] or "peer", unescaped(_INDENT.sub("", it["body"])))
         for it in _ENTRY.finditer(block["entries"] if block else "")
     ]
     return (before, entries) if entries else None
 
 
 def wording_of(mail: ReadMail) -> Wording:
-    return mail.sender, mail.kind, _plain(mail.text)
+    return mail.sender, mail.kind, unescaped(mail.text)
 
 
-def _plain(text: str) -> str:
+def unescaped(text: str) -> str:
     return _ESCAPE.sub(_unescaped, text)
 
 

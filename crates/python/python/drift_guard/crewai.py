@@ -8,6 +8,7 @@ enters the transcript with the answer.
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import TracebackType
@@ -20,7 +21,7 @@ from crewai.hooks.llm_hooks import model_call_hooks_already_dispatched
 from crewai.llms.base_llm import EmptyLLMResponseError
 
 from drift_guard import Block, Delivery, Mailbox, _guards, _images
-from drift_guard._history.logged import split_mail
+from drift_guard._history import logged
 from drift_guard._intercept import Call, intercept
 from drift_guard._tracked import TrackedBlock
 
@@ -170,6 +171,15 @@ class DriftGuardHooks:
             self._step = None
 
 
+def split_mail(messages: Iterable[Any], mailbox: Mailbox) -> list[Any]:
+    """A transcript for a chat UI: each message without its mail, and then that mail as `ReadMail`.
+
+    `messages` are those of a task's output. A block stays as text if a hook has rewritten it, or if
+    `mailbox`'s log no longer has its messages.
+    """
+    return logged.split_mail(messages, logged.Delivered(mailbox))
+
+
 def _with_block(content: str | list[Any] | None, block: Block) -> str | list[Any]:
     images = _images.chat_parts(block.images)
     if not isinstance(content, str):
@@ -188,7 +198,9 @@ def _readable(messages: list[Any], llm: Any) -> list[Any]:
     if getattr(llm, "api", None) != "responses":
         return messages
     return [
-        {**it, "content": list(map(_responses_part, it["content"]))} if _images.has_images(it) else it
+        {**it, "content": list(map(_responses_part, it["content"]))}
+        if _images.has_images(it)
+        else it
         for it in messages
     ]
 

@@ -15,19 +15,21 @@ import os
 import shlex
 import sqlite3
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from drift_guard import Delivery, _guards, _images
+from drift_guard import Delivery, Mailbox, _guards, _images
+from drift_guard._history import logged
 from drift_guard._history.hermes import keep_in_history, tell_the_summariser
+from drift_guard._history.steers import DeliveredAsSteers
 from drift_guard._tracked import TrackedBlock
 
 if TYPE_CHECKING:
     from drift_guard._types import Format
 
-__all__ = ["register"]
+__all__ = ["register", "split_mail"]
 
 _log = logging.getLogger("drift_guard")
 
@@ -71,6 +73,17 @@ def register(ctx: Any) -> None:
     ctx.register_hook("pre_llm_call", plugin.start_turn)
     ctx.register_hook("pre_api_request", plugin.see_history)
     ctx.register_hook("on_session_end", plugin.end_turn)
+
+
+def split_mail(messages: Iterable[Any], mailbox: Mailbox) -> list[Any]:
+    """A history for a chat UI: each message without its mail, and then that mail as `ReadMail`.
+
+    Hermes's history has the user's mail, and what came together with it. A block stays as text if a
+    plugin has rewritten it, or if `mailbox`'s log no longer has its messages.
+    """
+    # That field is the text as it was sent, with our framing.
+    shown = ({k: v for k, v in message.items() if k != "api_content"} for message in messages)
+    return logged.split_mail(shown, DeliveredAsSteers(mailbox))
 
 
 class _Plugin:

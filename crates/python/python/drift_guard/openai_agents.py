@@ -26,7 +26,7 @@ from agents.run import CallModelData, ModelInputData
 
 from drift_guard import Delivery, Mailbox, _guards, _images
 from drift_guard._asyncio import offload
-from drift_guard._history.logged import split_mail
+from drift_guard._history import logged
 from drift_guard._history.openai_agents import History, as_items
 from drift_guard._intercept import Call, intercept
 
@@ -69,14 +69,7 @@ class DriftGuardRun:
         self._mailbox, self._images = mailbox, images
         self._readers = _with_handoffs([agent, *agents])
         self._config = run_config or RunConfig()
-        self._delivery = Delivery(
-            mailbox,
-            f"openai-agents:{conversation}",
-            put_back=True,
-            format="openai-responses",
-            # For a Chat Completions model, the SDK drops the images in a tool's result.
-            _images_beside_results=True,
-        )
+        self._delivery = _delivery(mailbox, conversation)
         self._first_agent, self._history = agent, History(None)
         intercept(Runner, "run", _run)
         intercept(Runner, "run_sync", _run_sync)
@@ -174,6 +167,27 @@ class DriftGuardRun:
             self._delivery.failed(error)
             # The SDK may try again.
             step.calling = False
+
+
+def split_mail(items: Iterable[Any], mailbox: Mailbox, *, conversation: str = "") -> list[Any]:
+    """A history for a chat UI: each item without its mail, and then that mail as `ReadMail`.
+
+    `items` are a session's, or a result's `to_input_list()`. A block stays as text if a filter has
+    rewritten it, or if `mailbox`'s log no longer has its messages.
+    """
+    with_all_mail = History(None).merge(list(items), _delivery(mailbox, conversation))
+    return logged.split_mail(with_all_mail, logged.Delivered(mailbox))
+
+
+def _delivery(mailbox: Mailbox, conversation: str) -> Delivery:
+    return Delivery(
+        mailbox,
+        f"openai-agents:{conversation}",
+        put_back=True,
+        format="openai-responses",
+        # For a Chat Completions model, the SDK drops the images in a tool's result.
+        _images_beside_results=True,
+    )
 
 
 class _Provider(ModelProvider):

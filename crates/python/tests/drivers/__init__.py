@@ -20,6 +20,8 @@ class Driver:
     # The store of `boxes`, and the policy that it was given.
     store: str | None
     settings: dict
+    # Whether the model takes images, as the framework or the adapter is told.
+    vision: bool = True
 
     stores = ("memory", "sqlite")
     # Whether a run's requests start with the earlier runs of its conversation.
@@ -28,12 +30,20 @@ class Driver:
     wakes = False
     # Whether mail can go beside the tool results. If not, all of it goes in the last one.
     has_sites = True
+    # Whether a run can start with no prompt, only for mail.
+    needs_a_prompt = False
+    # Whether `split_mail` also finds the mail of other senders than the user.
+    keeps_all_mail = True
 
     def __post_init__(self):
         """Builds the agent."""
 
-    def run(self, conversation: str, prompt: str) -> str:
+    def run(self, conversation: str, prompt: str | None) -> str:
         """Runs one turn, and returns the answer or raises. Two threads may call it at once."""
+        raise NotImplementedError
+
+    def split(self, conversation: str) -> list:
+        """What `split_mail` makes of the transcript, after a trip through JSON if it has one."""
         raise NotImplementedError
 
     def close(self):

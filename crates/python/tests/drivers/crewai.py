@@ -1,18 +1,18 @@
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
-from drift_guard.crewai import DriftGuardHooks
+from drift_guard.crewai import DriftGuardHooks, split_mail
 
 from drivers import Driver
 
 
-def agent(url, function, role="coder", max_retry_limit=0):
+def agent(url, function, role="coder", max_retry_limit=0, vision=True):
     @tool("lookup")
     def lookup(key: str) -> str:
         """Looks a key up."""
         return function(key)
 
     # A name that CrewAI knows, so that it uses the model's own tool calls.
-    model = LLM(model="openai/gpt-4o", base_url=url)
+    model = LLM(model="openai/gpt-4o" if vision else "openai/gpt-3.5-turbo", base_url=url)
     return Agent(
         role=role,
         goal="finish the task",
@@ -30,17 +30,23 @@ def crew(agent, prompt):
 
 class CrewAI(Driver):
     keeps_history = False
+    needs_a_prompt = True
 
     def __post_init__(self):
-        self.agents, self.hooks = {}, []
+        self.agents, self.hooks, self.outputs = {}, [], {}
 
     def run(self, conversation, prompt):
         if conversation not in self.agents:
-            self.agents[conversation] = agent(self.url, self.lookup)
+            self.agents[conversation] = agent(self.url, self.lookup, vision=self.vision)
             if self.boxes:
                 hooks = DriftGuardHooks(self.boxes[conversation], self.agents[conversation])
                 self.hooks.append(hooks)
-        return crew(self.agents[conversation], prompt).kickoff().raw
+        self.outputs[conversation] = crew(self.agents[conversation], prompt).kickoff()
+        return self.outputs[conversation].raw
+
+    def split(self, conversation):
+        [task] = self.outputs[conversation].tasks_output
+        return split_mail(task.messages, self.boxes[conversation])
 
     def close(self):
         for hooks in self.hooks:

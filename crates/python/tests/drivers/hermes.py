@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import offline
+from drift_guard.hermes import split_mail
 
 from drivers import Driver
 
@@ -14,12 +15,17 @@ class Hermes(Driver):
 
     stores = ("sqlite",)
     has_sites = False
+    needs_a_prompt = True
+    keeps_all_mail = False
 
     def __post_init__(self):
         config = Path(self.store).with_name("drift-guard.toml")
         config.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in self.settings.items()))
         os.environ.update(DRIFT_GUARD_STORE=self.store, DRIFT_GUARD_CONFIG=str(config))
-        offline.reload_plugins(plugins={"enabled": ["drift-guard"] if self.boxes else []})
+        offline.reload_plugins(
+            plugins={"enabled": ["drift-guard"] if self.boxes else []},
+            model={"supports_vision": self.vision},
+        )
         offline.add_tool("lookup", self.lookup)
         self.histories = {}
 
@@ -32,6 +38,9 @@ class Hermes(Driver):
         if result.get("failed"):
             raise RuntimeError(result["error"])
         return result["final_response"]
+
+    def split(self, conversation):
+        return split_mail(self.histories[conversation], self.boxes[conversation])
 
     def close(self):
         os.environ.pop("DRIFT_GUARD_CONFIG", None)

@@ -1,4 +1,4 @@
-from drift_guard.langgraph import DriftGuardMiddleware, end_node, mail_node
+from drift_guard.langgraph import DriftGuardMiddleware, end_node, mail_node, split_mail
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -45,7 +45,7 @@ def graph(url, tools, mail, checkpointer=None, retry_policy=None, **options):
 
 
 def prompt(text):
-    return {"messages": [{"role": "user", "content": text}]}
+    return {"messages": [{"role": "user", "content": text}] if text else []}
 
 
 def thread(name):
@@ -57,10 +57,14 @@ class Middleware(Driver):
     build = staticmethod(agent)
 
     def __post_init__(self):
-        self.graph = self.build(self.url, [as_tool(self.lookup)], self.boxes, InMemorySaver())
+        tools = [as_tool(self.lookup)]
+        self.graph = self.build(self.url, tools, self.boxes, InMemorySaver(), images=self.vision)
 
     def run(self, conversation, text):
         return self.graph.invoke(prompt(text), thread(conversation))["messages"][-1].content
+
+    def split(self, conversation):
+        return split_mail(self.graph.get_state(thread(conversation)).values["messages"])
 
 
 class MiddlewareAsync(Middleware):

@@ -8,7 +8,7 @@ from agents import (
     SQLiteSession,
     function_tool,
 )
-from drift_guard.openai_agents import DriftGuardRun
+from drift_guard.openai_agents import DriftGuardRun, split_mail
 from openai import AsyncOpenAI
 from scripted_model import MODEL
 
@@ -32,11 +32,17 @@ class AgentsWithSession(Driver):
 
     def run(self, conversation, prompt):
         async def run():
-            guard = self.boxes and DriftGuardRun(self.boxes[conversation], self.agent)
+            guard = self.boxes and DriftGuardRun(
+                self.boxes[conversation], self.agent, images=self.vision
+            )
             async with guard or contextlib.nullcontext() as config:
-                return (await self.turn(conversation, prompt, config)).final_output
+                return (await self.turn(conversation, prompt or [], config)).final_output
 
         return run_async(run())
+
+    def split(self, conversation):
+        items = run_async(self.session(conversation).get_items())
+        return split_mail(items, self.boxes[conversation])
 
     def session(self, conversation):
         return self.memory.setdefault(conversation, SQLiteSession(conversation))
@@ -48,6 +54,7 @@ class AgentsWithSession(Driver):
 
 class AgentsWithPreviousResponse(AgentsWithSession):
     stores = ("memory",)
+    keeps_all_mail = False
 
     async def turn(self, conversation, prompt, config):
         result = await Runner.run(
@@ -57,8 +64,11 @@ class AgentsWithPreviousResponse(AgentsWithSession):
             auto_previous_response_id=True,
             run_config=config,
         )
-        self.memory[conversation] = result.last_response_id
+        self.memory[conversation], self.items = result.last_response_id, result.to_input_list()
         return result
+
+    def split(self, conversation):
+        return split_mail(self.items, self.boxes[conversation])
 
 
 class AgentsStreamedChat(AgentsWithSession):

@@ -1,5 +1,5 @@
-from drift_guard.pydantic_ai import DriftGuardCapability
-from pydantic_ai import Agent
+from drift_guard.pydantic_ai import DriftGuardCapability, split_mail
+from pydantic_ai import Agent, ModelMessagesTypeAdapter
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from scripted_model import MODEL
@@ -7,13 +7,13 @@ from scripted_model import MODEL
 from drivers import Driver, run_async
 
 
-def agent(url, function, mail, **options):
+def agent(url, function, mail, images=True, **options):
     def lookup(key: str):
         """Looks a key up."""
         return function(key)
 
     model = OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=url))
-    capabilities = [DriftGuardCapability(mail)] if mail else []
+    capabilities = [DriftGuardCapability(mail, images=images)] if mail else []
     return Agent(model, tools=[lookup], capabilities=capabilities, **options)
 
 
@@ -22,7 +22,7 @@ class PydanticAI(Driver):
     events = None
 
     def __post_init__(self):
-        self.agent, self.histories = agent(self.url, self.lookup, self.boxes), {}
+        self.agent, self.histories = agent(self.url, self.lookup, self.boxes, self.vision), {}
 
     def run(self, conversation, prompt):
         history = self.histories.get(conversation)
@@ -36,6 +36,10 @@ class PydanticAI(Driver):
         )
         self.histories[conversation] = result.all_messages()
         return result.output
+
+    def split(self, conversation):
+        saved = ModelMessagesTypeAdapter.dump_json(self.histories[conversation])
+        return split_mail(ModelMessagesTypeAdapter.validate_json(saved))
 
 
 async def read_events(_, events):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import MultiModalMessage
@@ -9,11 +11,11 @@ from autogen_core.model_context import (
 )
 from autogen_core.models import AssistantMessage, FunctionExecutionResultMessage, UserMessage
 from autogen_ext.models.cache import ChatCompletionCache
-from drift_guard import Mailbox
+from drift_guard import Attachment, Mailbox
 from drift_guard.autogen import DriftGuardContext
 from drivers import run_async
 from drivers.autogen import assistant, client
-from scripted_model import answer, call, fail
+from scripted_model import PNG, answer, call, fail
 
 MAIL = "use the staging db"
 
@@ -198,3 +200,21 @@ def test_a_run_with_no_task_gets_the_mail(model):
     box.send(MAIL)
     run_async(agent.run())
     assert script.counts(MAIL) == [0, 1] and box.fate(1) == "delivered"
+
+
+def test_a_screenshot_is_saved_with_the_agents_state(model):
+    box, script = Mailbox(), model.script(answer(), answer())
+    first, second = (assistant(model.url, str, DriftGuardContext(box), vision=True) for _ in "ab")
+    box.send(MAIL, attachments=[Attachment("a.png", PNG)])
+    run_async(first.run(task="go"))
+    run_async(second.load_state(json.loads(json.dumps(run_async(first.save_state())))))
+    run_async(second.run(task="more"))
+    assert [len(request.images) for request in script.requests] == [1, 1]
+
+
+def test_a_damaged_image_is_left_as_a_file(model, caplog):
+    box, script = Mailbox(), model.script(answer())
+    box.send(MAIL, attachments=[Attachment("a.png", PNG[:45])])
+    run_async(assistant(model.url, str, DriftGuardContext(box), vision=True).run(task="go"))
+    assert (script.counts("use the show tool"), script.requests[0].images) == ([1], [])
+    assert box.fate(1) == "delivered" and "unreadable" in caplog.text

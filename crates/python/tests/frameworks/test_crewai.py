@@ -2,11 +2,12 @@ import asyncio
 import contextlib
 
 import pytest
+from crewai import LLM
 from crewai.hooks import register_before_llm_call_hook, unregister_before_llm_call_hook
-from drift_guard import Mailbox
+from drift_guard import Attachment, Mailbox
 from drift_guard.crewai import DriftGuardHooks
 from drivers.crewai import agent, crew
-from scripted_model import answer, call, fail, full_context
+from scripted_model import PNG, answer, call, fail, full_context
 
 MAIL = "use the staging db"
 
@@ -208,3 +209,16 @@ def test_the_tasks_output_has_the_mail_that_was_answered(model):
     with DriftGuardHooks(box, coder):
         output = crew(coder, "go").kickoff()
     assert str(output.tasks_output[0].messages).count(MAIL) == 1
+
+
+@pytest.mark.parametrize("api", ["completions", "responses"])
+def test_a_retry_of_a_task_keeps_the_users_screenshot(model, api):
+    box, script = Mailbox(), model.script(call("a"), call("b"), fail(), answer())
+    shot = [Attachment("a.png", PNG)]
+    coder = agent(
+        model.url, lambda _: box.send(MAIL, kind="user", id=1, attachments=shot).seq, "coder", 1
+    )
+    coder.llm = LLM(model="openai/gpt-4o", base_url=model.url, api=api)
+    with DriftGuardHooks(box, coder):
+        crew(coder, "go").kickoff()
+    assert [[it.content for it in r.images] for r in script.requests] == [[], [PNG], [PNG], [PNG]]

@@ -1,3 +1,4 @@
+import base64
 import multiprocessing
 import signal
 import threading
@@ -6,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 from deepagents import create_deep_agent
-from drift_guard import Mailbox, Mailboxes
-from drift_guard.langgraph import DriftGuardMiddleware, _middleware, end_node, mail_node
+from drift_guard import Attachment, Mailbox, Mailboxes, ReadMail
+from drift_guard.langgraph import DriftGuardMiddleware, _middleware, end_node, mail_node, split_mail
 from drivers import langgraph as driver
 from drivers import run_async
 from drivers.langgraph import as_tool, prompt, thread
@@ -31,7 +32,8 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, interrupt
-from scripted_model import answer, call, fail, full_context
+from openai import APIError
+from scripted_model import PNG, Reply, answer, call, fail, full_context
 
 from frameworks.crashing_agent import run_or_resume
 
@@ -189,6 +191,195 @@ def test_an_agent_that_is_a_node_reads_mail_only_if_asked(build, in_subgraph, se
     outer = StateGraph(MessagesState).add_node("agent", inner).add_edge(START, "agent")
     outer.compile().invoke(prompt("go"))
     assert script.counts(MAIL) == seen
+
+
+class Family:
+    """An agent whose tool runs a subagent, whose own tool runs `during[key]`."""
+
+    def __init__(self, build, model, store):
+        self.boxes, self.during, self.reports = Mailboxes(store=store, leftover="wake"), {}, []
+        tool = as_tool(lambda key: self.during.get(key, str)() and "found")
+        self.inner = build(model.url, [tool], self.boxes)
+        self.outer = build(model.url, [as_tool(self.delegate)], self.boxes, InMemorySaver())
+
+    def delegate(self, key):
+        try:
+            self.reports.append(self.inner.invoke(prompt(f"task {key}"))["messages"][-1].content)
+        except APIError:
+            return "it failed"
+        return "it has reported"
+
+    @property
+    def addresses(self):
+        return [name for name in self.boxes.names() if name != "one"]
+
+    def send(self, text="STOP", **fields):
+        [self.address] = self.addresses
+        return self.boxes[self.address].send(text, kind="user", **fields)
+
+    def run(self, invoke, start=None):
+        return invoke(self.outer, start or prompt("parent task"), thread("one"))
+
+
+@pytest.fixture(params=[driver.agent, driver.graph])
+def family(request, model, store):
+    return Family(request.param, model, store)
+
+
+two_stores = pytest.mark.parametrize("store", ["memory", "sqlite"], indirect=True)
+
+
+@pytest.mark.parametrize("store", ["memory", "sqlite", "redis", "postgres"], indirect=True)
+def test_a_running_subagent_has_an_address(family, invoke, model):
+    parent = model.script(call("x"), answer(), match="parent task")
+    child = model.script(call("a"), answer(), match="task x")
+
+    def send_to_both():
+        family.send()
+        family.boxes["one"].send(MAIL)
+        assert family.boxes[family.address].claim() is None
+
+    family.during["a"] = send_to_both
+    family.run(invoke)
+
+    assert family.address.startswith("one:")
+    assert (child.counts("STOP"), parent.counts("STOP")) == ([0, 1], [0, 0])
+    assert (child.counts(MAIL), parent.counts(MAIL)) == ([0, 0], [0, 1])
+    assert family.addresses == []
+
+
+@two_stores
+def test_a_broadcast_reaches_each_of_two_subagents_and_their_parent(family, invoke, model):
+    scripts = [model.script(call("x", "y"), answer(), match="parent task")]
+    scripts += [model.script(call("a"), answer(), match=f"task {key}") for key in "xy"]
+    both_work = threading.Barrier(2, lambda: family.boxes.broadcast("STOP", to=["one", "one:*"]))
+    family.during["a"] = lambda: both_work.wait(120)
+    family.run(invoke)
+
+    assert [script.counts("STOP") for script in scripts] == [[0, 1]] * 3
+
+
+@two_stores
+def test_mail_that_a_subagent_leaves_goes_to_its_parent(family, invoke, model):
+    def send():
+        family.send(attachments=[Attachment("shot.png", PNG)])
+
+    parent = model.script(call("x"), answer(), match="parent task")
+    model.script(answer("my report", during=send), match="task x")
+    family.run(invoke)
+
+    assert parent.counts(f"{family.address}, which ended before reading it) STOP") == [0, 1]
+    assert [image.content for image in parent.requests[1].images] == [PNG]
+    assert (family.reports, family.addresses) == (["my report"], [])
+
+
+@two_stores
+def test_the_mail_of_a_subagents_failed_request_goes_to_its_parent(family, invoke, model):
+    parent = model.script(call("x"), answer(), match="parent task")
+    child = model.script(call("a"), fail(500), match="task x")
+    family.during["a"] = family.send
+    family.run(invoke)
+
+    assert (child.counts("STOP"), parent.counts("STOP")) == ([0, 1], [0, 1])
+    assert family.addresses == []
+
+
+@two_stores
+@pytest.mark.parametrize("has_a_worker", [False, True])
+def test_mail_to_an_ended_subagent_reaches_the_threads_next_run(family, has_a_worker, model):
+    stray = model.script(answer())
+    parent = model.script(call("x"), answer(), answer(), match="parent task")
+    model.script(call("a"), answer(), match="task x")
+    family.during["a"] = family.send
+    family.outer.invoke(prompt("parent task"), thread("one"))
+
+    family.boxes[family.address].send("too late")
+    family.boxes["one:subagent-of-my-own"].send("not a subagent's")
+    if has_a_worker:
+        with family.boxes[family.address].claim() as claim:
+            family.outer.invoke(prompt("You have mail."), thread(claim.mailbox.name))
+        assert (stray.counts("too late"), family.boxes["one"].pending) == ([0], 1)
+    family.outer.invoke(prompt(None), thread("one"))
+
+    assert parent.counts("too late") == [0, 0, 1]
+    assert family.addresses == ["one:subagent-of-my-own"]
+
+
+@two_stores
+def test_an_interrupted_subagent_keeps_its_address_and_its_mail(family, invoke, model):
+    parent = model.script(call("x"), answer(), match="parent task")
+    child = model.script(call("a"), call("b", during=family.send), answer(), match="task x")
+    family.during = {"a": lambda: family.send(MAIL), "b": lambda: interrupt("may I?")}
+    assert family.run(invoke)["__interrupt__"]
+    family.send("meanwhile")
+    family.run(invoke, Command(resume="yes"))
+
+    assert child.counts(MAIL) == [0, 1, 1]
+    assert child.counts("STOP") == child.counts("meanwhile") == [0, 0, 1]
+    assert parent.counts("- from") == [0, 0]
+    assert family.addresses == []
+
+
+@both_forms
+def test_a_subgraph_that_is_a_node_has_an_address_and_shares_its_messages(build, invoke, model):
+    boxes, script = Mailboxes(), model.script(call("a"), answer())
+    stop = as_tool(lambda _: len(boxes.broadcast("STOP", to="one:*", kind="user")))
+    outer = StateGraph(MessagesState).add_node("mail", mail_node(boxes))
+    outer.add_node("agent", build(model.url, [stop], boxes)).add_node(
+        "end", end_node(boxes, "agent")
+    )
+    outer.add_edge(START, "mail").add_edge("mail", "agent").add_edge("agent", "end")
+    boxes["one"].send(MAIL)
+    state = invoke(outer.compile(), prompt("go"), thread("one"))
+
+    assert (script.counts(MAIL), script.counts("STOP")) == ([1, 1], [0, 1])
+    mail = [it for it in split_mail(state["messages"]) if isinstance(it, ReadMail)]
+    assert [(it.text, it.agent == "one") for it in mail] == [(MAIL, True), ("STOP", False)]
+    assert (boxes["one"].fate(1), boxes.names()) == ("delivered", ["one"])
+
+
+def test_a_deep_agents_subagent_has_an_address(model):
+    boxes = Mailboxes()
+    task = Reply(calls=[("task", {"description": "child task", "subagent_type": "helper"})])
+    child = model.script(call("a"), answer(), match="child task")
+    parent = model.script(task, answer(), match="parent task")
+    stop = as_tool(lambda _: len(boxes.broadcast("STOP", to="one:*", kind="user")))
+    middleware = [DriftGuardMiddleware(boxes)]
+    helper = {"name": "helper", "description": "Helps.", "system_prompt": "Help."}
+    subagents = [{**helper, "tools": [stop], "middleware": middleware}]
+    agent = create_deep_agent(
+        driver.chat_model(model.url), middleware=middleware, subagents=subagents
+    )
+    agent.invoke(prompt("parent task"), thread("one"))
+
+    assert (child.counts("STOP"), parent.counts("STOP")) == ([0, 1], [0, 0])
+
+
+@both_forms
+def test_a_screenshot_that_the_provider_refuses_cannot_wedge_the_agent(build, model):
+    box = Mailbox()
+    graph = build(model.url, [as_tool(str)], box, InMemorySaver())
+    model.always(answer())
+    model.refuse_images()
+    box.send(MAIL, attachments=[Attachment("shot.png", PNG)])
+    for _ in range(8):
+        with suppress(APIError):
+            graph.invoke(prompt("go"), thread("one"))
+
+    assert box.fate(1) == "undeliverable"
+    assert model.log[-1].answered and not model.log[-1].count("drift-guard")
+
+
+def test_a_ui_sees_mail_as_a_guard_has_left_it(model):
+    box, script = Mailbox(), model.script(answer())
+    middleware = [PIIMiddleware("email"), DriftGuardMiddleware(box)]
+    box.send("write to ana@example.com", kind="user", attachments=[Attachment("shot.png", PNG)])
+    state = create_agent(driver.chat_model(model.url), middleware=middleware).invoke(prompt("go"))
+
+    asked, mail, _ = split_mail(state["messages"])
+    assert (asked.text, mail.text) == ("go", "write to [REDACTED_EMAIL]")
+    assert "ana@example.com" not in repr(state["messages"])
+    assert [image.content for image in script.requests[0].images] == [PNG]
 
 
 @pytest.mark.parametrize("build", [DriftGuardMiddleware, mail_node])
@@ -423,7 +614,7 @@ def test_a_cleared_result_keeps_its_mail_until_it_is_read(ours_first, invoke, mo
 def test_mail_joins_a_prompt_that_has_an_image(kind, model):
     box, script = Mailbox(), model.script(answer())
     box.send(MAIL, kind=kind)
-    image = {"type": "image", "base64": "cG5n", "mime_type": "image/png"}
+    image = {"type": "image", "base64": base64.b64encode(PNG).decode(), "mime_type": "image/png"}
     agent_with([], True, model, box).invoke({"messages": [HumanMessage([image])]}, thread("one"))
 
     [[picture, text]] = [message["content"] for message in script.requests[0].body["messages"]]

@@ -19,11 +19,11 @@ from agents import (
     output_guardrail,
 )
 from agents.extensions.handoff_filters import remove_all_tools
-from drift_guard import Mailbox
-from drift_guard.openai_agents import DriftGuardRun
+from drift_guard import Attachment, Mailbox, ReadMail
+from drift_guard.openai_agents import DriftGuardRun, split_mail
 from drivers import run_async
 from drivers.openai_agents import agent
-from scripted_model import Reply, answer, call, fail
+from scripted_model import PNG, Reply, answer, call, fail
 
 MAIL = "use the staging db"
 
@@ -309,3 +309,22 @@ def test_a_run_with_no_prompt_gets_the_mail(model, turn, memory):
     box.send(MAIL)
     turn(box, coder, [], **{memory: session if memory == "session" else first.last_response_id})
     assert script.counts(MAIL) == [0, 1, 1] and box.fate(1) == "delivered"
+
+
+def test_a_redacted_message_keeps_its_screenshot_and_a_ui_never_gets_the_original(model, turn):
+    box, script = Mailbox(), model.script(call("a"), answer())
+    box.send("write to bob@example.com", kind="user", attachments=[Attachment("a.png", PNG)])
+    config = rewriting("content", lambda text: text.replace("bob@example.com", "[email]"))
+    result = turn(box, agent(model.url, str), run_config=config)
+
+    assert [len(request.images) for request in script.requests] == [1, 1]
+    shown = repr(split_mail(result.to_input_list(), box))
+    assert "write to [email]" in shown and "bob@" not in shown
+
+
+def test_a_ui_gets_a_named_conversations_mail_in_another_process(model):
+    box, _ = Mailbox("coder"), model.script(call("a"), answer())
+    items = run(box, agent(model.url, sending(box)), "go", conversation="c1").to_input_list()
+    shown = split_mail(items, Mailbox("coder"), conversation="c1")
+    assert [it.text for it in shown if isinstance(it, ReadMail)] == [MAIL]
+    assert [it for it in shown if not isinstance(it, ReadMail)] == items

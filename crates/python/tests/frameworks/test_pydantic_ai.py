@@ -2,8 +2,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from drift_guard import Mailbox
-from drift_guard.pydantic_ai import DriftGuardCapability
+from drift_guard import Attachment, Mailbox, ReadMail
+from drift_guard.pydantic_ai import DriftGuardCapability, split_mail
 from drivers import run_async
 from drivers.pydantic_ai import agent
 from pydantic_ai import (
@@ -24,7 +24,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 from pydantic_ai.models.function import FunctionModel
-from scripted_model import answer, call, fail
+from scripted_model import PNG, Reply, answer, call, fail
 
 MAIL = "use the staging db"
 
@@ -44,7 +44,7 @@ def sending(box, result="found"):
     [
         ({"rows": 3}, "tool", '{"rows":3}\n[drift-guard'),
         (ModelRetry("use a real key"), "tool", ""),
-        (BinaryContent(b"png", media_type="image/png"), "user", "[drift-guard site=pending_user]"),
+        (BinaryContent(PNG, media_type="image/png"), "user", "[drift-guard site=pending_user]"),
     ],
     ids=["object", "retry", "image"],
 )
@@ -410,3 +410,33 @@ def test_a_caller_who_steps_through_the_run_loses_no_wake(stops_early, model):
     run_async(main())
     assert script.counts(MAIL) == ([0] if stops_early else [0, 1])
     assert (box.pending, box.status().delivered) == ((1, 0) if stops_early else (0, 1))
+
+
+def test_a_ui_still_gets_the_mail_of_two_requests_that_were_merged(model):
+    final = Reply(calls=[("final_result", {"response": 3})])
+    box, script, history = Mailbox(), model.script(final, final, final), None
+    coder = agent(model.url, str, box, output_type=int)
+    for text in ("first", "second", "third"):
+        box.send(text, kind="user", attachments=[Attachment("a.png", PNG)])
+        history = run_async(coder.run("go", message_history=history)).all_messages()
+
+    items = split_mail(history)
+    assert [it.text for it in items if isinstance(it, ReadMail)] == ["first", "second", "third"]
+    assert "drift-guard" not in repr(items)
+    assert [len(request.images) for request in script.requests] == [1, 2, 3]
+
+
+def test_a_failed_request_takes_out_only_its_own_screenshot(model):
+    final = Reply(calls=[("final_result", {"response": 3})])
+    box, script = Mailbox(), model.script(call("a"), fail(), final)
+    shot = [Attachment("a.png", PNG)]
+    coder = agent(model.url, lambda _: box.send(MAIL, attachments=shot).seq, box, output_type=int)
+    box.send("first", attachments=shot)
+
+    async def main():
+        with capture_run_messages() as history, pytest.raises(ModelHTTPError):
+            await coder.run("go")
+        await coder.run("again", message_history=history)
+
+    run_async(main())
+    assert [len(request.images) for request in script.requests] == [1, 2, 2]

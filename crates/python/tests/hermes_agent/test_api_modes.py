@@ -1,8 +1,9 @@
 import json
 
 import pytest
+from drift_guard import Attachment
 from hermes_session import APPENDIX, MAIL
-from scripted_model import Reply, answer, call
+from scripted_model import PNG, Reply, answer, call
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,19 @@ def test_in_another_api_mode_mail_waits_and_the_log_says_why(start, caplog):
 
     assert run_llm_execution_middleware(request, lambda sent: sent, **context) is request
     assert session.box.pending == 1 and "bedrock_converse" in caplog.text
+
+
+@pytest.mark.parametrize("api_mode", ["chat_completions", "codex_responses", "anthropic_messages"])
+@pytest.mark.parametrize("kind", ["peer", "user"])
+def test_a_screenshot_is_an_image_in_each_api_mode(start, model, api_mode, kind):
+    script = model.script(call("a"), call("b"), answer())
+    session = start({"model": {"supports_vision": True}}, api_mode=api_mode)
+    session.during["a"] = lambda: session.send(kind=kind, attachments=[Attachment("a.png", PNG)])
+    session.run()
+
+    assert [[it.content for it in request.images] for request in script.requests] == [
+        [],
+        [PNG],
+        [PNG],
+    ]
+    assert script.counts(MAIL) == [0, 1, 1]

@@ -94,7 +94,9 @@ def with_images(messages: Sequence[LLMMessage], blocks: Sequence[Block]) -> list
         try:
             parts += [image.label, Image.from_base64(base64.b64encode(image.content).decode())]
         except (OSError, SyntaxError, ValueError, DecompressionBombError) as error:
-            _log.warning("message %d goes without an image that is unreadable: %s", image.seq, error)
+            _log.warning(
+                "message %d goes without an image that is unreadable: %s", image.seq, error
+            )
     if not parts:
         return result
     index = _last(result)
@@ -112,7 +114,9 @@ def without_images(messages: Iterable[LLMMessage]) -> list[LLMMessage]:
         if not isinstance(message, UserMessage) or isinstance(message.content, str):
             result.append(message)
             continue
-        parts = _images.without_images(message.content, lambda it: it if isinstance(it, str) else None)
+        parts = _images.without_images(
+            message.content, lambda it: it if isinstance(it, str) else None
+        )
         if len(parts) == len(message.content):
             result.append(message)
         elif parts:

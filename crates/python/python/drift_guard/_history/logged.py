@@ -19,19 +19,23 @@ class Delivered:
 
     def __init__(self, mailbox: Mailbox) -> None:
         self._unclaimed: dict[Wording, list[ReadMail]] = defaultdict(list)
-        for it in mailbox.log():
+        self._in_order: list[ReadMail] = []
+        # In the order of reading, which urgent mail changes.
+        for it in sorted(mailbox.log(), key=lambda it: (it.read_at or 0, it.seq)):
             if it.fate == "delivered" and it.text is not None:
                 names = tuple(attachment.name for attachment in it.attachments)
                 mail = ReadMail(it.agent, it.seq, it.sender, it.kind, it.text, it.at, names)
                 self._unclaimed[wording_of(mail)].append(mail)
+                self._in_order.append(mail)
 
     def split(self, text: str) -> tuple[str, list[ReadMail]]:
         """`text` without the blocks that end it, and their mail."""
         mail: list[ReadMail] = []
-        while (found := last_block(text)) and self._has_all(found[1]):
+        while (found := self._last_block(text)) and found[1] and self._has_all(found[1]):
             text, entries = found
             for entry in reversed(entries):
                 mail.insert(0, self._unclaimed[entry].pop())
+                self._in_order.remove(mail[0])
         return text, mail
 
     def split_parts(self, parts: Sequence[Any]) -> tuple[list[Any], list[ReadMail]]:
@@ -47,17 +51,16 @@ class Delivered:
             mail[:0] = found
         return kept, mail
 
+    def _last_block(self, text: str) -> tuple[str, list[Wording]] | None:
+        return last_block(text)
+
     def _has_all(self, entries: Iterable[Wording]) -> bool:
         return all(len(self._unclaimed[it]) >= count for it, count in Counter(entries).items())
 
 
-def split_mail(messages: Iterable[Any], mailbox: Mailbox) -> list[Any]:
-    """A transcript for a chat UI: each message without its mail, and then that mail as `ReadMail`.
-
-    A message that held only mail is left out. A block stays in its message if a guard has rewritten
-    it, or if `mailbox`'s log no longer has its messages.
-    """
-    delivered, result = Delivered(mailbox), list[Any]()
+def split_mail(messages: Iterable[Any], delivered: Delivered) -> list[Any]:
+    """For messages in a wire format. One that held only mail is left out."""
+    result = list[Any]()
     for message in reversed(_images.text_only(messages)):
         key, mail = _images.content_key(message), list[ReadMail]()
         content = message.get(key) if message.get("role") != "assistant" else None

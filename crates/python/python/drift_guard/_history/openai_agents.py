@@ -12,7 +12,7 @@ from agents import InputItem, RunContextWrapper, Session
 from agents.result import RunResultBase
 from agents.run import CallModelData
 
-from drift_guard import Block, Delivery, _guards
+from drift_guard import Block, Delivery, _guards, _images
 
 _HEADING = "[drift-guard site="
 _APPENDIX = f"{_HEADING}tool_result_appendix"
@@ -84,7 +84,7 @@ class History:
         if twice := {text for text in saved if after.count(text) > before.count(text)}:
             kept = [item for item in items if not (_is_mail(item) and item["content"] in twice)]
             restored = delivery.restore(_joined(kept))
-        return self._with_dropped_mail(restored)
+        return self._with_dropped_mail(_with_images_joined(restored))
 
     def _with_dropped_mail(self, items: list[Any]) -> list[Any]:
         """A filter that keeps the prompt and drops tool results must not drop a correction."""
@@ -129,6 +129,20 @@ def _joined(items: Sequence[Any]) -> list[Any]:
             result[-1] = {**last, "output": _appended(last["output"], text)}
         elif _is_mail(item) and text.startswith(_REMINDER) and last.get("type") in _TEXT_RESULTS:
             result.append({**item, "role": "developer"})
+        else:
+            result.append(item)
+    return result
+
+
+def _with_images_joined(items: Sequence[Any]) -> list[Any]:
+    """Saved mail is only text, and the mailbox puts its images back in an item of their own. The
+    model first got the two as one."""
+    result: list[Any] = []
+    for item in items:
+        is_only_images = _images.has_images(item) and not _images.text_only([item])
+        if is_only_images and result and _is_mail(last := result[-1]):
+            text = {"type": "input_text", "text": last["content"]}
+            result[-1] = {**last, "content": [text, *item["content"]]}
         else:
             result.append(item)
     return result

@@ -155,7 +155,7 @@ class _Hook:
 
     def end_run(self) -> None:
         # After a request that was not answered, another would fare no better.
-        if self._settle() and (at := _messages.boundary(self._messages)):
+        if self._settle() and self._thread.may_wake and (at := _messages.boundary(self._messages)):
             self._place(wake_blocks(self._delivery, ends_with_result=at == "tools"))
             self._goes_back = bool(self._mail)
         else:

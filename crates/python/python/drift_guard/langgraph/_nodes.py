@@ -59,7 +59,8 @@ class _Step:
         history = state["messages"] if isinstance(state, Mapping) else state.messages
         self._old = convert_to_messages(history)
         self._messages: Messages = self._old
-        self._saved = SavedMail.newest_for(thread, self._old)
+        newest = SavedMail.newest_for(thread, self._old)
+        self._saved = newest or SavedMail.before_a_subgraph(thread, self._old)
         self._outcome = watcher().outcome(self._saved.receipt) if self._saved else None
 
     def deliver(self) -> dict[str, Any] | None:
@@ -77,7 +78,8 @@ class _Step:
         wake: Sequence[Block] = []
         # After a request that was not answered, another would fare no better.
         has_answer = bool(self._old) and isinstance(self._old[-1], AIMessage)
-        if self._settle(has_answer) and (at := _messages.boundary(self._messages)):
+        may_wake = self._settle(has_answer) and self._thread.may_wake
+        if may_wake and (at := _messages.boundary(self._messages)):
             self._place(wake := wake_blocks(self._delivery, ends_with_result=at == "tools"))
         else:
             self._thread.stop()

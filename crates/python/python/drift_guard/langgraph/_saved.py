@@ -41,6 +41,18 @@ class SavedMail:
         saved = cls.newest_in(messages)
         return saved if saved and thread.owns(saved.hosts) else None
 
+    @classmethod
+    def before_a_subgraph(cls, thread: Thread, messages: Messages) -> "SavedMail | None":
+        """A subgraph that shares the messages may take many turns after its parent's mail. Version
+        0.1 left settled receipts in old messages, but no notes."""
+        for message in reversed(messages):
+            receipt = _messages.receipt_of(message)
+            if receipt and thread.has_notes_in([message]):
+                return cls(
+                    receipt, [m for m in messages if _messages.receipt_of(m) == receipt], True
+                )
+        return None
+
     @property
     def blocks(self) -> list[tuple[BlockSite, str]]:
         """The site and the text of each."""

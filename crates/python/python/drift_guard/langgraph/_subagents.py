@@ -7,9 +7,11 @@ node runs after an error or an interrupt, so a callback tells when a subgraph's 
 import asyncio
 import functools
 import logging
+import re
 import threading
 import uuid
 import weakref
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +19,7 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
+from langgraph.errors import GraphInterrupt
 
 from drift_guard import _native
 from drift_guard._mailbox import Mailboxes, RunClaim, despite_an_outage
@@ -24,6 +27,7 @@ from drift_guard._mailbox import Mailboxes, RunClaim, despite_an_outage
 _log = logging.getLogger("drift_guard")
 
 _INFIX = ":subagent-"
+_ADDRESS = re.compile(rf"(?P<parent>.+){_INFIX}[0-9a-f-]{{36}}")
 _MOST_SWEPT = 100
 # A listing in memory reads every name, so it is spared where no subagent has run.
 _with_subagents: "weakref.WeakSet[Mailboxes]" = weakref.WeakSet()
@@ -44,6 +48,13 @@ class Subagent:
             if not self._claim and not self.is_over:
                 self._claim = self.mailbox.claim()
         return self._claim is not None
+
+    def pause(self) -> None:
+        """At an interrupt. Its mail waits for the resumed run, or else for a `sweep`."""
+        with self._lock:
+            self.is_over = True
+            if self._claim:
+                self._claim.release()
 
     def close(self) -> None:
         """Passes its unread mail on to the thread, and removes its mailbox."""
@@ -71,7 +82,11 @@ class Subagent:
 
 
 def sweep(boxes: Mailboxes, parent: str) -> None:
-    """Closes a thread's subagents that died with their process, or got mail after their end."""
+    """Closes a thread's subagents that died, were never resumed, or got mail after their end."""
+    if address := _ADDRESS.fullmatch(parent):
+        # A worker has claimed such a subagent's mailbox, and takes its name for a thread's.
+        Subagent(boxes, address["parent"], parent).close()
+        return
     mailbox, prefix = boxes[parent], parent + _INFIX
     if not mailbox.is_shared and boxes not in _with_subagents:
         return
@@ -81,7 +96,10 @@ def sweep(boxes: Mailboxes, parent: str) -> None:
         if not first or not first[0].startswith(prefix):
             return
         for name in boxes.names(after=prefix, limit=_MOST_SWEPT):
-            if name.startswith(prefix) and (subagent := Subagent(boxes, parent, name)).open():
+            address = _ADDRESS.fullmatch(name)
+            if not address or address["parent"] != parent:
+                continue
+            if (subagent := Subagent(boxes, parent, name)).open():
                 subagent.close()
 
 
@@ -136,6 +154,12 @@ class Subgraphs(BaseCallbackHandler):
                 run.nodes.append(node)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        self._end(run_id, Subagent.close)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._end(run_id, Subagent.pause if isinstance(error, GraphInterrupt) else Subagent.close)
+
+    def _end(self, run_id: UUID, end: Callable[[Subagent], None]) -> None:
         if run_id not in self._runs:
             return
         with self._lock:
@@ -144,20 +168,17 @@ class Subgraphs(BaseCallbackHandler):
                 del self._run_of_node[node]
         for subagent in run.subagents.values():
             if not subagent.is_over:
-                _close_soon(subagent)
-
-    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self.on_chain_end(None, run_id=run_id)
+                _off_the_loop(end, subagent)
 
 
-def _close_soon(subagent: Subagent) -> None:
+def _off_the_loop(end: Callable[[Subagent], None], subagent: Subagent) -> None:
     if not subagent.mailbox.is_shared:
-        subagent.close()
+        end(subagent)
         return
     try:
-        asyncio.get_running_loop().run_in_executor(None, subagent.close)
+        asyncio.get_running_loop().run_in_executor(None, end, subagent)
     except RuntimeError:  # There is no loop, or its executor has been shut down.
-        subagent.close()
+        end(subagent)
 
 
 def _id(node: str) -> str:

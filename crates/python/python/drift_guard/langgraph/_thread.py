@@ -52,13 +52,21 @@ class Thread:
         """Each node has its own, since the next may run in another process."""
         return Delivery(self.mailbox, f"langgraph:{self.id}")
 
+    @property
+    def may_wake(self) -> bool:
+        """A subagent's answer to the mail would replace its report."""
+        return self.subagent is None
+
     def images_of(self, blocks: Iterable[Block]) -> list[Image]:
         return images_of(blocks) if self.threads.images else []
 
     def owns(self, hosts: Messages) -> bool:
         """Whether their mail is from this mailbox. A subagent may be given its parent's messages."""
+        return not self.subagent or self.has_notes_in(hosts)
+
+    def has_notes_in(self, hosts: Messages) -> bool:
         notes = (note for host in hosts for note in _notes.notes_in(host).values())
-        return not self.subagent or any(note["agent"] == self.mailbox.name for note in notes)
+        return any(note["agent"] == self.mailbox.name for note in notes)
 
     def enter(self, begins_run: bool) -> None:
         """Before a take."""
