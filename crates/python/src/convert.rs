@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drift_guard_core::words::parse_duration;
-use drift_guard_core::{TakeOptions, Timestamp};
+use drift_guard_core::{Seq, TakeOptions, Timestamp};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDelta, PyFloat, PyInt, PyString};
@@ -20,8 +20,7 @@ pub(crate) fn scalar_text(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Stri
     } else if value.is_instance_of::<PyInt>() || value.is_instance_of::<PyFloat>() {
         Ok(value.to_string())
     } else {
-        let found = value.get_type().name()?;
-        Err(PyTypeError::new_err(format!("{name} must be a string or a number, not {found}")))
+        Err(wrong_type(name, "a string or a number", value))
     }
 }
 
@@ -46,6 +45,28 @@ pub(crate) fn timeout(value: Option<&Bound<'_, PyAny>>) -> PyResult<Option<Durat
 #[pyfunction]
 pub(crate) fn timeout_seconds(timeout: Option<&Bound<'_, PyAny>>) -> PyResult<Option<f64>> {
     Ok(self::timeout(timeout)?.map(|it| it.as_secs_f64()))
+}
+
+/// Reads a message's number or a count. PyO3's own `OverflowError` would be no `ValueError`.
+pub(crate) fn number<T: TryFrom<u64>>(name: &str, value: &Bound<'_, PyAny>) -> PyResult<T> {
+    if !value.hasattr("__index__")? {
+        return Err(wrong_type(name, "an integer", value));
+    }
+    let in_range = value.extract::<u64>().ok().and_then(|it| it.try_into().ok());
+    in_range
+        .ok_or_else(|| PyValueError::new_err(format!("invalid {name}: {value} is out of range")))
+}
+
+pub(crate) fn seq(value: &Bound<'_, PyAny>) -> PyResult<Seq> {
+    number("seq", value).map(Seq)
+}
+
+/// "`name` must be `wanted`, not ..."
+pub(crate) fn wrong_type(name: &str, wanted: &str, value: &Bound<'_, PyAny>) -> PyErr {
+    match value.get_type().name() {
+        Ok(found) => PyTypeError::new_err(format!("{name} must be {wanted}, not {found}")),
+        Err(error) => error,
+    }
 }
 
 /// As `time.time()` gives it.

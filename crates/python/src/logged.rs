@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDateTime, PyDelta, PyString};
 
-use crate::convert::{duration, scalar_text, seconds, texts};
+use crate::convert::{duration, number, seconds, texts, wrong_type};
 use crate::values::{Attachment, Message, attachments, repr_with};
 
 /// One message, as its mailbox remembers it. Times are as `time.time()` gives them.
@@ -126,9 +126,15 @@ fn moment(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Timestamp> {
         let ago = u64::try_from(duration(name, value)?.as_millis()).unwrap_or(u64::MAX);
         return Ok(Timestamp::from_millis(Timestamp::now().as_millis().saturating_sub(ago)));
     }
-    let seconds = match value.is_instance_of::<PyDateTime>() {
+    let seconds: f64 = match value.is_instance_of::<PyDateTime>() {
         true => value.call_method0("timestamp")?.extract()?,
-        false => scalar_text(name, value)?.parse().unwrap_or(f64::NAN),
+        false => value.extract().map_err(|_| {
+            wrong_type(
+                name,
+                "a datetime, seconds since 1970, a timedelta or text such as \"10m\"",
+                value,
+            )
+        })?,
     };
     if seconds.is_nan() {
         return Err(PyValueError::new_err(format!("invalid {name}: {value} is not a time")));
@@ -145,7 +151,7 @@ impl LogQuery {
         sender: Option<&Bound<'_, PyAny>>,
         since: Option<&Bound<'_, PyAny>>,
         until: Option<&Bound<'_, PyAny>>,
-        last: Option<i64>,
+        last: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let mut query = core::LogQuery::new();
         if let Some(sender) = sender {
@@ -164,8 +170,7 @@ impl LogQuery {
             query = query.until(moment("until", until)?);
         }
         if let Some(last) = last {
-            let negative = |_| PyValueError::new_err("invalid last: it is negative");
-            query = query.last(last.try_into().map_err(negative)?);
+            query = query.last(number("last", last)?);
         }
         Ok(Self(query))
     }

@@ -125,32 +125,38 @@ impl Mailbox {
     }
 
     /// With an `asker`, a question of another's is an error.
-    fn _question(&self, py: Python<'_>, seq: u64, asker: Option<&str>) -> PyResult<Question> {
+    fn _question(
+        &self,
+        py: Python<'_>,
+        seq: &Bound<'_, PyAny>,
+        asker: Option<&str>,
+    ) -> PyResult<Question> {
+        let seq = convert::seq(seq)?;
         let question = self.call(py, |mailbox| match asker {
-            Some(asker) => mailbox.question_from(asker, Seq(seq)),
-            None => mailbox.question(Seq(seq)),
+            Some(asker) => mailbox.question_from(asker, seq),
+            None => mailbox.question(seq),
         })?;
         Ok(Question::new(&self.inner, question))
     }
 
-    fn _reply(&self, py: Python<'_>, seq: u64, answer: &Message) -> PyResult<Sent> {
-        let posted = self.call(py, |mailbox| mailbox.reply(Seq(seq), answer.0.clone()))?;
+    fn _reply(&self, py: Python<'_>, seq: &Bound<'_, PyAny>, answer: &Message) -> PyResult<Sent> {
+        let seq = convert::seq(seq)?;
+        let posted = self.call(py, |mailbox| mailbox.reply(seq, answer.0.clone()))?;
         Ok(Sent::new(posted, answer.0.sender()))
     }
 
     /// Takes back a pending message, and erases its text and attachments. The result is false if a
     /// boundary took it first. An unknown number raises `ValueError`.
-    fn cancel(&self, py: Python<'_>, seq: u64) -> PyResult<Amended> {
-        Ok(Amended::new(self.call(py, |mailbox| mailbox.cancel(Seq(seq)))?, core::Fate::Cancelled))
+    fn cancel(&self, py: Python<'_>, seq: &Bound<'_, PyAny>) -> PyResult<Amended> {
+        let seq = convert::seq(seq)?;
+        Ok(Amended::new(self.call(py, |mailbox| mailbox.cancel(seq))?, core::Fate::Cancelled))
     }
 
     /// Replaces a pending message's text; it keeps its number and its place. The result is false if
     /// a boundary took it first. It raises as `send` does if the text is empty or does not fit.
-    fn edit(&self, py: Python<'_>, seq: u64, text: &str) -> PyResult<Amended> {
-        Ok(Amended::new(
-            self.call(py, |mailbox| mailbox.edit(Seq(seq), text))?,
-            core::Fate::Pending,
-        ))
+    fn edit(&self, py: Python<'_>, seq: &Bound<'_, PyAny>, text: &str) -> PyResult<Amended> {
+        let seq = convert::seq(seq)?;
+        Ok(Amended::new(self.call(py, |mailbox| mailbox.edit(seq, text))?, core::Fate::Pending))
     }
 
     /// Says that the agent's user has spoken, so that its next messages count their hops from 1
@@ -161,15 +167,17 @@ impl Mailbox {
 
     /// The oldest `limit` pending messages, or all of them. It takes nothing.
     #[pyo3(signature = (limit=None))]
-    fn peek(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<Vec<Entry>> {
-        let entries = self.call(py, |mailbox| mailbox.peek(limit.unwrap_or(usize::MAX)))?;
+    fn peek(&self, py: Python<'_>, limit: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<Entry>> {
+        let limit = limit.map_or(Ok(usize::MAX), |it| convert::number("limit", it))?;
+        let entries = self.call(py, |mailbox| mailbox.peek(limit))?;
         Ok(entries.iter().map(Entry::from).collect())
     }
 
     /// One message in full, with the content of its attachments for as long as that is kept. An
     /// unknown number raises `ValueError`.
-    fn show(&self, py: Python<'_>, seq: u64) -> PyResult<Logged> {
-        self.call(py, |mailbox| Logged::in_full(mailbox, Seq(seq)))
+    fn show(&self, py: Python<'_>, seq: &Bound<'_, PyAny>) -> PyResult<Logged> {
+        let seq = convert::seq(seq)?;
+        self.call(py, |mailbox| Logged::in_full(mailbox, seq))
     }
 
     fn _log(&self, py: Python<'_>, query: &LogQuery) -> PyResult<Vec<Logged>> {

@@ -21,7 +21,6 @@ from uuid import UUID
 from drift_guard import Amended, Events, Mailboxes, ReadMail, Refused, RunClaim, StoreError
 from drift_guard.langgraph import DriftGuardMiddleware, split_mail
 from fastapi import Body, Depends, FastAPI, Header, HTTPException
-from fastapi import Path as InPath
 from fastapi.responses import FileResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from langchain.agents import create_agent
@@ -29,7 +28,6 @@ from langchain.agents.middleware import before_model
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 Text = Annotated[str, Body(embed=True)]
-Seq = Annotated[int, InPath(ge=1, lt=2**63)]
 
 log = logging.getLogger("chat")
 # One mailbox for each chat. A dead worker's chats go to another when the lease has run out.
@@ -128,13 +126,13 @@ async def send(chat: UUID, text: Text) -> int:
 
 
 @app.patch("/chats/{chat}/messages/{seq}", status_code=204)
-async def edit(chat: UUID, seq: Seq, text: Text) -> None:
+async def edit(chat: UUID, seq: int, text: Text) -> None:
     with http_errors():
         check_in_time(await boxes[str(chat)].edit_async(seq, text))
 
 
 @app.delete("/chats/{chat}/messages/{seq}", status_code=204)
-async def cancel(chat: UUID, seq: Seq) -> None:
+async def cancel(chat: UUID, seq: int) -> None:
     with http_errors():
         check_in_time(await boxes[str(chat)].cancel_async(seq))
 

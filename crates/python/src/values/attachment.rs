@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use drift_guard_core as core;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyString, PyType};
 
 use super::repr;
+use crate::convert::wrong_type;
 use crate::errors::to_python;
 
 /// A text of up to 16 MiB, or a PNG, JPEG, GIF or WebP image of up to 3.75 MiB.
@@ -25,10 +26,13 @@ pub(crate) fn attachments(message: &core::Message) -> Vec<Attachment> {
 /// Reads the `attachments` of a send: paths and `Attachment`s, or just one.
 pub(super) fn read_all(given: &Bound<'_, PyAny>) -> PyResult<Vec<core::Attachment>> {
     const MOST: usize = core::Attachment::MAX_COUNT;
+    // These can be iterated, but a file's lines or a dict's keys must not be taken for paths.
+    let is_one = given.is_instance_of::<PyString>()
+        || given.is_instance_of::<PyBytes>()
+        || given.hasattr("read")?
+        || given.hasattr("keys")?;
     let items = match given.try_iter() {
-        Ok(items) if !given.is_instance_of::<PyString>() && !given.is_instance_of::<PyBytes>() => {
-            items.take(MOST + 1).collect::<PyResult<_>>()?
-        }
+        Ok(items) if !is_one => items.take(MOST + 1).collect::<PyResult<_>>()?,
         _ => vec![given.clone()],
     };
     if items.len() > MOST {
@@ -41,40 +45,35 @@ fn read_one(item: &Bound<'_, PyAny>) -> PyResult<core::Attachment> {
     if let Ok(attachment) = item.cast::<Attachment>() {
         Ok(attachment.get().0.clone())
     } else if item.is_instance_of::<PyString>() || item.hasattr("__fspath__")? {
-        Ok(Attachment::from_path(item.py(), item.extract()?, None)?.0)
+        read_file(item.py(), item.extract()?)
     } else {
-        let found = item.get_type().name()?;
-        Err(PyTypeError::new_err(format!(
-            "an attachment must be a path or an Attachment(name, content), not {found}"
-        )))
+        Err(wrong_type("an attachment", "a path or an Attachment(name, content)", item))
     }
+}
+
+/// Reads no more of it than the limit.
+fn read_file(py: Python<'_>, path: PathBuf) -> PyResult<core::Attachment> {
+    // Python's own file, so that an error names the path and Ctrl-C ends the read of a pipe.
+    let file = py.import("io")?.call_method1("open", (path.as_os_str(), "rb"))?;
+    let content = file.call_method1("read", (core::Attachment::MAX_BYTES + 1,));
+    file.call_method0("close")?;
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+    Ok(Attachment::new(name.into_owned(), &content?)?.0)
 }
 
 #[pymethods]
 impl Attachment {
     #[new]
     fn new(name: String, content: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let made = if content.is_instance_of::<PyString>() {
-            core::Attachment::new(name, content.extract::<&str>()?)
+        let made = if let Ok(text) = content.cast::<PyString>() {
+            // A log that was read with `errors="surrogateescape"` may be cut inside a character.
+            core::Attachment::new(name, &*text.to_string_lossy())
         } else if let Ok(bytes) = content.extract::<PyBackedBytes>() {
             core::Attachment::new(name, bytes)
         } else {
-            let found = content.get_type().name()?;
-            return Err(PyTypeError::new_err(format!("content must be bytes or str, not {found}")));
+            return Err(wrong_type("content", "bytes or str", content));
         };
         made.map(Self).map_err(to_python)
-    }
-
-    /// Reads a file, but never more of it than the limit. `name` defaults to the file's.
-    #[staticmethod]
-    #[pyo3(signature = (path, *, name=None))]
-    fn from_path(py: Python<'_>, path: PathBuf, name: Option<String>) -> PyResult<Self> {
-        // Python's own file, so that an error names the path and Ctrl-C ends the read of a pipe.
-        let file = py.import("io")?.call_method1("open", (path.as_os_str(), "rb"))?;
-        let content = file.call_method1("read", (core::Attachment::MAX_BYTES + 1,));
-        file.call_method0("close")?;
-        let own_name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-        Self::new(name.unwrap_or_else(|| own_name.into_owned()), &content?)
     }
 
     /// The name that its sender gave it. It is any text, so do not use it as a path.
@@ -133,15 +132,6 @@ pub(crate) struct Image(pub core::Image);
 
 #[pymethods]
 impl Image {
-    #[new]
-    fn new(seq: u64, index: usize, attachment: &Attachment) -> PyResult<Self> {
-        let attachment = attachment.0.clone();
-        if !attachment.is_image() || attachment.content().is_none() {
-            return Err(PyValueError::new_err("the attachment is not an image with its content"));
-        }
-        Ok(Self(core::Image::new(core::Seq(seq), index, attachment)))
-    }
-
     /// The message that it came with.
     #[getter]
     fn seq(&self) -> u64 {

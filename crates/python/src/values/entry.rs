@@ -1,14 +1,13 @@
 //! A message with its number and time.
 
 use drift_guard_core as core;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use serde::{Deserialize, Serialize};
 
 use super::attachment::{Attachment, attachments};
 use super::{Message, repr_with};
-use crate::convert::{plain, seconds};
+use crate::convert::seconds;
 
 /// A message as it was sent, with the number and the time that its mailbox gave it.
 #[pyclass(module = "drift_guard", frozen, eq)]
@@ -21,14 +20,8 @@ pub(crate) struct Entry {
     at: Option<f64>,
     /// One more than the highest count among the mail that its sender had read.
     #[pyo3(get)]
-    #[serde(default = "first_hop")]
     hops: u32,
-    #[serde(flatten)]
     message: core::Message,
-}
-
-fn first_hop() -> u32 {
-    1
 }
 
 impl From<&core::Entry> for Entry {
@@ -64,21 +57,6 @@ impl Entry {
     #[getter]
     fn attachments(&self) -> Vec<Attachment> {
         attachments(&self.message)
-    }
-
-    /// As one flat object of plain JSON.
-    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        plain(py, self)
-    }
-
-    /// Reads what `to_dict` returned.
-    #[staticmethod]
-    #[pyo3(signature = (fields, /))]
-    fn from_dict(fields: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let json = fields.py().import("json")?.call_method1("dumps", (fields,))?;
-        // By way of a value, so that an error names no line of a text that the caller never saw.
-        serde_json::from_value(super::from_json(json.extract()?)?)
-            .map_err(|problem| PyValueError::new_err(format!("invalid entry: {problem}")))
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (String,))> {

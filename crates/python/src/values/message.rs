@@ -3,11 +3,11 @@
 use drift_guard_core::{self as core, Kind};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyType;
+use pyo3::types::{PyString, PyType};
 
 use super::attachment::{Attachment, attachments, read_all};
 use super::{repr, repr_with};
-use crate::convert::{duration, scalar_text};
+use crate::convert::{duration, scalar_text, wrong_type};
 use crate::errors::to_python;
 
 /// The keywords of a send.
@@ -29,9 +29,10 @@ impl Fields<'_, '_> {
         if let Ok(whole) = text.cast::<Message>() {
             return self.check_none_given().map(|()| whole.get().0.clone());
         }
+        let text = text.cast::<PyString>().map_err(|_| wrong_type("text", "a string", text))?;
         let kind = self.kind.map_or(Ok(Kind::Peer), str::parse).map_err(to_python)?;
         let sender = self.sender.unwrap_or(kind.as_str());
-        let mut message = core::Message::new(sender, text.extract::<&str>()?)
+        let mut message = core::Message::new(sender, text.to_str()?)
             .with_kind(kind)
             .with_urgent(self.urgent)
             .with_question(self.question);

@@ -1,8 +1,9 @@
 import asyncio
+import io
 import pickle
 
 import pytest
-from drift_guard import Attachment, Entry, Mailbox, Message, Refused, _native
+from drift_guard import Attachment, Mailbox, Message, Refused, _native
 from scripted_model import PNG
 
 
@@ -20,6 +21,11 @@ def test_a_large_log_fits_the_boundary_and_can_be_read_in_full(open_box, tmp_pat
     assert "PASSED test_something" in read and "FAILED login" in read and "left out" in read
     [kept] = asyncio.run(box.show_async(seq)).attachments
     assert kept.content == log and "\x1b" not in kept.text
+
+
+def test_a_decoded_log_that_was_cut_inside_a_character_is_accepted():
+    log = "é FAILED".encode()[1:].decode(errors="surrogateescape")
+    assert Attachment("test.log", log).text.endswith("\ufffd FAILED")
 
 
 def test_an_image_reaches_the_request_as_an_image(open_box):
@@ -63,6 +69,8 @@ def test_a_bad_attachment_sends_nothing(tmp_path):
         (str(tmp_path / "missing"), FileNotFoundError, "missing"),
         ([Attachment("a", "a")] * 9, ValueError, "limit is 8"),
         (b"bytes with no name", TypeError, "Attachment"),
+        (io.StringIO("an open file"), TypeError, "not StringIO"),
+        ({"a.log": "a"}, TypeError, "not dict"),
     ]:
         with pytest.raises(error, match=words):
             box.send("see", attachments=attachments)
@@ -88,7 +96,7 @@ def test_drained_mail_can_be_pickled_and_sent_again(open_box):
     box = open_box()
     box.send("see", sender="qa", attachments=[Attachment("shot.png", PNG)])
     [entry] = box.peek()
-    assert Entry.from_dict(entry.to_dict()) == pickle.loads(pickle.dumps(entry)) == entry
+    assert pickle.loads(pickle.dumps(entry)) == entry
 
     [message] = pickle.loads(pickle.dumps(box.drain()))
     assert box.show(box.send(message).seq).attachments[0].content == PNG

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,6 +110,41 @@ def test_agents_that_ask_each_other_do_not_deadlock(boxes):
         assert list(pool.map(converse, "ab", "ba")) == ["b is", "a is"]
 
 
+def test_tasks_that_ask_each_other_do_not_deadlock(boxes):
+    async def main():
+        asking = asyncio.create_task(boxes["b"].ask_async("ready?", sender="a", timeout=PATIENCE))
+        assert await boxes["b"].wait_async(PATIENCE)
+        await boxes["a"].send_async("and you?", sender="b", question=True)
+        with pytest.raises(Unanswered) as caught:
+            await asking
+        assert caught.value.reason == "asked_back"
+        await boxes["a"].reply_async(caught.value.asked_back, "a is")
+        resumed = asyncio.create_task(boxes["b"].wait_for_answer_async(caught.value.seq, PATIENCE))
+        await boxes["b"].reply_async(caught.value.seq, "b is")
+        return [(await it).text for it in (resumed, boxes["a"].wait_for_answer_async(1, PATIENCE))]
+
+    assert asyncio.run(main()) == ["b is", "a is"]
+
+
+def test_a_wait_that_is_cancelled_as_its_answer_comes_loses_nothing(boxes):
+    api, web = boxes["api"], boxes["web"]
+
+    async def cancel_after(seconds):
+        seq = api.send("frozen?", sender="web", question=True).seq
+        task = asyncio.create_task(api.wait_for_answer_async(seq))
+        await asyncio.sleep(0.005)
+        api.reply(seq, "yes")
+        # It blocks the loop, so that the task cannot get an answer that was taken for it.
+        time.sleep(seconds)  # noqa: ASYNC251
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    for seconds in (0, 0.001, 0.01, 0.1):
+        asyncio.run(cancel_after(seconds))
+        assert web.append_to("").count("- from api: yes") == 1
+
+
 def test_an_asker_is_told_that_its_question_will_never_be_read(boxes):
     api = boxes["api"]
     api.cancel(api.send("frozen?", sender="web", question=True).seq)
@@ -142,15 +178,23 @@ def test_a_lone_mailbox_cannot_be_asked():
     assert box.pending == 0
 
 
-def test_an_unknown_number_is_an_error(boxes):
+@pytest.mark.parametrize(
+    ("seq", "error", "words"),
+    [
+        (7, ValueError, "no message 7"),
+        (-1, ValueError, "seq: -1 is out of range"),
+        ("1", TypeError, "seq must be an integer"),
+    ],
+)
+def test_an_unknown_number_is_an_error(boxes, seq, error, words):
     api = boxes["api"]
     api.send("hello", sender="web")
     for call in (api.cancel, api.show, api.wait_for_answer):
-        with pytest.raises(ValueError, match="no message 7"):
-            call(7)
+        with pytest.raises(error, match=words):
+            call(seq)
     for call in (api.edit, api.reply):
-        with pytest.raises(ValueError, match="no message 7"):
-            call(7, "text")
+        with pytest.raises(error, match=words):
+            call(seq, "text")
     assert (texts(api), texts(boxes["web"])) == (["hello"], [])
 
 
@@ -201,6 +245,15 @@ def test_an_edit_keeps_its_place_and_a_cancel_erases(open_box):
     assert (box.show(1).edited, box.show(2).text, box.status().cancelled) == (True, None, 1)
     seen = [events.next(PATIENCE) for _ in range(2)]
     assert [(it.fate, it.edited) for it in seen] == [("pending", True), ("cancelled", False)]
+
+
+def test_a_wrong_argument_is_named():
+    with pytest.raises(ValueError, match="invalid limit"):
+        Mailbox().peek(-1)
+    with pytest.raises(TypeError, match="text must be a string, not bytes"):
+        Mailbox().send(b"hello")
+    with pytest.raises(TypeError, match="since must be a datetime"):
+        Mailbox().log(since=[])
 
 
 def test_a_change_that_is_too_late_says_so(open_box):

@@ -13,14 +13,16 @@ def texts(log):
 
 
 def test_the_log_says_who_said_what_and_what_became_of_it(boxes):
-    began = time.time() - 0.01
+    began, longest = time.time() - 0.01, 0
     for reader, sender, text in [
         ("web", "pm", "one"),
         ("api", "ci", "two"),
         ("web", "ci", "three"),
     ]:
+        turn_began = time.time()
         boxes[reader].send(text, sender=sender)
-        time.sleep(0.003)
+        # A server's time is known only to within the longest call so far.
+        time.sleep(longest := max(longest, time.time() - turn_began + 0.003))
     boxes["api"].append_to("")
     boxes["web"].cancel(2)
 
@@ -86,3 +88,14 @@ def test_a_cancelled_follower_misses_nothing(boxes):
         return await asyncio.wait_for(anext(follower), PATIENCE)
 
     assert asyncio.run(main()).text == "hello"
+
+
+def test_a_follower_that_fell_behind_gets_what_is_still_known(open_box):
+    box = open_box(history=4)
+    follower, events = box.follow_log(), box.events()
+    box.send("waits", sender="pm")
+    for n in range(40):
+        box.cancel(box.send(f"m{n}").seq)
+    assert events.next(PATIENCE).after_gap
+    assert list(iter(lambda: follower.next(0.2), None)) == box.log()
+    assert texts(box.log())[0] == "waits"

@@ -57,6 +57,11 @@ def test_the_command_starts_without_the_heavy_imports():
     assert subprocess.check_output([sys.executable, "-c", imports], text=True) == "False\n"
 
 
+def test_every_public_name_can_be_imported():
+    names = drift_guard.__all__
+    assert [getattr(drift_guard, name).__name__ for name in names] == names
+
+
 def test_ctrl_c_ends_the_command():
     waiting = start(COMMAND, "send", "coder", "hello", "--wait")
     assert Mailbox("coder").wait(PATIENCE)
