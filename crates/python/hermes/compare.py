@@ -17,7 +17,7 @@ from importlib.metadata import version
 from typing import Any
 
 import offline
-from drift_guard import Mailbox, Refused, _native
+from drift_guard import Mailbox, Message, Refused, Sent, _native
 from scripted_model import ScriptedModel, answer, call
 
 Json = dict[str, Any]
@@ -102,13 +102,13 @@ class Plugin(Queue):
 
     def offer(self, index: int, message: Json) -> bool:
         try:
-            sent = self.box._offer(**message)
+            sent = self.box._offer(Message(**message))
         except Refused:
             self.answers[index] = "refused"
             return True
-        if sent is not None:
+        if isinstance(sent, Sent):
             self.answers[index] = "duplicate" if sent.duplicate else sent.seq
-        return sent is not None
+        return isinstance(sent, Sent)
 
     def catch_up(self) -> None:
         while self.backlogs:

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import multiprocessing
 import signal
@@ -26,14 +27,16 @@ from langchain.agents.middleware import (
     wrap_model_call,
 )
 from langchain.tools import ToolRuntime
+from langchain_anthropic import ChatAnthropic
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
+from langchain_google_genai import ChatGoogleGenerativeAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, interrupt
 from openai import APIError
-from scripted_model import PNG, Reply, answer, call, fail, full_context
+from scripted_model import MODEL, PNG, Reply, answer, call, fail, full_context
 
 from frameworks.crashing_agent import run_or_resume
 
@@ -336,6 +339,51 @@ def test_a_subgraph_that_is_a_node_has_an_address_and_shares_its_messages(build,
     mail = [it for it in split_mail(state["messages"]) if isinstance(it, ReadMail)]
     assert [(it.text, it.agent == "one") for it in mail] == [(MAIL, True), ("STOP", False)]
     assert (boxes["one"].fate(1), boxes.names()) == ("delivered", ["one"])
+
+
+@both_forms
+@two_stores
+def test_the_mail_of_a_cancelled_subagent_goes_to_its_parent(build, model, store):
+    boxes, _ = Mailboxes(store=store), model.script(call("a"))
+
+    async def main():
+        is_working = asyncio.Event()
+
+        @tool
+        async def lookup(key: str):
+            """Looks a key up."""
+            is_working.set()
+            await asyncio.Future()
+
+        outer = StateGraph(MessagesState).add_node("agent", build(model.url, [lookup], boxes))
+        run = outer.add_edge(START, "agent").compile().ainvoke(prompt("go"), thread("one"))
+        task = asyncio.create_task(run)
+        await is_working.wait()
+        boxes.broadcast("STOP", to="one:*")
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    run_async(main())
+    assert boxes["one"].wait(120)
+    assert [entry.text.endswith("STOP") for entry in boxes["one"].peek()] == [True]
+
+
+@pytest.mark.parametrize("client", [ChatAnthropic, ChatGoogleGenerativeAI])
+@pytest.mark.parametrize("create", [create_agent, create_deep_agent])
+@pytest.mark.parametrize("kind", ["peer", "user"])
+def test_a_screenshot_is_an_image_for_other_providers(client, create, kind, model):
+    box, script = Mailbox(), model.script(call("a"), call("b"), answer())
+    shot = [Attachment("shot.png", PNG)]
+    tools = [as_tool(lambda _: box.send(MAIL, kind=kind, id=1, attachments=shot).seq)]
+    chat_model = client(model=MODEL, base_url=model.origin, api_key="unused")
+    state = create(chat_model, tools, middleware=[DriftGuardMiddleware(box)]).invoke(prompt("go"))
+
+    assert [[it.content for it in r.images] for r in script.requests] == [[], [PNG], [PNG]]
+    assert script.counts(MAIL) == [0, 1, 1]
+    items = split_mail(state["messages"])
+    assert [it.text for it in items if isinstance(it, ReadMail)] == [MAIL]
+    assert "drift-guard" not in repr(items)
 
 
 def test_a_deep_agents_subagent_has_an_address(model):

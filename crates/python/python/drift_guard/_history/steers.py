@@ -6,7 +6,9 @@ from drift_guard._history.logged import Delivered
 from drift_guard._read_mail import Wording, unescaped, wording_of
 
 _OPEN = "[OUT-OF-BAND USER MESSAGE"
-_STEER = re.compile(r"[^\n]*(?P<body>\n.*)\n\[/OUT-OF-BAND USER MESSAGE\](?:\n\[[^\n]*\])*", re.S)
+_STEER = re.compile(
+    r"[^\n]*(?P<body>\n.*)\n\[/OUT-OF-BAND USER MESSAGE\](?:\n\[[^\n]*\])*", re.DOTALL
+)
 # What follows a message's text about its attachments, or about a question.
 _NOTES = re.compile(r"(?:\n  \[(?:attached|answers|its sender) .*(?:\n  .*)*)?")
 

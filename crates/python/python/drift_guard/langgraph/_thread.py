@@ -31,7 +31,7 @@ class Threads:
             if isinstance(mail, Mailbox) or thread_id is None:
                 return None
             subagent = subgraphs().subagent(mail, str(thread_id), node)
-            return subagent and Thread(self, subagent.mailbox, str(thread_id), subagent)
+            return Thread(self, subagent.mailbox, str(thread_id), subagent) if subagent else None
         if isinstance(mail, Mailboxes) and thread_id is None:
             raise ValueError(
                 "drift-guard keeps a mailbox for each thread, and this run has no thread_id: "
