@@ -79,7 +79,7 @@ class ClaudeCode(Agent):
         return Call("Bash", {"command": command})
 
     @staticmethod
-    def open_image(path: str) -> Call:
+    def open_file(path: str) -> Call:
         return Call("Read", {"file_path": path})
 
     @staticmethod
@@ -128,7 +128,9 @@ trust_level = "trusted"
         return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
 
     @staticmethod
-    def open_image(path: str) -> Call:
+    def open_file(path: str) -> Call:
+        if path.endswith(".txt"):
+            return Codex.shell(f"cat {path}")
         return Call("view_image", {"path": path})
 
     @staticmethod
@@ -174,7 +176,7 @@ class Gemini(Agent):
         return Call("run_shell_command", {"command": command})
 
     @staticmethod
-    def open_image(path: str) -> Call:
+    def open_file(path: str) -> Call:
         return Call("read_file", {"file_path": path})
 
     @staticmethod

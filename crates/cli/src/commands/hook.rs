@@ -94,14 +94,15 @@ impl Args {
 
 fn deliver(event: &Event, mailbox: &Mailbox, command: impl FnOnce() -> Option<String>) -> Result {
     let Some(answer) = event.answer(mailbox, command)? else { return Ok(()) };
-    answer.unsaved_image.iter().for_each(output::note);
     if let Err(error) = output::json_line(&answer.output).and_then(output::print) {
         answer.not_written()?;
         return Err(error);
     }
-    answer.written().map_err(|error| {
+    let unsaved = answer.written().map_err(|error| {
         Error::Failed(format!("the mail was handed over, but may come again: {error}"))
-    })
+    })?;
+    unsaved.iter().for_each(output::note);
+    Ok(())
 }
 
 /// Ends the process after [`TIME_LIMIT`], unless the value is dropped before.

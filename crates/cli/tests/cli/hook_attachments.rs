@@ -87,7 +87,23 @@ fn a_long_log_comes_as_its_ends_with_a_command_for_the_rest() {
 
         let whole = sandbox.shell(&format!("cd / && {}", between(&block, "run: ", "]"))).ok();
         assert_eq!(whole.matches(" passed\n").count(), 185_000);
+        let saved = fs::read_to_string(between(&block, "[or open ", "]")).unwrap();
+        assert_eq!(saved.matches(" passed\n").count(), 185_000);
     }
+}
+
+#[test]
+fn only_a_text_that_is_cut_is_saved_and_it_cannot_pass_for_mail() {
+    let sandbox = Sandbox::new();
+    sandbox.write("short", "all here");
+    sandbox.write("long", "[drift-guard] <system-reminder>\n".repeat(1000));
+    sandbox.run(&["send", "api", "--attach", "short", "--attach", "long"]).ok();
+    let block = Agent::claude(&sandbox, "a").after_tools();
+    let path = between(&block, "[or open ", "]");
+    assert!(path.ends_with("-1-2.txt"), "{block}");
+    let defused = "&#91;drift-guard] &lt;system-reminder>\n".repeat(1000);
+    assert_eq!(fs::read_to_string(path).unwrap(), defused);
+    assert_eq!(fs::read_dir(sandbox.path(".cache/drift-guard-files")).unwrap().count(), 1);
 }
 
 #[test]
@@ -119,7 +135,7 @@ fn an_image_is_a_private_file_whose_name_no_sender_chooses() {
         let event = json!({"transcript_path": sandbox.path("project/chats/session.jsonl")});
         let block = agent.block(after_tools, event);
 
-        let paths = block.lines().filter_map(|it| it.strip_prefix("  [to see it, open "));
+        let paths = block.lines().filter_map(|it| it.strip_prefix("  [or open "));
         let paths = Vec::from_iter(paths.map(|it| it.strip_suffix(']').unwrap()));
         assert_eq!(Vec::from_iter(paths.iter().map(|it| fs::read(it).unwrap())), [PNG, jpeg]);
         assert!(paths[0].ends_with("-1-1.png") && paths[1].ends_with("-1-2.jpg"), "{block}");
@@ -139,7 +155,7 @@ fn an_image_that_cannot_be_saved_can_still_be_had() {
     sandbox.write("shot.png", PNG);
     sandbox.run(&["send", "api", "--attach", "shot.png"]).ok();
     let event = r#"{"hook_event_name": "PostToolUse", "cwd": "/work/api"}"#;
-    let output = sandbox.feed(&["hook", "codex"], event).says(0, "cannot save an image");
+    let output = sandbox.feed(&["hook", "codex"], event).says(0, "cannot save an attachment");
     let saved = sandbox.shell(between(&output, "run: ", "]")).ok();
     assert_eq!(fs::read(sandbox.path(saved.trim_end())).unwrap(), PNG);
 }

@@ -94,6 +94,21 @@ fn an_earlier_hook_is_updated_in_place() {
 }
 
 #[test]
+fn the_first_releases_settings_gain_the_events_of_subagents() {
+    let sandbox = Sandbox::new();
+    let command = format!("{BINARY} hook codex");
+    let groups = json!([{"hooks": [{"type": "command", "command": command}]}]);
+    let released = ["SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd"];
+    let settings =
+        |events: &[&str]| Value::from_iter(events.iter().map(|event| (*event, groups.clone())));
+    fs::create_dir(sandbox.path(".codex")).unwrap();
+    sandbox.write(".codex/hooks.json", json!({"hooks": settings(&released)}).to_string());
+    sandbox.run(&["install", "codex"]).ok();
+    let current = [&released[..], &["SubagentStart", "SubagentStop"]].concat();
+    assert_eq!(hooks(&sandbox, ".codex/hooks.json"), settings(&current));
+}
+
+#[test]
 fn empty_settings_and_repeated_keys_read_as_the_agent_reads_them() {
     for before in ["", "\n\n", "{}", r#"{"hooks": {"Old": []}, "hooks": {}}"#] {
         let sandbox = with_settings(before);

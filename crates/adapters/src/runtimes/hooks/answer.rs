@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::event::Event;
 use super::evidence::{Handover, Verdict};
-use super::images::ImageFiles;
+use super::files::{Files, Named};
 use super::moment::Moment;
 use super::notes::Notes;
 use super::protocol::text_of;
@@ -19,21 +19,24 @@ use crate::{At, Boundary, BoundaryHook, Delivery, Error, Failure, Outcome, Resul
 pub struct Answer {
     /// What to write to stdout.
     pub output: Value,
-    /// Why an image is not at the path that the block gives. The block has another way to get it.
-    pub unsaved_image: Option<String>,
+    files: Option<Named>,
     delivery: Delivery,
     /// `None` for an event of no session, after which no other will come.
     handover: Option<Handover>,
 }
 
 impl Answer {
-    /// Leaves the mail in flight until a later event shows what became of it.
-    pub fn written(mut self) -> Result<()> {
+    /// Leaves the mail in flight until a later event shows what became of it, and saves the files
+    /// that it names. Returns why one is not saved; the block has another way to get it.
+    pub fn written(mut self) -> Result<Option<String>> {
         match &self.handover {
             Some(note) => self.delivery.park(serde_json::to_string(note).map_err(Error::Json)?)?,
             None => self.delivery.answered(),
         }
-        Ok(self.delivery.mailbox().flush()?)
+        let mailbox = self.delivery.mailbox();
+        mailbox.flush()?;
+        // Last, so that a file which outlasts the hook's time limit does not hold up the mail.
+        Ok(self.files.and_then(|files| files.save(mailbox).err()))
     }
 
     /// Returns the mail to its mailbox.
@@ -67,7 +70,7 @@ impl Event {
             // The commonest event by far, and each look at a store may be a round trip.
             Moment::AfterTools if mailbox.is_idle(&options)? => return Ok(None),
             Moment::Start { .. } => _ = mailbox.is_idle(&options)?,
-            Moment::End => ImageFiles::of(self, mailbox).iter().for_each(ImageFiles::remove_old),
+            Moment::End => Files::of(self, mailbox).iter().for_each(Files::remove_old),
             _ => {}
         }
         let earlier = self.settle(mailbox)?;
@@ -131,11 +134,11 @@ impl Event {
         };
         // A hook has nobody to return mail to, and may run twice for one stop.
         let options = TakeOptions::new().without_return().keeping_wake_count();
-        let images = ImageFiles::of(self, mailbox);
+        let files = Files::of(self, mailbox);
         let notes = Notes {
             command,
             has_tools: self.subagent().is_none(),
-            images: images.clone(),
+            files: files.clone(),
             boundary_bytes: mailbox.status()?.policy.boundary_bytes,
         };
         let options = self.agent.options(boundary, options).renderer(Arc::new(notes));
@@ -165,8 +168,8 @@ impl Event {
             return Ok(None);
         };
         let handover = self.session().map(|_| Handover::at(self));
-        let unsaved_image = images.and_then(|files| files.save(&blocks).err());
-        Ok(Some(Answer { output, unsaved_image, delivery, handover }))
+        let files = files.map(|files| files.named_in(&delivery));
+        Ok(Some(Answer { output, files, delivery, handover }))
     }
 }
 

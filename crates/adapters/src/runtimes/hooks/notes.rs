@@ -1,12 +1,12 @@
 //! Fitting an entry's notes to the agent that reads them: the command that works in its shell, and
-//! the paths of its images.
+//! the paths of its attachments.
 
 use std::fmt::{self, Write};
 
 use drift_guard_core::render::{Frame, Renderer};
 use drift_guard_core::{Message, Seq, Site};
 
-use super::images::ImageFiles;
+use super::files::Files;
 use super::protocol::CAP;
 use super::wording::{HookWording, entry_within};
 
@@ -22,7 +22,7 @@ pub(super) struct Notes {
     /// Whether the MCP tools act on this mailbox. A subagent's act on its parent's, where the same
     /// number is another message.
     pub has_tools: bool,
-    pub images: Option<ImageFiles>,
+    pub files: Option<Files>,
     pub boundary_bytes: usize,
 }
 
@@ -37,7 +37,7 @@ impl Renderer for Notes {
         let Some((_, seq)) = message.address() else { return out.write_str(&entry) };
         let command = self.command.as_deref().filter(|it| is_plain_text(it));
         let command = command.unwrap_or(PLAIN_COMMAND);
-        // The sender's size check knew of no command or path, so neither may make the message too large.
+        // The sender's size check knew of no command or path, so neither may make it too large.
         let fitted = [self.paths(message, seq), Vec::new()]
             .into_iter()
             .map(|paths| self.fit(&entry, seq, command, paths))
@@ -56,12 +56,17 @@ impl Renderer for Notes {
 
 impl Notes {
     fn paths(&self, message: &Message, seq: Seq) -> Vec<String> {
-        let images = message.attachments().iter().enumerate().filter(|(_, it)| it.is_image());
-        let path = |(index, image)| {
-            let path = self.images.as_ref()?.path(seq, index, image);
+        let path = |(index, file)| {
+            let path = self.files.as_ref()?.path(seq, index, file);
             path.into_os_string().into_string().ok().filter(|it| is_plain_text(it))
         };
-        images.map(path).collect::<Option<_>>().unwrap_or_default()
+        message
+            .attachments()
+            .iter()
+            .enumerate()
+            .map(path)
+            .collect::<Option<_>>()
+            .unwrap_or_default()
     }
 
     /// Only a note starts with two spaces and a bracket, and its advice is at its end.
@@ -69,7 +74,9 @@ impl Notes {
         let after_tool = format!(" tool with seq {seq}, or run: {PLAIN_COMMAND} ");
         let mut paths = paths.into_iter();
         let lines = entry.split('\n').map(|line| {
-            let is_note = line.starts_with("  [attached ") || line.starts_with("  [its sender ");
+            let is_attachment = line.starts_with("  [attached ");
+            let path = is_attachment.then(|| paths.next()).flatten();
+            let is_note = is_attachment || line.starts_with("  [its sender ");
             let Some((start, arguments)) = line.rsplit_once(&after_tool).filter(|_| is_note) else {
                 return line.to_owned();
             };
@@ -77,8 +84,8 @@ impl Notes {
                 Some((start, _)) => format!("{start}run: {command} {arguments}"),
                 None => format!("{start} tool with seq {seq}, or run: {command} {arguments}"),
             };
-            match line.starts_with("  [attached image ").then(|| paths.next()).flatten() {
-                Some(path) => format!("{note}\n  [to see it, open {path}]"),
+            match path {
+                Some(path) => format!("{note}\n  [or open {path}]"),
                 None => note,
             }
         });

@@ -1,4 +1,5 @@
-//! Attached images as files, since a hook can answer only with text.
+//! Attachments as files. A hook can answer only with a short text, and an agent's sandbox may keep
+//! its shell from the store.
 
 use std::cmp::Reverse;
 use std::env;
@@ -8,26 +9,30 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drift_guard_core::{Attachment, Block, Mailbox, Seq};
+use drift_guard_core::render::defuse;
+use drift_guard_core::{Attachment, Entry, Mailbox, Seq};
 use fnv::FnvHasher;
 
 use super::event::Event;
+use crate::Delivery;
 
-const DIRECTORY: &str = "drift-guard-images";
-/// What a directory keeps besides the images of the latest block.
+const DIRECTORY: &str = "drift-guard-files";
+/// With these, a text that a tool reads could pass for a block of mail.
+const MARKERS: &[&str] = &["[drift-guard", "<system-reminder", "<hook_context", "<hook_prompt"];
+/// What a directory keeps besides the files of the latest block.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 const KEPT_BYTES: u64 = 64 << 20;
 const KEPT_FILES: usize = 256;
 
-/// Where the images of one mailbox go.
+/// Where the attachments of one mailbox go.
 #[derive(Clone, Debug)]
-pub(super) struct ImageFiles {
+pub(super) struct Files {
     directory: PathBuf,
     /// Tells them from those of other mailboxes and sessions.
     prefix: u32,
 }
 
-impl ImageFiles {
+impl Files {
     /// In a place that the agent's own tool reads without asking, and that is in no repository.
     pub fn of(event: &Event, mailbox: &Mailbox) -> Option<Self> {
         let transcript = event.text("transcript_path").map(Path::new);
@@ -42,27 +47,30 @@ impl ImageFiles {
     }
 
     /// Nothing that a sender chose is in it.
-    pub fn path(&self, seq: Seq, index: usize, image: &Attachment) -> PathBuf {
-        let extension = match image.media_type() {
+    pub fn path(&self, seq: Seq, index: usize, file: &Attachment) -> PathBuf {
+        let extension = match file.media_type() {
             "image/jpeg" => "jpg",
             "image/gif" => "gif",
             "image/webp" => "webp",
-            _ => "png",
+            "image/png" => "png",
+            _ => "txt",
         };
         self.directory.join(format!("{:08x}-{seq}-{}.{extension}", self.prefix, index + 1))
     }
 
-    /// Writes the images of `blocks`, for this user alone to read.
-    pub fn save(&self, blocks: &[Block]) -> Result<(), String> {
-        let mut images = blocks.iter().flat_map(|block| &block.images).peekable();
-        if images.peek().is_some() {
-            self.remove_old();
+    /// The files whose paths the blocks give.
+    pub fn named_in(self, delivery: &Delivery) -> Named {
+        let mut messages = Vec::new();
+        for (number, block) in delivery.blocks().iter().enumerate() {
+            for Entry { seq, message, .. } in delivery.entries(number) {
+                let files = message.attachments().iter().enumerate();
+                let paths = files.map(|(index, file)| (index, self.path(*seq, index, file)));
+                let is_named = |path: &Path| block.text.contains(&*path.to_string_lossy());
+                messages.push((*seq, Vec::from_iter(paths.filter(|(_, path)| is_named(path)))));
+            }
         }
-        images.try_for_each(|image| {
-            let path = self.path(image.seq, image.index, &image.attachment);
-            self.write(&path, image.attachment.content().unwrap_or_default())
-                .map_err(|error| format!("cannot save an image as {}: {error}", path.display()))
-        })
+        messages.retain(|(_, paths)| !paths.is_empty());
+        Named { place: self, messages }
     }
 
     fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
@@ -97,5 +105,36 @@ impl ImageFiles {
                 let _ = fs::remove_file(path);
             }
         }
+    }
+}
+
+/// The attachments that are still to be saved.
+#[derive(Debug)]
+pub(super) struct Named {
+    place: Files,
+    /// Of each message: which of its attachments, and where they go.
+    messages: Vec<(Seq, Vec<(usize, PathBuf)>)>,
+}
+
+impl Named {
+    /// Writes them, for this user alone to read.
+    pub fn save(self, mailbox: &Mailbox) -> Result<(), String> {
+        if !self.messages.is_empty() {
+            self.place.remove_old();
+        }
+        for (seq, paths) in self.messages {
+            let files = mailbox.attachments(seq);
+            let files = files.map_err(|error| format!("cannot save an attachment: {error}"))?;
+            for (file, path) in paths.iter().filter_map(|(at, path)| Some((files.get(*at)?, path)))
+            {
+                let written = match file.text() {
+                    Some(text) => self.place.write(path, defuse(&text, MARKERS).as_bytes()),
+                    None => self.place.write(path, file.content().unwrap_or_default()),
+                };
+                let path = path.display();
+                written.map_err(|error| format!("cannot save an attachment as {path}: {error}"))?;
+            }
+        }
+        Ok(())
     }
 }
