@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 from deepagents import create_deep_agent
-from drift_guard import Attachment, Mailbox, Mailboxes, ReadMail
+from drift_guard import Attachment, Mailbox, Mailboxes, ReadMail, default_store
 from drift_guard.langgraph import DriftGuardMiddleware, _middleware, end_node, mail_node, split_mail
 from drivers import langgraph as driver
 from drivers import run_async
@@ -249,6 +249,23 @@ def test_a_running_subagent_has_an_address(family, invoke, model):
     assert (child.counts("STOP"), parent.counts("STOP")) == ([0, 1], [0, 0])
     assert (child.counts(MAIL), parent.counts(MAIL)) == ([0, 0], [0, 1])
     assert family.addresses == []
+
+
+@both_forms
+def test_the_subagent_of_a_named_mailbox_has_an_address_in_its_store(build, model):
+    box, boxes = Mailbox("coder"), Mailboxes(store=default_store())
+
+    def send(text):
+        return len(boxes.broadcast(text, to="coder:*"))
+
+    parent = model.script(call("a"), answer(), match="parent task")
+    child = model.script(call("STOP"), answer(during=lambda: send("late")), match="child task")
+    inner = build(model.url, [as_tool(send)], box)
+    delegate = as_tool(lambda _: inner.invoke(prompt("child task"))["messages"][-1].content)
+    build(model.url, [delegate], box).invoke(prompt("parent task"))
+
+    assert (child.counts("STOP"), parent.counts("STOP")) == ([0, 1], [0, 0])
+    assert (parent.counts("late"), boxes.names()) == ([0, 1], ["coder"])
 
 
 @two_stores

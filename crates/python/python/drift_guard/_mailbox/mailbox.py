@@ -56,6 +56,8 @@ class Mailbox(_native.Mailbox):
     """
 
     __module__ = "drift_guard"
+    # The store and settings that it was made with, to open its subagents' mailboxes alike.
+    _opened_with: tuple[str | PathLike[str], Settings] | None = None
 
     def __new__(
         cls,
@@ -68,7 +70,10 @@ class Mailbox(_native.Mailbox):
             raise ValueError('a mailbox in a store needs a name: Mailbox("coder", store=...)')
         if name is not None and store is None:
             store = _native.default_store()
-        return super().__new__(cls, _native.open_mailbox(name, store, settings))
+        mailbox = super().__new__(cls, _native.open_mailbox(name, store, settings))
+        if store is not None:
+            mailbox._opened_with = store, settings
+        return mailbox
 
     def inject(
         self, request: Request, *, format: Format | None = None, site: Site | None = None

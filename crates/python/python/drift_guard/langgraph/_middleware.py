@@ -39,7 +39,7 @@ class DriftGuardMiddleware(AgentMiddleware[Any, Any]):
     """Delivers mail before each model call. It may stand anywhere in the list of middleware.
 
     With `Mailboxes`, each `thread_id` has its own mailbox. An agent that runs as a subgraph leaves
-    that mail to its parent, unless `in_subgraph` is set, and has the mailbox `THREAD:subagent-ID`
+    that mail to its parent, unless `in_subgraph` is set, and has the mailbox `PARENT:subagent-ID`
     while it runs. Turn `images` off for a model that takes none.
     """
 

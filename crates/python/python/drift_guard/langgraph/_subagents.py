@@ -1,4 +1,4 @@
-"""The mailbox of a running subgraph: `THREAD:subagent-ID`.
+"""The mailbox of a running subgraph: `PARENT:subagent-ID`.
 
 It is claimed while the subgraph runs, so that no worker takes it for a thread with nobody on it. No
 node runs after an error or an interrupt, so a callback tells when a subgraph's run is over.
@@ -191,7 +191,7 @@ def _id(node: str) -> str:
 
 @functools.cache
 def subgraphs() -> Subgraphs:
-    """Installs it, so that only a program that gives a graph `Mailboxes` has it."""
+    """Installs it, so that only a program whose subagents can have an address has it."""
     one = Subgraphs()
     register_configure_hook(ContextVar("drift_guard_subgraphs", default=one), inheritable=True)
     return one

@@ -20,7 +20,9 @@ class Threads:
     def __init__(self, mail: Mailbox | Mailboxes, in_subgraph: bool, images: bool) -> None:
         check_mail(mail)
         self.mail, self.images, self._in_subgraph = mail, images, in_subgraph
-        if isinstance(mail, Mailboxes):
+        # Where subagents have their mailboxes.
+        self.boxes = mail if isinstance(mail, Mailboxes) else _beside(mail)
+        if self.boxes:
             subgraphs()
 
     def of(self, config: RunnableConfig) -> "Thread | None":
@@ -28,10 +30,11 @@ class Threads:
         mail, configurable = self.mail, config.get("configurable", {})
         thread_id, node = configurable.get("thread_id"), configurable.get("checkpoint_ns", "")
         if "|" in node and not self._in_subgraph:
-            if isinstance(mail, Mailbox) or thread_id is None:
+            parent = mail.name if isinstance(mail, Mailbox) else thread_id
+            if self.boxes is None or parent is None:
                 return None
-            subagent = subgraphs().subagent(mail, str(thread_id), node)
-            return Thread(self, subagent.mailbox, str(thread_id), subagent) if subagent else None
+            subagent = subgraphs().subagent(self.boxes, str(parent), node)
+            return Thread(self, subagent.mailbox, str(parent), subagent) if subagent else None
         if isinstance(mail, Mailboxes) and thread_id is None:
             raise ValueError(
                 "drift-guard keeps a mailbox for each thread, and this run has no thread_id: "
@@ -39,6 +42,14 @@ class Threads:
             )
         name = "" if thread_id is None else str(thread_id)
         return Thread(self, mail if isinstance(mail, Mailbox) else mail[name], name)
+
+
+def _beside(mailbox: Mailbox) -> Mailboxes | None:
+    """The other mailboxes of its store."""
+    if mailbox._opened_with is None:
+        return None
+    store, settings = mailbox._opened_with
+    return Mailboxes(store=store, **settings)
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,8 @@ class Thread:
         """Before a take."""
         if self.subagent:
             self.subagent.open()
-        elif begins_run and isinstance(self.threads.mail, Mailboxes):
-            sweep(self.threads.mail, self.id)
+        elif begins_run and self.threads.boxes:
+            sweep(self.threads.boxes, self.mailbox.name)
 
     def leave(self) -> None:
         """At the end of a run."""
