@@ -2,7 +2,7 @@
 
 use drift_guard_adapters::hermes::Hermes;
 use drift_guard_adapters::wire::{Format, inject};
-use drift_guard_adapters::{BoundaryHook, Delivery, Failure, PutBack};
+use drift_guard_adapters::{Boundary, BoundaryHook, Delivery, Failure, PutBack};
 use drift_guard_core::{Attachment, Leftover, Mailbox, Policy, Site, TakeOptions};
 use drift_guard_testkit::{Api, Image, Model, PNG, Turn};
 use serde_json::{Value, json};
@@ -108,8 +108,11 @@ fn inject_and_deliver_place_the_same() {
         let (text, staged) = inject(&mailbox, &text, Some(format), TakeOptions::new()).unwrap();
         format.deliver(&with_two_images(policy), &mut request).unwrap();
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), request);
-        let count = if staged.outcome().is_placed() { 2 } else { 0 };
-        assert_eq!(seen(api, &request[api.key()]).len(), count);
+        if staged.outcome().is_placed() {
+            assert_eq!(seen(api, &request[api.key()]).len(), 2);
+        } else {
+            assert_eq!(format.boundary(&request).unwrap(), Boundary::End);
+        }
     }
 }
 
