@@ -12,7 +12,7 @@ use drift_guard_core::store::UNSEEN;
 use drift_guard_system::{Process, identify, is_live, name_of_directory};
 
 use super::codex;
-use super::subagents::is_subagent;
+use super::held::{Held, is_subagent};
 use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 
@@ -28,21 +28,6 @@ const UNSEEN_AT_START: usize = 100;
 /// The bounds of that search for an agent that was already running, and so probably has a name.
 const UNSEEN_LATER: usize = 10_000;
 const UNSEEN_TIME: Duration = Duration::from_secs(3);
-
-/// The name that an agent holds.
-#[derive(Debug)]
-pub struct Held {
-    /// The mailbox's name.
-    pub name: String,
-    /// Whether the agent's hooks deliver its mail.
-    pub has_hooks: bool,
-    /// Whether one of its subagents runs, whose events cannot be told from its own.
-    pub in_subagent: bool,
-    /// If it has just claimed the name: those that it wanted more, but whose mailboxes are damaged.
-    pub damaged: Vec<String>,
-    /// What its mailbox records of it, unless it claimed no name.
-    pub(super) record: Option<Presence>,
-}
 
 /// What an agent found at a mailbox.
 enum Visit {

@@ -9,10 +9,12 @@
 mod caller;
 mod codex;
 mod forward;
+mod held;
 mod subagents;
 mod user;
 
-pub use caller::{Caller, Held};
+pub use caller::Caller;
 pub use drift_guard_system::name_of_directory;
+pub use held::Held;
 pub use subagents::Subagents;
 pub use user::{name_from_environment, own_name};

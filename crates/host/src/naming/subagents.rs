@@ -11,24 +11,17 @@ use drift_guard_adapters::hooks::{Event, Moment, settle_after_end};
 use drift_guard_core::{Mailbox, Presence, Timestamp};
 use drift_guard_system::is_live;
 
-use super::caller::Held;
 use super::forward::forward;
+use super::held::{Held, SUBAGENT_OF};
 use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 
-/// Starts the `session` of a subagent's record. The parent's name follows, so that one label finds
-/// all of its subagents.
-const SUBAGENT_OF: &str = "subagent of ";
 /// An ended subagent that had mail stays for a while, so that its senders can learn what became of it.
 const KEPT: usize = 8;
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 /// The most that one event looks at: by their label, and by their name.
 const MAX_LABELLED: usize = 256;
 const MAX_NAMED: usize = 64;
-
-pub(super) fn is_subagent(known: &Presence) -> bool {
-    known.session.as_ref().is_some_and(|session| session.starts_with(SUBAGENT_OF))
-}
 
 /// The subagents of the agent that sent an event.
 #[derive(Debug)]

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::agent::CodingAgent;
-use super::subagent::subagent_of;
 use crate::{Error, Result};
 
 const SESSION_START: &str = "SessionStart";
@@ -28,6 +27,11 @@ pub enum Moment {
     Stop,
     End,
     Other,
+}
+
+/// The id of the subagent that `event` is of.
+pub(super) fn subagent_of(event: &Value) -> Option<&str> {
+    event["agent_id"].as_str().filter(|id| !id.is_empty())
 }
 
 impl CodingAgent {

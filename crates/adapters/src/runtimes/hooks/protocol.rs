@@ -6,8 +6,7 @@ use drift_guard_core::{Block, TakeOptions};
 use serde_json::{Value, json};
 
 use super::agent::CodingAgent;
-use super::moment::Moment;
-use super::subagent::subagent_of;
+use super::moment::{Moment, subagent_of};
 use super::wording::HookWording;
 use crate::{Boundary, BoundaryHook, Edit, Error, Result, Skip};
 

@@ -5,19 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use drift_guard_core::Timestamp;
-use serde_json::Value;
 
 use super::event::Event;
-use super::moment::Moment;
+use super::moment::{Moment, subagent_of};
 use super::transcript;
 use crate::json::Document;
 
 const MAX_ID_BYTES: usize = 64;
-
-/// The id of the subagent that `event` is of.
-pub(super) fn subagent_of(event: &Value) -> Option<&str> {
-    event["agent_id"].as_str().filter(|id| !id.is_empty())
-}
 
 impl Event {
     /// The id of the subagent that it is of.
