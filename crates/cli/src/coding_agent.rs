@@ -1,5 +1,7 @@
 //! The arguments that `install`, `hook` and `mcp` share.
 
+use std::env;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drift_guard_adapters::hooks::CodingAgent;
 use drift_guard_host::Mailboxes;
@@ -25,9 +27,11 @@ impl NameFlag {
         self.agent.clone().or_else(name_from_environment)
     }
 
-    /// The mailboxes, unless the chosen name could not be one's.
-    pub fn mailboxes(&self, globals: &Globals) -> Result<Mailboxes> {
-        let mailboxes = globals.mailboxes()?;
+    /// The mailboxes of an agent in the current directory, unless the chosen name could not be one's.
+    pub fn mailboxes(&self, globals: &Globals, wakes: bool) -> Result<Mailboxes> {
+        let (store, config) = (globals.store.as_deref(), globals.config.as_deref());
+        let here = env::current_dir().unwrap_or_default();
+        let mailboxes = Mailboxes::find_for_agent(store, config, &here, wakes)?;
         if let Some(name) = self.given() {
             mailboxes.get(&name)?;
         }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use drift_guard_core::words::parse_duration;
 use drift_guard_core::{Attachment, Kind, Message};
+use drift_guard_host::Mailboxes;
 use drift_guard_host::naming::own_name;
 
 use crate::Result;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Envelope {
-    /// The sender [default: $DRIFT_GUARD_AGENT, else your login name]
+    /// The sender [default: $DRIFT_GUARD_AGENT, else the coding agent that runs this, else your login name]
     #[arg(long = "from", value_name = "NAME")]
     pub sender: Option<String>,
 
@@ -36,6 +37,14 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    /// Mail from a coding agent's own shell is that agent's, so that a reply can reach it.
+    pub fn sign(&mut self, mailboxes: &Mailboxes) -> Result {
+        if self.sender.is_none() && self.kind != Kind::User {
+            self.sender = mailboxes.agent_of_this_shell()?;
+        }
+        Ok(())
+    }
+
     pub fn around(self, text: String, files: Vec<Attachment>) -> Result<Message> {
         let sender = self.sender.map_or_else(own_name, Ok)?;
         let mut message = Message::new(sender, text).with_kind(self.kind).with_urgent(self.urgent);

@@ -27,6 +27,13 @@ impl Globals {
         Ok(Mailboxes::find(self.store.as_deref(), self.config.as_deref())?)
     }
 
+    /// Opens the store, and reads no policy file.
+    pub fn mailboxes_without_policy(&self) -> Result<Mailboxes> {
+        let store =
+            drift_guard_store::open(self.location()?).map_err(drift_guard_host::Error::from)?;
+        Ok(Mailboxes::new(store, Default::default()))
+    }
+
     /// Where the store is, for a command that opens no mailbox.
     pub fn location(&self) -> Result<String> {
         let location = self.store.clone().map_or_else(drift_guard_store::default_location, Ok);

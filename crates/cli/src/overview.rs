@@ -39,6 +39,8 @@ pub enum Agent<'a> {
         #[serde(flatten)]
         status: &'a Status,
         live: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        state: Option<&'static str>,
     },
     Damaged {
         agent: &'a str,
@@ -50,7 +52,7 @@ pub enum Agent<'a> {
 impl<'a> From<&'a Row> for Agent<'a> {
     fn from(row: &'a Row) -> Self {
         match row {
-            Row::Sound { status, live } => Self::Sound { status, live: *live },
+            Row::Sound { status, live } => Self::Sound { status, live: *live, state: row.state() },
             Row::Damaged { agent, cause } => Self::Damaged { agent, damaged: cause, live: false },
         }
     }
@@ -94,9 +96,22 @@ impl Overview {
 
     /// A column that would be empty or all zeros is left out, so that the usual table fits in 80.
     pub fn table(&self) -> Table {
+        self.table_with(self.agents.iter().any(|row| row.state().is_some()))
+    }
+
+    /// With the same columns whether agents are busy or idle, for a reader that is a program.
+    pub fn table_without_state(&self) -> Table {
+        self.table_with(false)
+    }
+
+    fn table_with(&self, state: bool) -> Table {
         let now = Timestamp::now();
         let statuses = || self.agents.iter().filter_map(Row::status);
         let mut columns = vec![("AGENT", Align::Left, self.agents.iter().map(name).collect())];
+        if state {
+            let cells = self.agents.iter().map(|row| row.state().unwrap_or("-").to_owned());
+            columns.push(("STATE", Align::Left, cells.collect()));
+        }
         for (index, title) in COUNTS.into_iter().enumerate() {
             if index < 3 || statuses().any(|status| counts(status)[index] > 0) {
                 columns.push(self.column(title, Align::Right, |status, _| {

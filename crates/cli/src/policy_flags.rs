@@ -19,12 +19,13 @@ const FLAGS: &[(&str, &str, &str)] = &[
     ("tag", "on|off", "Mark each block with the mailbox's random tag"),
     ("lease", "DURATION", "How long a batch may stay in flight"),
     ("block-timeout", "DURATION", "How long a sender waits under --overflow block"),
-    ("max-wakes", "N", "The most extra turns in a row under --leftover wake"),
+    ("max-wakes", "N", "The most extra turns in a row, under --leftover wake and --wake-idle"),
     ("history", "N", "How many ids and fates are remembered"),
     ("log-bytes", "SIZE", "How much text is kept after delivery; 0 keeps none"),
     ("forget-after", "DURATION|off", "Remove the mailbox once it is empty and idle for this long"),
     ("attachment-bytes", "SIZE", "How much of the attachments is kept; read ones go first"),
     ("max-hops", "N", "After this many hops, an exchange between agents looks like a loop"),
+    ("wake-idle", "RULE", "Which mail wakes an idle coding agent: off, direct or all"),
 ];
 
 /// The settings that were given, as typed.

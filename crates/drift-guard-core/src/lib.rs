@@ -83,8 +83,10 @@ pub use mailbox::{Leftovers, Mailbox, MailboxBuilder, Waited};
 #[doc(hidden)]
 pub use mailbox::{Neighbours, on_loss};
 pub use message::{Kind, Message};
-pub use policy::{Dedup, Leftover, Overflow, Policy, Site};
+pub use policy::{Dedup, Leftover, Overflow, Policy, Site, WakeIdle};
 pub use presence::Presence;
+#[doc(hidden)]
+pub use presence::Waker;
 pub use question::{Answer, Asked, InReplyTo, Question};
 pub use receipt::{Receipt, Settlement};
 pub use registry::{Log, Pruned, Registry};

@@ -35,6 +35,32 @@ pub struct Presence {
     pub last_seen: Timestamp,
     /// Whether it said that its session was over.
     pub left: bool,
+    /// Whether it was at work when it was last seen, if it has hooks that say so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy: Option<bool>,
+    /// The file in which it logs its conversation.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<String>,
+    /// What wakes it when it is idle.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waker: Option<Waker>,
+}
+
+/// The process that waits for an idle agent's mail, on that agent's machine. It wakes the agent once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waker {
+    /// Its process id.
+    pub pid: u32,
+    /// As [`Presence::instance`].
+    pub instance: String,
+    /// Set from when the wake is counted until the agent's next event.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_fired: bool,
+    /// Why the wake did not reach the agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl Presence {
@@ -51,6 +77,9 @@ impl Presence {
             subagents: 0,
             last_seen: Timestamp::from_millis(0),
             left: false,
+            busy: None,
+            transcript: None,
+            waker: None,
         }
     }
 }
@@ -64,7 +93,11 @@ impl Presence {
     /// All its labels. While it stays, they change once an hour.
     pub fn labels(&self) -> Vec<String> {
         let labels = [self.present_label(), self.process_label(), self.session_label()];
-        labels.into_iter().flatten().collect()
+        labels.into_iter().flatten().chain([Self::directory_label(&self.directory)]).collect()
+    }
+
+    pub fn directory_label(directory: &str) -> String {
+        format!("reader/directory/{}", digest(directory))
     }
 
     pub fn process_label(&self) -> Option<String> {

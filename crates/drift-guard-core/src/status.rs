@@ -32,7 +32,7 @@ pub struct Counters {
     /// Messages taken back. JSON has this field only if there are some.
     #[serde(skip_serializing_if = "is_zero")]
     pub cancelled: u64,
-    /// Extra turns spent under `leftover = wake`.
+    /// Extra turns spent under `leftover = wake` and `wake_idle`.
     pub wakes: u64,
 }
 
@@ -65,6 +65,10 @@ pub struct Status {
     /// The most bytes that its reader can carry at one boundary, if that reader has said so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reader_limit: Option<usize>,
+    /// Wakes since its user last spoke.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub wakes_in_a_row: usize,
     /// Whether it refuses new mail.
     pub closed: bool,
     /// The policy in force.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use drift_guard_core::{Presence, Status};
 use drift_guard_system::is_live;
 
+use crate::activity::{is_busy, why_not_woken};
 use crate::error::Result;
 use crate::mailboxes::Mailboxes;
 
@@ -37,6 +38,15 @@ impl Mailboxes {
             (None, None) => Some(format!("no agent has read {name:?} yet{}", self.hint(name))),
             _ => None,
         }
+    }
+
+    /// As [`absent_reader`](Self::absent_reader), for a sender who waits for an answer.
+    pub fn absent_or_idle_reader(&self, status: &Status) -> Option<String> {
+        self.absent_reader(status).or_else(|| {
+            status.presence.as_deref().filter(|agent| is_busy(agent) == Some(false))?;
+            let (name, why) = (&status.agent, why_not_woken(status)?);
+            Some(format!("{name:?} is idle until its next prompt: {why}"))
+        })
     }
 
     /// `; did you mean "x"?` if another mailbox's name is close, else nothing. One that an agent

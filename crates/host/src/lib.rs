@@ -4,6 +4,7 @@
 //! The command, the MCP server and the Python package all open mailboxes here, so they agree on
 //! the store and the policy. This crate's API is outside the public contract.
 
+pub mod activity;
 pub mod attach;
 mod error;
 mod hints;
@@ -14,6 +15,7 @@ pub mod naming;
 mod open;
 mod settings;
 mod team;
+mod waker;
 
 pub use drift_guard_store::{STORE_VARIABLE, default_location, on_upgrade};
 pub use drift_guard_system::{Config, encoding, is_live, mask_url};
@@ -23,3 +25,4 @@ pub use listing::{Agents, Row};
 pub use mailboxes::Mailboxes;
 pub use open::builder;
 pub use settings::Settings;
+pub use waker::Waker;

@@ -6,6 +6,7 @@ use drift_guard_core::store::name_after;
 use drift_guard_core::{Presence, Status};
 use drift_guard_system::is_live;
 
+use crate::activity::{is_busy, why_not_woken};
 use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 use crate::settings::Settings;
@@ -54,6 +55,17 @@ impl Row {
     /// Whether a coding agent is known to be running on it.
     pub fn is_live(&self) -> bool {
         matches!(self, Self::Sound { live: true, .. })
+    }
+
+    /// `busy` or `idle`, if a coding agent with hooks is running on it.
+    pub fn state(&self) -> Option<&'static str> {
+        let agent = self.status()?.presence.as_deref().filter(|_| self.is_live())?;
+        is_busy(agent).map(|busy| if busy { "busy" } else { "idle" })
+    }
+
+    /// Whether a question would wake its agent, once that is idle.
+    pub fn can_be_woken(&self) -> bool {
+        self.is_live() && self.status().is_some_and(|status| why_not_woken(status).is_none())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drift_guard_core::store::{Feed, Labelled, Place, Store};
-use drift_guard_core::{Mailbox, Neighbours, Pruned, Registry};
+use drift_guard_core::{Mailbox, Neighbours, Policy, Pruned, Registry, WakeIdle};
 use drift_guard_system::{Config, mask_url};
 
 use crate::error::{Error, Result};
@@ -30,7 +30,22 @@ impl Mailboxes {
     /// Reads the policy file and opens the store. For one that is not given, the environment
     /// decides, and then the default.
     pub fn find(store: Option<&str>, config: Option<&Path>) -> Result<Self> {
-        let config = Config::find(config)?;
+        Self::at(store, Config::find(config)?)
+    }
+
+    /// As [`find`](Self::find), for a coding agent in `directory`: the policy file may be further up
+    /// in its repository. With `wakes`, `wake_idle` is `direct` unless the file sets it.
+    pub fn find_for_agent(
+        store: Option<&str>,
+        config: Option<&Path>,
+        directory: &Path,
+        wakes: bool,
+    ) -> Result<Self> {
+        let base = wakes.then(|| Policy::default().with_wake_idle(WakeIdle::Direct));
+        Self::at(store, Config::find_for_agent(config, directory, base)?)
+    }
+
+    fn at(store: Option<&str>, config: Config) -> Result<Self> {
         let location =
             store.map_or_else(drift_guard_store::default_location, |it| Ok(it.into()))?;
         Ok(Self::new(drift_guard_store::open(location)?, config))
@@ -63,6 +78,12 @@ impl Mailboxes {
         Ok(builder_with(Some(self.store.clone()), policy)
             .neighbours(Arc::new(self.clone()))
             .open(name)?)
+    }
+
+    /// Whether the policy file and `settings` turn waking on. The stored policy does not count, since
+    /// it outlasts the settings that made it.
+    pub fn wakes(&self, name: &str, settings: &Settings) -> Result<bool> {
+        Ok(settings.over(self.config.policy(name))?.is_some_and(|it| it.wake_idle != WakeIdle::Off))
     }
 
     /// With no policy, so that a look at another agent's mailbox changes nothing.

@@ -53,8 +53,40 @@ impl Config {
     /// Reads `path`, else the file that `DRIFT_GUARD_CONFIG` names, else `drift-guard.toml` in the
     /// current directory. Only the last may be missing, and then the result holds no policy.
     pub fn find(path: Option<&Path>) -> Result<Self, ConfigError> {
+        Self::read(Self::named(path), None)
+    }
+
+    /// As [`find`](Self::find), for a coding agent that works in `directory`. The file's settings
+    /// override those of `base`. Outside the public contract.
+    #[doc(hidden)]
+    pub fn find_for_agent(
+        path: Option<&Path>,
+        directory: &Path,
+        base: Option<Policy>,
+    ) -> Result<Self, ConfigError> {
+        match Self::file_for_agent(path, directory) {
+            Some(file) => Self::read(Some(file), base),
+            None => Ok(Self { default: base, ..Self::default() }),
+        }
+    }
+
+    /// The file that is named, else the nearest from `directory` up to its git repository's root.
+    /// Outside the public contract.
+    #[doc(hidden)]
+    pub fn file_for_agent(path: Option<&Path>, directory: &Path) -> Option<PathBuf> {
+        Self::named(path).or_else(|| {
+            let root = directory.ancestors().position(|it| it.join(".git").exists());
+            let files = directory.ancestors().map(|it| it.join(FILE_NAME));
+            files.take(root.unwrap_or(0) + 1).find(|file| file.exists())
+        })
+    }
+
+    fn named(path: Option<&Path>) -> Option<PathBuf> {
         let from_environment = || std::env::var_os(VARIABLE).filter(|path| !path.is_empty());
-        let named = path.map(PathBuf::from).or_else(|| from_environment().map(PathBuf::from));
+        path.map(PathBuf::from).or_else(|| from_environment().map(PathBuf::from))
+    }
+
+    fn read(named: Option<PathBuf>, base: Option<Policy>) -> Result<Self, ConfigError> {
         let path = named.as_deref().unwrap_or(Path::new(FILE_NAME));
         // A store's URL may have been given in its place.
         let name = redact(&path.to_string_lossy());
@@ -76,7 +108,7 @@ impl Config {
             Ok(_) => {}
         }
         let text = decode(&bytes).map_err(|problem| ConfigError(format!("{name} {problem}")))?;
-        Self::parse(&text).map_err(|Fault(offset, problem)| {
+        Self::parse(&text, base).map_err(|Fault(offset, problem)| {
             ConfigError(match offset {
                 Some(offset) => format!("{name}:{}: {problem}", line_at(text.as_bytes(), offset)),
                 None => format!("{name}: {problem}"),
@@ -90,14 +122,14 @@ impl Config {
         self.agents.get(agent).or(self.default.as_ref())
     }
 
-    fn parse(text: &str) -> Result<Self, Fault> {
+    fn parse(text: &str, base: Option<Policy>) -> Result<Self, Fault> {
         let root = DeTable::parse(text).map_err(|error| {
             Fault(error.span().map(|span| span.start), format!("not TOML: {}", error.message()))
         })?;
         let (sections, settings): (Vec<_>, Vec<_>) = in_file_order(root.get_ref())
             .into_iter()
             .partition(|(key, _)| same_word(key.get_ref(), AGENTS));
-        let default = overlay(&Policy::default(), settings)?;
+        let default = overlay(&base.clone().unwrap_or_default(), settings)?.or(base);
         let base = default.clone().unwrap_or_default();
 
         let mut agents = BTreeMap::new();

@@ -17,9 +17,9 @@ mod redact;
 
 #[cfg(feature = "config")]
 pub use config::{Config, ConfigError};
-pub use directory::name_of_directory;
+pub use directory::{name_of_directory, names_of_directory};
 #[cfg(feature = "liveness")]
-pub use liveness::{identify, is_live};
+pub use liveness::{identify, is_live, is_local};
 #[cfg(feature = "liveness")]
 pub use process::Process;
 pub use redact::{is_keyword_list, mask_url, may_hold_options, redact};

@@ -19,6 +19,11 @@ pub fn is_live(agent: &Presence) -> bool {
     !agent.left && is_running(agent).unwrap_or_else(seen_lately)
 }
 
+/// Whether the agent is on this machine and in this container, so that its files are ours too.
+pub fn is_local(agent: &Presence) -> bool {
+    is_running(agent).is_some()
+}
+
 fn is_running(agent: &Presence) -> Option<bool> {
     let (boot, rest) = agent.instance.split_once('/').filter(|_| agent.host == MACHINE.host)?;
     let (namespace, started) = rest.split_once('/')?;

@@ -49,8 +49,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, globals: &Globals) -> Result {
+    pub fn run(mut self, globals: &Globals) -> Result {
         let mailboxes = globals.mailboxes()?;
+        self.draft.envelope.sign(&mailboxes)?;
         let mailbox = mailboxes.get(&self.agent)?;
         let question = match self.resume {
             Some(seq) => mailbox.question(Seq(seq))?,
@@ -103,7 +104,9 @@ impl Args {
         if asker == self.agent {
             return Err(Error::Usage(format!("{asker:?} cannot ask itself (give another --from)")));
         }
-        mailboxes.absent_reader(&mailbox.status()?).inspect(|warning| output::note(warning));
+        mailboxes
+            .absent_or_idle_reader(&mailbox.status()?)
+            .inspect(|warning| output::note(warning));
         let seq = Report::new(None, mailbox.post(message))?.accepted(self.json)?;
         Ok(mailbox.question_from(&asker, seq)?)
     }

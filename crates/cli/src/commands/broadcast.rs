@@ -39,9 +39,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, globals: &Globals) -> Result {
-        let message = self.draft.message(self.text.as_deref())?;
+    pub fn run(mut self, globals: &Globals) -> Result {
         let mailboxes = globals.mailboxes()?;
+        self.draft.envelope.sign(&mailboxes)?;
+        let message = self.draft.message(self.text.as_deref())?;
         let here = env::current_dir().unwrap_or_default();
         let names = mailboxes.recipients(&self.to, &here, message.sender()).map_err(|error| {
             Error::from(error).reword(|cause| cause.replace("with a pattern", "with --to"))

@@ -72,7 +72,7 @@ impl Args {
         let path = locate(called_as)?;
         let store = globals.store.as_deref().map(store_flag).transpose()?;
         // A bad name, store or policy file is easier to notice now than in a hook.
-        self.name.mailboxes(globals)?;
+        self.name.mailboxes(globals, false)?;
         let config = globals.config.as_deref().map(absolute).transpose()?;
         let config = config.map(|file| format!("--config={file}"));
         let agent = self.name.agent.as_ref().map(|name| format!("--agent={name}"));

@@ -21,6 +21,7 @@ mod take;
 mod trace;
 mod upkeep;
 mod wait;
+mod wake_idle;
 
 use std::fmt;
 use std::sync::Arc;

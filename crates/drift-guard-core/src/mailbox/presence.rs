@@ -2,6 +2,7 @@
 
 use super::backend::LAST_READ_RESOLUTION;
 use super::{Access, Mailbox};
+use crate::store::Topics;
 use crate::{Presence, Result};
 
 impl Mailbox {
@@ -29,6 +30,14 @@ impl Mailbox {
                 now.since(known.last_seen) < LAST_READ_RESOLUTION
                     && *known == seen_at(known.last_seen)
             });
+            let concerns_waker = txn.head.presence.as_deref().is_some_and(|known| {
+                known.waker.is_some()
+                    && (&known.waker, known.busy, known.left)
+                        != (&agent.waker, agent.busy, agent.left)
+            });
+            if concerns_waker {
+                txn.wake(Topics::MAIL);
+            }
             if !is_fresh {
                 txn.head.presence = Some(Box::new(seen_at(now)));
             }

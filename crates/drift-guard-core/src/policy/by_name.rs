@@ -30,6 +30,7 @@ impl Policy {
         "forget_after",
         "attachment_bytes",
         "max_hops",
+        "wake_idle",
     ];
 
     /// Changes one setting from text: `set("lease", "90s")`, `set("max_bytes", "1 MiB")`. An
@@ -55,6 +56,8 @@ impl Policy {
             "forget_after" => self.forget_after = parse_duration_or_off(value).map_err(invalid)?,
             "attachment_bytes" => self.attachment_bytes = parse_bytes(value).map_err(invalid)?,
             "max_hops" => self.max_hops = parse_count(value).map_err(invalid)?,
+            "wake_idle" if same_word(value, "false") => self.wake_idle = super::WakeIdle::Off,
+            "wake_idle" => self.wake_idle = value.parse()?,
             _ => self.history = parse_count(value).map_err(invalid)?,
         }
         Ok(())
@@ -108,6 +111,7 @@ impl Serialize for Policy {
         }
         map.serialize_entry("attachment_bytes", &self.attachment_bytes)?;
         map.serialize_entry("max_hops", &self.max_hops)?;
+        map.serialize_entry("wake_idle", &self.wake_idle)?;
         map.end()
     }
 }

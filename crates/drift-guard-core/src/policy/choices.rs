@@ -62,6 +62,19 @@ word_enum! {
     }
 }
 
+word_enum! {
+    /// Which mail starts a turn of a coding agent that is idle. Each wake costs a model call.
+    WakeIdle as "wake_idle" {
+        /// None does.
+        #[default]
+        Off = "off",
+        /// The user's mail, urgent mail, questions and their answers.
+        Direct = "direct",
+        /// All mail.
+        All = "all",
+    }
+}
+
 impl Site {
     /// The real sites, in the order in which they stand in a request.
     pub(crate) const REAL: [Self; 3] =

@@ -5,7 +5,7 @@ mod choices;
 
 use std::time::Duration;
 
-pub use choices::{Dedup, Leftover, Overflow, Site};
+pub use choices::{Dedup, Leftover, Overflow, Site, WakeIdle};
 
 use crate::words::Bytes;
 use crate::{Error, Message, Result, render};
@@ -44,7 +44,7 @@ pub struct Policy {
     pub lease: Duration,
     /// How long a sender waits under [`Overflow::Block`]. Default: 30 s.
     pub block_timeout: Duration,
-    /// The most extra turns in a row under [`Leftover::Wake`]. Default: 3.
+    /// The most extra turns in a row, under [`Leftover::Wake`] and `wake_idle`. Default: 3.
     pub max_wakes: usize,
     /// How many finished messages' fates and ids are remembered, and how many events. Default: 4,096.
     pub history: usize,
@@ -58,6 +58,8 @@ pub struct Policy {
     /// Past this [hop count](crate::Entry::hops), sender and reader are told that the exchange looks
     /// like a loop. Default: 12.
     pub max_hops: usize,
+    /// Which mail wakes an idle coding agent. Default: none.
+    pub wake_idle: WakeIdle,
 }
 
 impl Default for Policy {
@@ -79,6 +81,7 @@ impl Default for Policy {
             forget_after: None,
             attachment_bytes: 64 << 20,
             max_hops: 12,
+            wake_idle: WakeIdle::default(),
         }
     }
 }
@@ -112,6 +115,7 @@ impl Policy {
         with_forget_after(forget_after: Option<Duration>),
         with_attachment_bytes(attachment_bytes: usize),
         with_max_hops(max_hops: usize),
+        with_wake_idle(wake_idle: WakeIdle),
     }
 
     /// Checks for limits that are zero or contradict each other. Opening a mailbox does this.

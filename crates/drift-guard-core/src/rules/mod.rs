@@ -20,6 +20,7 @@ mod report;
 mod room;
 mod settle;
 mod upkeep;
+mod wake_idle;
 mod worker;
 
 use std::sync::Arc;

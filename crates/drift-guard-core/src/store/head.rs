@@ -42,6 +42,9 @@ pub struct Head {
     pub evictions_told: u64,
     /// Extra turns since a run last ended without one.
     pub wakes_in_a_row: usize,
+    /// The number of the newest message when its idle agent was last woken.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub woken_through: u64,
     /// The sum of the sizes of all conversations' blocks to put back.
     #[serde(default)]
     pub put_back_bytes: usize,
@@ -118,6 +121,7 @@ impl Head {
             settled_batch: 0,
             evictions_told: 0,
             wakes_in_a_row: 0,
+            woken_through: 0,
             put_back_bytes: 0,
             returns: Vec::new(),
             parked: None,

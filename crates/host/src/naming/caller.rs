@@ -13,12 +13,14 @@ use drift_guard_system::{Process, identify, is_live, name_of_directory};
 
 use super::codex;
 use super::held::{Held, is_subagent};
+use super::names::{Names, is_in};
 use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 
 /// The `program` of an agent that is known only through its MCP server.
 const MCP: &str = "mcp";
 const MAX_SESSION_BYTES: usize = 256;
+const MAX_PATH_BYTES: usize = 4096;
 /// The most mailboxes of one process or session that are tried.
 const MAX_LABELLED: usize = 1000;
 /// With more damaged names than this, it is the store that is damaged.
@@ -52,6 +54,8 @@ pub struct Caller {
     may_succeed: bool,
     /// Whether the event is of one of its subagents, and so says nothing of the agent itself.
     by_subagent: bool,
+    /// Whether it runs beside the agent's hook, which keeps the record.
+    only_looks: bool,
 }
 
 impl Caller {
@@ -63,10 +67,12 @@ impl Caller {
         }
         let moment = if by_subagent { Moment::Other } else { event.moment };
         let (program, project) = (event.agent.name(), event.project());
-        Some(Self {
-            by_subagent,
-            ..Self::new(program, moment, project, event.session(), given_name)
-        })
+        let mut caller = Self::new(program, moment, project, event.session(), given_name);
+        caller.by_subagent = by_subagent;
+        caller.me.busy = event.shows_busy();
+        caller.me.transcript = event.own_transcript().map(|path| path.display().to_string());
+        caller.me.transcript.take_if(|path| path.len() > MAX_PATH_BYTES);
+        Some(caller)
     }
 
     /// The agent that started this MCP server. Codex names the session with each call.
@@ -104,7 +110,15 @@ impl Caller {
         if let Some(process) = &process {
             identify(&mut me, process);
         }
-        Self { me, given_name, moment, in_server, may_succeed, by_subagent: false }
+        Self {
+            me,
+            given_name,
+            moment,
+            in_server,
+            may_succeed,
+            by_subagent: false,
+            only_looks: false,
+        }
     }
 
     /// Finds the agent's name, or claims one, and records that it was seen. An agent that is
@@ -127,32 +141,76 @@ impl Caller {
         if let Some(held) = self.find(mailboxes)? {
             return Ok(Some(held));
         }
-        let is_free =
-            |known: Option<&Presence>| known.is_none_or(|it| self.owns(it) || !is_live(it));
+        self.claim(mailboxes)
+    }
+
+    /// The name that the agent's own hook has claimed, if it has by now. This records nothing new.
+    pub fn look_up(self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
+        Self { moment: Moment::Other, may_succeed: false, only_looks: true, ..self }.find(mailboxes)
+    }
+
+    /// Takes the first name that is this agent's to take.
+    fn claim(&self, mailboxes: &Mailboxes) -> Result<Option<Held>> {
+        let directory = self.given_name.is_none().then_some(self.me.directory.as_str());
+        let is_here = |known: &Presence| directory.is_none_or(|it| is_in(known, it));
+        let was_here =
+            |known: Option<&Presence>| known.is_some_and(|it| !is_live(it) && is_here(it));
+        let names = match &self.given_name {
+            Some(name) => Names::given(name),
+            None => mailboxes.names_for(&self.me.directory)?,
+        };
+
+        // Of two agents in one directory, one that is resumed gets back the name that it had.
+        let mut earlier =
+            self.labelled_names(mailboxes, Vec::from_iter(self.me.session_label()))?;
+        earlier.retain(|name| names.has(name));
+        let is_resumed = |known: Option<&Presence>| {
+            was_here(known) && known.is_some_and(|it| it.session == self.me.session)
+        };
+        if let Some(held) = self.first_of(mailboxes, &earlier, &is_resumed)? {
+            return Ok(Some(held));
+        }
+
         let mut damaged = Vec::new();
-        for name in self.wanted_names() {
+        for name in names.in_order() {
             // Damage beyond the reader's record would show only when the agent takes its mail.
             let visit = match mailboxes.without_policy(&name)?.check().map_err(Error::from) {
                 Err(error) if error.is_damage() => Visit::Damaged(error),
-                checked => checked.and_then(|()| self.visit(mailboxes, &name, &is_free))?,
+                checked => {
+                    checked?;
+                    let abandoned = mailboxes.abandoned(&name)?;
+                    self.visit(mailboxes, &name, &|known| {
+                        known.is_none_or(|it| self.owns(it))
+                            || was_here(known)
+                            || known == abandoned.as_ref()
+                    })?
+                }
             };
             match visit {
                 Visit::Held(held) => return Ok(Some(Held { damaged, ..held })),
                 Visit::Damaged(error) if damaged.len() == MAX_DAMAGED => return Err(error),
                 Visit::Damaged(_) => damaged.push(name),
+                // An agent in another directory was quicker.
+                Visit::AnotherAgent
+                    if directory.is_some() && mailboxes.names_for(&self.me.directory)? != names =>
+                {
+                    return self.claim(mailboxes);
+                }
                 Visit::AnotherAgent | Visit::Nobody => {}
             }
         }
         Ok(None)
     }
 
-    /// Frees the agent's name, if it is leaving. Settle its mail first: a batch outlasts its lease
-    /// only while its agent is there.
-    pub fn check_out(&self, mailboxes: &Mailboxes, held: &Held) -> Result<()> {
-        if self.moment == Moment::End && self.me.session.is_some() {
+    /// Frees the agent's name if it is leaving, and else records whether it is now `idle`. Settle its
+    /// mail first: a batch outlasts its lease only while its agent is there.
+    pub fn check_out(&self, mailboxes: &Mailboxes, held: &Held, idle: bool) -> Result<()> {
+        let leaves = self.moment == Moment::End;
+        if (leaves || idle) && self.me.session.is_some() {
             mailboxes.without_policy(&held.name)?.update_presence(|known| {
                 let mut agent = known.filter(|it| self.owns(it))?.clone();
-                agent.left = true;
+                (agent.left, agent.busy) = (leaves, Some(false));
+                agent.waker.take_if(|_| leaves);
                 Some(agent)
             })?;
         }
@@ -162,7 +220,7 @@ impl Caller {
     fn wanted_names(&self) -> impl Iterator<Item = String> {
         let directory = || name_of_directory(self.me.directory.as_ref());
         let name = self.given_name.clone().unwrap_or_else(directory);
-        (1..).map(move |n| if n == 1 { name.clone() } else { format!("{name}/{n}") })
+        Names::given(&name).in_order()
     }
 
     /// The name that the agent already holds, or that an earlier session of its process did.
@@ -185,7 +243,15 @@ impl Caller {
             return Ok(Some(held));
         }
         if self.moment == (Moment::Start { afresh: true }) {
-            return Ok(None);
+            if !self.may_succeed || self.given_name.is_some() {
+                return Ok(None);
+            }
+            // Its name may be a longer one, such as `pay/shop`.
+            let labelled =
+                self.labelled_names(mailboxes, Vec::from_iter(self.me.process_label()))?;
+            return self.first_of(mailboxes, &labelled, &|known| {
+                inherited(known) && known.is_some_and(|it| is_in(it, &self.me.directory))
+            });
         }
 
         // It may have moved to another directory, its hooks alone may have been given a name, or
@@ -244,10 +310,7 @@ impl Caller {
                 .extend(mailboxes.labelled(&label, MAX_LABELLED)?.into_iter().map(|it| it.mailbox));
         }
         if let Some(given) = &self.given_name {
-            let with_suffix = |name: &str| {
-                name.rsplit_once('/').is_some_and(|(it, n)| it == given && n.parse::<u64>().is_ok())
-            };
-            names.retain(|name| with_suffix(name));
+            names.retain(|name| Names::given(given).has(name));
         }
         names.sort();
         names.dedup();
@@ -338,6 +401,9 @@ impl Caller {
     }
 
     fn next_record(&self, own: Option<&Presence>) -> Presence {
+        if let Some(own) = own.filter(|_| self.only_looks) {
+            return own.clone();
+        }
         let mut next = self.me.clone();
         if self.me.program == MCP {
             // With no hooks to say when the agent leaves, the name lasts as long as this server.
@@ -356,6 +422,8 @@ impl Caller {
                 (next.pid, next.instance) = (own.pid, own.instance.clone());
             }
             (next.directory, next.subagents) = (own.directory.clone(), own.subagents);
+            next.busy = next.busy.or(own.busy);
+            next.waker = own.waker.clone().filter(|waker| !waker.has_fired);
         }
         next.subagents = match self.moment {
             Moment::BeforeSubagent => next.subagents.saturating_add(1),

@@ -21,6 +21,13 @@ pub struct Held {
     pub(super) record: Option<Presence>,
 }
 
+impl Held {
+    /// Whether its record is of a session that has not ended.
+    pub fn is_running(&self) -> bool {
+        self.record.as_ref().is_some_and(|agent| !agent.left)
+    }
+}
+
 pub(super) fn is_subagent(known: &Presence) -> bool {
     known.session.as_ref().is_some_and(|session| session.starts_with(SUBAGENT_OF))
 }

@@ -1,8 +1,8 @@
 //! Which mailbox is a coding agent's.
 //!
-//! An agent wants the name that it was given, or else its project directory's. It holds the first
-//! of `NAME`, `NAME/2`, `NAME/3`... that no live agent held when it came, and keeps that one. No
-//! directory's name has a slash, so a suffix never lands on another project's mailbox.
+//! An agent wants the name that it was given, or else its project directory's. A directory keeps its
+//! name, so a second one that is called `shop` gets `pay/shop`. The agent holds the first of `NAME`,
+//! `NAME/2`, `NAME/3`... that no live agent held when it came, and keeps that one.
 //!
 //! A running subagent is `NAME:ID`.
 
@@ -10,6 +10,8 @@ mod caller;
 mod codex;
 mod forward;
 mod held;
+mod names;
+mod shell;
 mod subagents;
 mod user;
 

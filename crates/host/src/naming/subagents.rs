@@ -41,6 +41,7 @@ impl<'a> Subagents<'a> {
         let mut running = parent.record.clone().filter(|_| event.agent.names_subagents())?;
         let any_in_this_run = std::mem::take(&mut running.subagents) > 0;
         running.session = Some(format!("{SUBAGENT_OF}{}", parent.name));
+        (running.busy, running.transcript, running.waker) = (Some(true), None, None);
         Some(Self { mailboxes, event, parent: &parent.name, running, any_in_this_run })
     }
 

@@ -52,6 +52,7 @@ class Settings(TypedDict, total=False):
     forget_after: Duration
     attachment_bytes: int | str
     max_hops: int
+    wake_idle: Literal["off", "direct", "all"]
 
 
 class QuestionFields(TypedDict, total=False):

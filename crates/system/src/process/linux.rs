@@ -31,6 +31,11 @@ impl Process {
         String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
     }
 
+    /// The file that it runs.
+    pub fn program(&self) -> Option<PathBuf> {
+        fs::read_link(format!("/proc/{}/exe", self.pid)).ok()
+    }
+
     /// Its current directory.
     pub fn directory(&self) -> Option<PathBuf> {
         fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()

@@ -49,6 +49,12 @@ impl Process {
         .unwrap_or_default()
     }
 
+    /// The file that it runs.
+    pub fn program(&self) -> Option<PathBuf> {
+        let details = ProcessRefreshKind::nothing().with_exe(UpdateKind::Always);
+        look_up(self.pid, details, |process| process.exe().map(PathBuf::from))
+    }
+
     /// Its current directory.
     pub fn directory(&self) -> Option<PathBuf> {
         let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);

@@ -23,6 +23,12 @@ pub struct CodingAgent {
     pub(super) sites: [Site; 3],
     /// Whether a hook can only wake it by blocking its stop.
     pub(super) wakes_by_blocking: bool,
+    /// How it is woken when it is idle, if it can be.
+    pub(super) idle_wake: Option<IdleWake>,
+    /// Whether the run that sent an event ends by itself, with no person at a terminal.
+    pub(super) is_headless: fn(transcript: &Path) -> bool,
+    /// Whether its own files show a run to be over. One that fails or is interrupted sends no event.
+    pub(super) has_stopped: fn(transcript: &Path, pid: u32) -> bool,
     /// The variable that names its project, if an event's `cwd` follows its shell around.
     pub(super) project_variable: Option<&'static str>,
     /// The tool that runs a subagent, if nothing else tells a subagent's events from its parent's.
@@ -44,6 +50,17 @@ pub struct CodingAgent {
     pub(super) reported_error: fn(block: &str, since: SystemTime) -> Option<ProviderError>,
 }
 
+/// An agent's own means of starting a turn. The turn's prompt is [`WAKE_PROMPT`](super::WAKE_PROMPT),
+/// and the hook of that prompt brings the mail.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub enum IdleWake {
+    /// It runs `hook --waker` in the background, and starts a turn if that exits with 2.
+    ByExit,
+    /// Its own program does it, given these arguments for a session.
+    ByCommand(fn(session: &str) -> Vec<&str>),
+}
+
 /// Its names for the events that can carry mail.
 #[derive(Debug)]
 pub(super) struct EventNames {
@@ -62,6 +79,18 @@ pub(super) struct Subagents {
 }
 
 impl CodingAgent {
+    /// How it is woken when it is idle, if it can be.
+    #[doc(hidden)]
+    pub fn idle_wake(&self) -> Option<IdleWake> {
+        self.idle_wake
+    }
+
+    /// Whether the files of the agent with that process id show that its run is over.
+    #[doc(hidden)]
+    pub fn has_stopped(&self, transcript: &Path, pid: u32) -> bool {
+        (self.has_stopped)(transcript, pid)
+    }
+
     /// Whether each of its running subagents has an address.
     #[doc(hidden)]
     pub fn names_subagents(&self) -> bool {

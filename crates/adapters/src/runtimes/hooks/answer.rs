@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use drift_guard_core::{Mailbox, TakeOptions};
+use drift_guard_core::{Entry, Mailbox, TakeOptions};
 use serde_json::Value;
 
 use super::event::Event;
@@ -26,6 +26,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// The messages in it.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        (0..self.delivery.blocks().len()).flat_map(|index| self.delivery.entries(index))
+    }
+
     /// Leaves the mail in flight until a later event shows what became of it, and saves the files
     /// that it names. Returns why one is not saved; the block has another way to get it.
     pub fn written(mut self) -> Result<Option<String>> {
@@ -75,7 +80,7 @@ impl Event {
         }
         let earlier = self.settle(mailbox)?;
         // After settling, which counts a wake that the user interrupted.
-        if self.moment == Moment::Prompt && !self.is_wake_as_prompt() {
+        if self.is_users_prompt() {
             mailbox.reset_wakes()?;
         }
         let answer = match earlier {
@@ -146,6 +151,7 @@ impl Event {
         let outcome = match boundary {
             Boundary::AfterTools => delivery.take(At::Tools)?,
             Boundary::Prompt if self.is_users_prompt() => delivery.take(At::Prompt)?,
+            Boundary::Prompt if self.is_idle_wake() => delivery.take(At::Answer)?,
             Boundary::Prompt => delivery.take(At::NoResult)?,
             // A wake that is never answered is never counted, so it must not be tried again.
             Boundary::End if earlier == Earlier::Settled => delivery.end()?,

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use drift_guard_core::Site;
 use serde_json::{Value, json};
 
-use super::agent::{CodingAgent, EventNames, Subagents};
+use super::agent::{CodingAgent, EventNames, IdleWake, Subagents};
 use super::transcript::{Progress, ProviderError, Records, Trace, holds};
 use crate::json::{Document, Json};
 
@@ -19,6 +20,9 @@ pub static CLAUDE_CODE: CodingAgent = CodingAgent {
     sites: [Site::SystemReminder; 3],
     // It would send the reason for a block twice, and show it as an error.
     wakes_by_blocking: false,
+    idle_wake: Some(IdleWake::ByExit),
+    is_headless: |_| env::var_os("CLAUDE_CODE_ENTRYPOINT").is_some_and(|it| it != "cli"),
+    has_stopped,
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     subagent_tool: None,
     subagents: Some(Subagents { transcript: subagent_transcript, has_ended }),
@@ -41,6 +45,14 @@ fn survives(event: &Value, _: &str) -> bool {
 fn outline(calls: Json<'_>) -> Value {
     let answer = calls.elements().find(|call| call.get("tool_name") == ANSWER_TOOL);
     answer.map(|_| json!({"tool_name": ANSWER_TOOL})).into_iter().collect()
+}
+
+/// An Esc before the first output leaves nothing in the transcript, `projects/PROJECT/ID.jsonl`. But
+/// each process keeps its state beside that.
+fn has_stopped(transcript: &Path, pid: u32) -> bool {
+    let file = transcript.ancestors().nth(3).map(|it| it.join(format!("sessions/{pid}.json")));
+    let state = file.and_then(|file| serde_json::from_slice::<Value>(&fs::read(file).ok()?).ok());
+    state.is_some_and(|state| state["status"] == "idle")
 }
 
 /// A subagent's events name its parent's transcript.

@@ -5,9 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use drift_guard_core::Site;
+use drift_guard_system::Process;
 
-use super::agent::{CodingAgent, EventNames, Subagents};
-use super::transcript::{Progress, ProviderError, Records, Trace, escape_brackets, holds};
+use super::agent::{CodingAgent, EventNames, IdleWake, Subagents};
+use super::transcript::{self, Progress, ProviderError, Records, Trace, escape_brackets, holds};
+use super::wording::WAKE_PROMPT;
 use crate::json::{Document, Json, Text};
 
 /// Codex. The model reads a block as a developer message.
@@ -17,6 +19,13 @@ pub static CODEX: CodingAgent = CodingAgent {
     reports_whole_batches: false,
     sites: [Site::SystemReminder, Site::SystemReminder, Site::PendingUser],
     wakes_by_blocking: true,
+    idle_wake: Some(IdleWake::ByCommand(|id| {
+        vec!["queue", "--thread", id, "--message", WAKE_PROMPT]
+    })),
+    is_headless,
+    has_stopped: |path, _| {
+        transcript::last_records(path).find_map(|it| has_ended(it.json())) == Some(true)
+    },
     project_variable: None,
     subagent_tool: None,
     subagents: Some(Subagents { transcript: subagent_transcript, has_ended }),
@@ -27,6 +36,17 @@ pub static CODEX: CodingAgent = CodingAgent {
     writes_transcript_late: false,
     reported_error: |_, _| None,
 };
+
+/// `codex exec` may resume a session that began in a terminal, and a server may run its session.
+fn is_headless(transcript: &Path) -> bool {
+    let Some(codex) = Process::caller_of(std::process::id()) else { return false };
+    let has_word = |words: &[&str]| codex.arguments().iter().any(|it| words.contains(&it.as_str()));
+    let began_headless = || {
+        let first = transcript::records(transcript, 0).next();
+        first.is_some_and(|it| it.json().get("payload").get("source") == "exec")
+    };
+    has_word(&["exec", "e", "review"]) || (has_word(&["app-server"]) && began_headless())
+}
 
 /// A transcript is `YEAR/MONTH/DAY/rollout-TIME-ID.jsonl`. A subagent's is looked for on the day of
 /// the one that the event names, and on the latest.

@@ -12,9 +12,12 @@ use serde_json::{Map, Value};
 
 use super::agent::CodingAgent;
 use super::moment::Moment;
-use super::wording::NOTICE;
+use super::wording::{NOTICE, WAKE_PROMPT};
 use crate::json::{Document, Json, Text};
 use crate::{Error, Result};
+
+/// Claude Code starts a prompt with this when something in the background has ended.
+const NOTIFICATION: &str = "<task-notification>";
 
 /// All that is read of an event, besides [`IDS`] and a tool result that the mail has to join.
 const FIELDS: &[&str] = &[
@@ -141,14 +144,43 @@ impl Event {
         self.moment == Moment::Prompt
             && self.subagent().is_none()
             && !self.is_wake_as_prompt()
-            && !self.text("prompt").is_some_and(|it| it.starts_with("<task-notification>"))
+            && !self.text("prompt").is_some_and(|it| it.starts_with(NOTIFICATION))
+            && !self.is_idle_wake()
+    }
+
+    /// Whether its prompt is that of a wake, and nothing else.
+    pub fn is_idle_wake(&self) -> bool {
+        let is_it = |prompt: &str| match prompt.strip_prefix(NOTIFICATION) {
+            Some(rest) => rest.contains(WAKE_PROMPT) && !rest.contains(NOTIFICATION),
+            None => prompt.trim() == WAKE_PROMPT,
+        };
+        self.moment == Moment::Prompt && self.text("prompt").is_some_and(is_it)
+    }
+
+    /// Whether its run ends by itself, so that there is never an idle agent to wake.
+    pub fn is_headless(&self) -> bool {
+        (self.agent.is_headless)(&self.own_transcript().unwrap_or_default())
+    }
+
+    /// Whether it shows the agent to be at work, if it shows either. At a stop, the answer decides.
+    pub fn shows_busy(&self) -> Option<bool> {
+        match self.moment {
+            Moment::Start { .. } if !self.starts_from("compact") => Some(false),
+            Moment::Start { .. } | Moment::Stop | Moment::End | Moment::Other => None,
+            _ => Some(true),
+        }
+    }
+
+    /// The transcript that it names.
+    pub fn own_transcript(&self) -> Option<PathBuf> {
+        self.text("transcript_path").map(PathBuf::from)
     }
 
     /// The transcript of the agent or the subagent that it is of.
     pub(super) fn transcript(&self) -> Option<PathBuf> {
         match self.subagent() {
             Some(id) => self.transcript_of_subagent(id),
-            None => self.text("transcript_path").map(PathBuf::from),
+            None => self.own_transcript(),
         }
     }
 

@@ -40,6 +40,8 @@ mod wording;
 
 pub use agent::CodingAgent;
 #[doc(hidden)]
+pub use agent::IdleWake;
+#[doc(hidden)]
 pub use answer::{Answer, settle_after_end};
 pub use claude_code::CLAUDE_CODE;
 pub use codex::CODEX;
@@ -50,7 +52,7 @@ pub use gemini::GEMINI;
 #[doc(hidden)]
 pub use moment::Moment;
 #[doc(hidden)]
-pub use wording::HookWording;
+pub use wording::{HookWording, WAKE_PROMPT};
 
 #[doc(hidden)]
 pub mod naming {

@@ -36,7 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, globals: &Globals) -> Result {
-        let (mailboxes, given_name) = (self.name.mailboxes(globals)?, self.name.given());
+        let (mailboxes, given_name) = (self.name.mailboxes(globals, false)?, self.name.given());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(failed)?;
         let outbox = Outbox::default();

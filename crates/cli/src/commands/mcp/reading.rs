@@ -46,7 +46,8 @@ struct Show {
 
 #[tool_router(router = reading_tools, vis = "pub(super)")]
 impl Server {
-    /// List the agents that have a mailbox, the live ones first, and give your own name.
+    /// List the agents that have a mailbox, the live ones first, and give your own name. An idle one
+    /// answers a question only if it can be woken.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_agents(&self, call: Context) -> Result<String> {
         let me = self.check_in(&call).await?;
@@ -180,6 +181,8 @@ fn describe(row: &Row) -> Value {
     json!({
         "agent": status.agent,
         "live": row.is_live(),
+        "state": row.state(),
+        "can_be_woken": row.can_be_woken(),
         "program": presence.map(|agent| &agent.program),
         "directory": presence.map(|agent| &agent.directory),
         "last_seen_seconds_ago": last_seen.map(|at| Timestamp::now().since(at).as_secs()),

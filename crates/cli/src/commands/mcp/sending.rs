@@ -5,7 +5,7 @@
 use std::env;
 
 use drift_guard_core::{Amended, Error as CoreError, Kind, Logged, Mailbox, Message, Posted, Seq};
-use drift_guard_host::{attach, may_mean_many};
+use drift_guard_host::{Mailboxes, attach, may_mean_many};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{tool, tool_router};
@@ -196,6 +196,7 @@ impl Server {
         message: Message,
         call: &Context,
     ) -> Result<(Seq, Value)> {
+        let is_question = message.is_question();
         let posting = async { mailbox.post_async(message).await.map_err(advise) };
         let posted = unless_cancelled(call, posting).await?;
         let mut result = describe(&posted);
@@ -203,7 +204,12 @@ impl Server {
         let warning = self.blocking(move |mailboxes| {
             let status = mailbox.status()?;
             let many = "this is the name of one mailbox (to reach several, use broadcast)";
-            Ok(may_mean_many(&status).then(|| many.into()).or(mailboxes.absent_reader(&status)))
+            let absent = if is_question {
+                Mailboxes::absent_or_idle_reader
+            } else {
+                Mailboxes::absent_reader
+            };
+            Ok(may_mean_many(&status).then(|| many.into()).or(absent(mailboxes, &status)))
         });
         if let Ok(Some(warning)) = warning.await {
             result["note"] = warning.into();

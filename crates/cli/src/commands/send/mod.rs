@@ -63,25 +63,27 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, globals: &Globals) -> Result {
+    pub fn run(mut self, globals: &Globals) -> Result {
+        let mailboxes = globals.mailboxes()?;
+        self.draft.envelope.sign(&mailboxes)?;
         match &self.jsonl {
-            Some(path) => self.send_file(globals, Source::named(path)),
-            None => self.send_one(globals),
+            Some(path) => self.send_file(&mailboxes, Source::named(path)),
+            None => self.send_one(&mailboxes),
         }
     }
 
-    fn send_one(&self, globals: &Globals) -> Result {
+    fn send_one(&self, mailboxes: &Mailboxes) -> Result {
         let message = self.draft.message(self.text.as_deref())?;
-        let (mailbox, _) = self.open(&globals.mailboxes()?)?;
+        let (mailbox, _) = self.open(mailboxes)?;
         let report = Report::new(None, mailbox.post(message))?;
         report.accepted(self.json)?;
         let answer = report.to_string();
         self.conclude(&mailbox, &mut [report], &answer)
     }
 
-    fn send_file(&self, globals: &Globals, source: Source<'_>) -> Result {
+    fn send_file(&self, mailboxes: &Mailboxes, source: Source<'_>) -> Result {
         let lines = jsonl::read(source, &self.draft.envelope)?;
-        let (mailbox, before) = self.open(&globals.mailboxes()?)?;
+        let (mailbox, before) = self.open(mailboxes)?;
         jsonl::check_sizes(source, &lines, &before)?;
 
         let mut reports = Vec::with_capacity(lines.len());

@@ -103,7 +103,9 @@ impl Args {
                 std::mem::replace(&mut failure, latest.as_ref().err().map(Error::to_string));
             match latest {
                 Ok(Some(overview)) if self.json => output::print(output::json_line(&overview)?)?,
-                Ok(Some(overview)) => output::print(format!("{}\n", overview.table()))?,
+                Ok(Some(overview)) => {
+                    output::print(format!("{}\n", overview.table_without_state()))?
+                }
                 Err(error) if failure != earlier => {
                     output::note(format_args!("{error}; trying again"));
                 }

@@ -1,7 +1,7 @@
 //! The policy.
 
 use drift_guard_core::store::word;
-use drift_guard_core::{self as core, Dedup, Leftover, Overflow, Site};
+use drift_guard_core::{self as core, Dedup, Leftover, Overflow, Site, WakeIdle};
 use serde::{Deserialize, Serialize};
 
 use super::Span;
@@ -30,6 +30,8 @@ pub(crate) struct Policy {
     forget_after: Option<Span>,
     attachment_bytes: usize,
     max_hops: usize,
+    #[serde(deserialize_with = "word")]
+    wake_idle: WakeIdle,
 }
 
 impl Default for Policy {
@@ -57,6 +59,7 @@ impl From<&core::Policy> for Policy {
             forget_after: policy.forget_after.map(Span),
             attachment_bytes: policy.attachment_bytes,
             max_hops: policy.max_hops,
+            wake_idle: policy.wake_idle,
         }
     }
 }
@@ -80,5 +83,6 @@ impl From<&Policy> for core::Policy {
             .with_forget_after(stored.forget_after.map(|idle| idle.0))
             .with_attachment_bytes(stored.attachment_bytes)
             .with_max_hops(stored.max_hops)
+            .with_wake_idle(stored.wake_idle)
     }
 }

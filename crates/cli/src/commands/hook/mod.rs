@@ -1,13 +1,17 @@
 //! `drift-guard hook`.
 
+mod notices;
+mod waking;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use drift_guard_adapters::hooks::{CodingAgent, Event};
+use drift_guard_adapters::hooks::{CodingAgent, Event, Moment};
 use drift_guard_core::Mailbox;
+use drift_guard_host::Mailboxes;
 use drift_guard_host::install::shell_command;
 use drift_guard_host::naming::{Caller, Subagents};
 
@@ -16,6 +20,7 @@ use crate::globals::Globals;
 use crate::input::Source;
 use crate::policy_flags::PolicyFlags;
 use crate::{Error, Result, output};
+use notices::Stdout;
 
 /// A coding agent reads meaning into a hook's exit code: 2 blocks the tool or the prompt.
 pub const HOOK_FAILURE_CODE: u8 = 0;
@@ -25,7 +30,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 const NOTES: &str = "\
 The agent runs this, with an event on stdin; `drift-guard install` sets that up.
-It always exits with 0. On a failure it says why on stderr, and the mail is kept.
+It always exits with 0. On a failure it says why, and the mail is kept.
 
 Examples:
   drift-guard hook claude-code
@@ -42,59 +47,119 @@ pub struct Args {
     #[command(flatten)]
     name: NameFlag,
 
+    /// Wake the agent when it is idle: wake_idle is direct, unless the policy file sets it
+    #[arg(long)]
+    wake: bool,
+
+    /// Answer nothing: wait until the agent of this event should be woken, and then exit with 2
+    #[arg(long, hide = true)]
+    waker: bool,
+
+    /// Read no event: wait until the agent of this mailbox should be woken, and then wake it
+    #[arg(long, hide = true, value_name = "NAME")]
+    waker_of: Option<String>,
+
     #[command(flatten)]
     policy: PolicyFlags,
 }
 
 impl Args {
     pub fn run(self, globals: &Globals, called_as: &Path) -> Result {
-        catch_unwind(AssertUnwindSafe(|| self.answer(globals, called_as)))
-            .unwrap_or_else(|_| Err(Error::Failed("the hook crashed; the mail is kept".into())))
-    }
-
-    fn answer(&self, globals: &Globals, called_as: &Path) -> Result {
+        if let Some(name) = &self.waker_of {
+            return waking::wait_and_wake(
+                self.program,
+                globals.mailboxes_without_policy()?.get(name)?,
+            );
+        }
         let event = Event::parse(self.program, &Source::Stdin.read()?)?;
-        let _deadline = exit_if_stuck();
-        let Some(caller) = Caller::of_hook(&event, self.name.given()) else { return Ok(()) };
         if let Some(project) = self.program.project_from_environment() {
             // For `drift-guard.toml`. A project that has been removed has none.
             let _ = env::set_current_dir(project);
         }
-        let mailboxes = self.name.mailboxes(globals)?;
+        if self.waker {
+            return self.wait_beside(&event, globals);
+        }
+        let stdout = Stdout::for_event(&event);
+        let _deadline = exit_if_stuck(stdout.clone());
+        let answered =
+            catch_unwind(AssertUnwindSafe(|| self.answer(&event, &stdout, globals, called_as)))
+                .unwrap_or_else(|_| {
+                    Err(Error::Failed("the hook crashed; the mail is kept".into()))
+                });
+        stdout.finish(answered.as_ref().err());
+        answered
+    }
+
+    fn mailboxes(&self, globals: &Globals) -> Result<Mailboxes> {
+        self.name.mailboxes(globals, self.wake)
+    }
+
+    fn wait_beside(&self, event: &Event, globals: &Globals) -> Result {
+        if event.is_headless() || event.subagent().is_some() {
+            return Ok(());
+        }
+        let mailboxes = self.mailboxes(globals)?;
+        match waking::name_once_claimed(event, self.name.given(), &mailboxes)? {
+            Some(name) if mailboxes.wakes(&name, &self.policy.0)? => {
+                waking::wait_and_wake(self.program, mailboxes.get(&name)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn answer(
+        &self,
+        event: &Event,
+        stdout: &Stdout,
+        globals: &Globals,
+        called_as: &Path,
+    ) -> Result {
+        let Some(caller) = Caller::of_hook(event, self.name.given()) else { return Ok(()) };
+        let mailboxes = self.mailboxes(globals)?;
         let Some(held) = caller.check_in(&mailboxes)?.filter(|held| !held.in_subagent) else {
             return Ok(());
         };
         for name in &held.damaged {
-            output::note(format_args!(
+            stdout.note(format!(
                 "{name:?} is damaged, so this agent is {:?} (see `drift-guard status`)",
                 held.name
             ));
         }
         let deliver_to = |name: &str| {
             let command = || shell_command(called_as, globals.store.as_deref());
-            deliver(&event, &mailboxes.open(name, &self.policy.0)?, command)
+            deliver(event, &mailboxes.open(name, &self.policy.0)?, command, stdout)
         };
-        let subagents = Subagents::of(&held, &mailboxes, &event);
+        let subagents = Subagents::of(&held, &mailboxes, event);
         if event.subagent().is_some() {
             let Some(subagents) = subagents else { return Ok(()) };
             let Some(address) = subagents.check_in()? else { return Ok(()) };
             let answered = deliver_to(&address);
             subagents.check_out(&address)?;
-            return answered;
+            return answered.map(drop);
         }
         // First, so that the mail which they left comes with this event.
         if let Some(Err(error)) = subagents.map(|it| it.tidy()) {
             output::report(&error.into());
         }
         let answered = deliver_to(&held.name);
-        caller.check_out(&mailboxes, &held)?;
-        answered
+        let may_rest = event.moment == Moment::Stop || event.is_idle_wake();
+        caller.check_out(&mailboxes, &held, may_rest && !matches!(answered, Ok(true)))?;
+        if mailboxes.wakes(&held.name, &self.policy.0)? {
+            waking::start_if_needed(event, &held.name, globals, called_as)?;
+        }
+        answered.map(drop)
     }
 }
 
-fn deliver(event: &Event, mailbox: &Mailbox, command: impl FnOnce() -> Option<String>) -> Result {
-    let Some(answer) = event.answer(mailbox, command)? else { return Ok(()) };
-    if let Err(error) = output::json_line(&answer.output).and_then(output::print) {
+/// Returns whether there was mail.
+fn deliver(
+    event: &Event,
+    mailbox: &Mailbox,
+    command: impl FnOnce() -> Option<String>,
+    stdout: &Stdout,
+) -> Result<bool> {
+    let Some(answer) = event.answer(mailbox, command)? else { return Ok(false) };
+    if let Err(error) = stdout.mail(&answer) {
         answer.not_written()?;
         return Err(error);
     }
@@ -102,17 +167,19 @@ fn deliver(event: &Event, mailbox: &Mailbox, command: impl FnOnce() -> Option<St
         Error::Failed(format!("the mail was handed over, but may come again: {error}"))
     })?;
     unsaved.iter().for_each(output::note);
-    Ok(())
+    Ok(true)
 }
 
 /// Ends the process after [`TIME_LIMIT`], unless the value is dropped before.
-fn exit_if_stuck() -> impl Sized {
+fn exit_if_stuck(stdout: Stdout) -> impl Sized {
     let (guard, dropped) = mpsc::channel::<()>();
     thread::spawn(move || {
         if dropped.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout) {
             let seconds = TIME_LIMIT.as_secs();
             let problem = format!("no answer from the store in {seconds} s; the mail is kept");
-            output::report(&Error::Failed(problem));
+            let error = Error::Failed(problem);
+            output::report(&error);
+            stdout.finish(Some(&error));
             process::exit(HOOK_FAILURE_CODE.into());
         }
     });

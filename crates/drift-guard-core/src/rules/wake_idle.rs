@@ -1,0 +1,54 @@
+//! When an idle coding agent is woken.
+
+use super::Txn;
+use crate::store::StoreResult;
+use crate::{Entry, Kind, Presence, Seq, WakeIdle, Waker};
+
+impl Txn<'_> {
+    /// The mailbox's agent, while `waker` is the one that may wake it.
+    pub fn agent_of(&self, waker: &Waker) -> Option<Presence> {
+        let agent = self.head.presence.as_deref()?;
+        (!agent.left && agent.waker.as_ref() == Some(waker)).then(|| agent.clone())
+    }
+
+    pub fn has_mail_that_wakes(&mut self) -> StoreResult<bool> {
+        Ok(self.wakes_before_the_next()?.is_some())
+    }
+
+    pub fn claim_idle_wake(&mut self, waker: &Waker) -> StoreResult<Option<Presence>> {
+        let idle = self.agent_of(waker).filter(|agent| agent.busy == Some(false));
+        let (Some(mut agent), Some(row)) = (idle, self.wakes_before_the_next()?) else {
+            return Ok(None);
+        };
+        (self.head.wakes_in_a_row, self.head.woken_through) = (row, self.head.counters.queued);
+        self.head.count_wake();
+        agent.waker = Some(Waker { has_fired: true, ..waker.clone() });
+        self.head.presence = Some(Box::new(agent.clone()));
+        Ok(Some(agent))
+    }
+
+    /// If a wake is due: how many stand before it in its row.
+    fn wakes_before_the_next(&mut self) -> StoreResult<Option<usize>> {
+        self.catch_up()?;
+        let policy = self.head.policy.clone();
+        if policy.wake_idle == WakeIdle::Off || !self.mail_is_ready() {
+            return Ok(None);
+        }
+        let pending = self.ledger.list_from(Seq(0))?;
+        let is_users = |entry: &Entry| entry.message.kind() == Kind::User;
+        let wakes = |entry: &Entry| {
+            let message = &entry.message;
+            let is_direct = is_users(entry)
+                || message.is_urgent()
+                || message.is_question()
+                || message.answers().is_some();
+            entry.hops as usize <= policy.max_hops
+                && (is_direct || policy.wake_idle == WakeIdle::All)
+        };
+        // The user's mail ends a row as a prompt does, but only once: a wake may fail to deliver it.
+        let user_spoke =
+            pending.iter().any(|it| is_users(it) && it.seq.0 > self.head.woken_through);
+        let row = if user_spoke { 0 } else { self.head.wakes_in_a_row };
+        Ok((row < policy.max_wakes && pending.iter().any(wakes)).then_some(row))
+    }
+}

@@ -1,0 +1,64 @@
+//! Whether a coding agent is at work, and whether mail can wake it.
+
+use std::time::Duration;
+
+use drift_guard_adapters::hooks::CodingAgent;
+use drift_guard_core::{Presence, Status, Timestamp, WakeIdle};
+use drift_guard_system::{is_live, is_local};
+
+/// An agent's own files may lag behind its hooks by this much.
+const LAG: Duration = Duration::from_secs(2);
+
+/// Whether a running agent is at work, if that is known. A run that fails or is interrupted tells no
+/// hook, so on the agent's machine its own files are asked too.
+pub fn is_busy(agent: &Presence) -> Option<bool> {
+    let has_stopped = || {
+        let program = CodingAgent::named(&agent.program).ok().zip(agent.transcript.as_ref());
+        Timestamp::now().since(agent.last_seen) > LAG
+            && is_local(agent)
+            && program.is_some_and(|(program, file)| program.has_stopped(file.as_ref(), agent.pid))
+    };
+    agent.busy.map(|busy| busy && !has_stopped())
+}
+
+/// Why a question would not wake the mailbox's running agent.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotWoken {
+    /// Its program has no way.
+    #[error("{0} cannot be woken")]
+    Cannot(String),
+    /// `wake_idle` is off.
+    #[error("waking is off (turn it on with `drift-guard install --wake`)")]
+    Off,
+    /// It is a headless run, or the hook for waking is missing.
+    #[error("nothing is waiting to wake it (run `drift-guard install --wake`, and restart it)")]
+    NoWaker,
+    /// The last wake did not reach it.
+    #[error("the last wake failed: {0}")]
+    Failed(String),
+    /// It has reached `max_wakes`.
+    #[error("it has been woken {0} times in a row (give it a prompt, or raise max_wakes)")]
+    Spent(usize),
+}
+
+/// Why a question would not wake the mailbox's agent, given that it runs and is idle.
+pub fn why_not_woken(status: &Status) -> Option<NotWoken> {
+    let agent = status.presence.as_deref()?;
+    if CodingAgent::named(&agent.program).ok().and_then(CodingAgent::idle_wake).is_none() {
+        return Some(NotWoken::Cannot(agent.program.clone()));
+    }
+    if status.policy.wake_idle == WakeIdle::Off {
+        return Some(NotWoken::Off);
+    }
+    let Some(waker) = &agent.waker else { return Some(NotWoken::NoWaker) };
+    if waker.has_fired {
+        return waker.error.clone().map(NotWoken::Failed);
+    }
+    let mut process = agent.clone();
+    (process.pid, process.instance) = (waker.pid, waker.instance.clone());
+    if !is_live(&process) {
+        return Some(NotWoken::NoWaker);
+    }
+    let row = status.wakes_in_a_row;
+    (row >= status.policy.max_wakes).then_some(NotWoken::Spent(row))
+}
