@@ -192,3 +192,39 @@ fn an_id_that_cannot_be_an_address_takes_no_mail() {
     agent.event_with_note("PostToolBatch", of(&"x".repeat(1000)), "name");
     assert_eq!(agent.after_tools(), "- from ci: parent");
 }
+
+#[test]
+fn after_tools_in_a_run_without_subagents_no_other_mailbox_is_looked_at() {
+    let sandbox = Sandbox::new();
+    let mut agent = with_subagent(&sandbox);
+    send(&sandbox, "api:a1", "read");
+    agent.event("PostToolBatch", of("a1"));
+    agent.event("SubagentStop", of("a1"));
+    agent.event("Stop", json!({}));
+
+    send(&sandbox, "api:a1", "late");
+    assert_eq!(agent.after_tools(), "");
+    assert!(agent.event("UserPromptSubmit", json!({})).contains(&format!("{FORWARDED} late")));
+}
+
+#[cfg(all(feature = "redis-tests", feature = "postgres-tests"))]
+#[test]
+fn a_subagent_reads_and_leaves_mail_on_a_server_too() {
+    let redis = drift_guard_testkit::RedisServer::start(&[]);
+    let postgres = drift_guard_testkit::PostgresServer::start(&[]);
+    for url in [redis.url(), postgres.url()] {
+        let sandbox = Sandbox::new();
+        let hook = format!("drift-guard hook claude-code --store \"{url}\"");
+        let mut agent = Agent::start(&sandbox, &hook, "a");
+        let send = |text| sandbox.run(&["send", "api:a1", text, "--from", "ci", "--store", &url]);
+        agent.event("SessionStart", json!({}));
+        agent.event("SubagentStart", of("a1"));
+        send("STOP").ok();
+        assert_eq!(agent.event("PostToolBatch", of("a1")), "- from ci: STOP");
+        agent.event("PostToolBatch", of("a1"));
+        send("unread").ok();
+        agent.event("Stop", json!({"background_tasks": []}));
+        let entries = agent.event("UserPromptSubmit", json!({}));
+        assert!(entries.starts_with(&format!("- from ci: {FORWARDED} unread")), "{entries}");
+    }
+}
