@@ -39,6 +39,10 @@ pub struct Args {
     #[command(flatten)]
     name: NameFlag,
 
+    /// Let mail wake the agent when it is idle
+    #[arg(long, conflicts_with = "uninstall")]
+    wake: bool,
+
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -80,11 +84,16 @@ impl Args {
             [&agent, &store, &config].into_iter().flatten().map(|it| &**it).collect();
 
         let hook = command_line(&[&[&path, "hook", self.program.hooks.name()], &*flags].concat())?;
+        let can_wake = self.program.hooks.idle_wake().is_some();
+        let hook = if self.wake && can_wake { hook + " --wake" } else { hook };
         let change = self.program.set_hook(scope, Some(&hook))?;
         let outcome = self.save(&change, ["Already in", "Would install in", "Installed in"])?;
         let events: Vec<_> =
             self.program.hooks.hooked_events().iter().map(|(event, _)| *event).collect();
         let mut lines = vec![outcome, format!("  {hook}"), format!("  at {}", events.join(", "))];
+        if self.wake && !can_wake {
+            lines.push("Gemini CLI cannot be woken. It reads its mail at your next prompt.".into());
+        }
         if self.dry_run {
             return print_lines(&lines);
         }

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use drift_guard_adapters::BoundaryHook;
-use drift_guard_adapters::hooks::CodingAgent;
+use drift_guard_adapters::hooks::{CodingAgent, IdleWake};
 use jsonc_parser::cst::{CstArray, CstNode, CstObject, CstObjectProp, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
@@ -23,6 +23,9 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
+
+/// Where an agent that is woken by a hook's exit starts that hook.
+const WAKER_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
 
 /// The new text, and the events at which the user runs the hook in a way of their own.
 pub fn set_hook(
@@ -54,7 +57,8 @@ fn add(
     for (event, tool) in agent.hooked_events() {
         let groups = member(&hooks, event).unwrap_or_else(|| hooks.append(event, json!([])));
         let groups = groups.array_value().ok_or(format!("\"hooks.{event}\" is not a list"))?;
-        let is_ours = |other: &str| other == command || is_installed(other, agent);
+        let is_ours =
+            |other: &str| other == command || is_installed(other, agent) && !is_waker(other);
         let mut ours = handlers(&groups, is_ours).into_iter();
         match (ours.next(), tool) {
             // In place: the user may have added to it, and Codex knows a hook by its position.
@@ -71,8 +75,37 @@ fn add(
             }
         }
         ours.for_each(Handler::remove);
+        let wakes = command.ends_with(" --wake")
+            && matches!(agent.idle_wake(), Some(IdleWake::ByExit))
+            && WAKER_EVENTS.contains(&event);
+        set_waker(&groups, agent, wakes.then(|| format!("{command} --waker")));
     }
     Ok(())
+}
+
+fn set_waker(groups: &CstArray, agent: &CodingAgent, command: Option<String>) {
+    let mut ours = handlers(groups, |it| is_installed(it, agent) && is_waker(it)).into_iter();
+    if let Some(command) = command {
+        match ours.next() {
+            Some(first) if first.text != command => first.command.set_value(command.into()),
+            Some(_) => {}
+            None => {
+                groups.append(json!({"hooks": [{
+                    "type": "command",
+                    "command": command,
+                    "asyncRewake": true,
+                    "timeout": 2_000_000,
+                    "rewakeMessage": "drift-guard:",
+                    "rewakeSummary": "Mail has come"
+                }]}));
+            }
+        }
+    }
+    ours.for_each(Handler::remove);
+}
+
+fn is_waker(command: &str) -> bool {
+    command.ends_with(" --waker")
 }
 
 /// Also removes the lists and objects that held nothing else.
@@ -95,8 +128,10 @@ fn remove(root: &CstRootNode, agent: &CodingAgent) -> Option<()> {
 
 /// Whether `command` is as `install` writes it, wherever the program was at the time.
 fn is_installed(command: &str, agent: &CodingAgent) -> bool {
-    let is_flag =
-        |word: &String| ["--agent=", "--store=", "--config="].iter().any(|it| word.starts_with(it));
+    let is_flag = |word: &String| {
+        ["--agent=", "--store=", "--config="].iter().any(|it| word.starts_with(it))
+            || ["--wake", "--waker"].contains(&word.as_str())
+    };
     matches!(&shlex::split(command).unwrap_or_default()[..], [program, hook, name, flags @ ..]
         if is_program(program) && hook == "hook" && name == agent.name() && flags.iter().all(is_flag))
 }
