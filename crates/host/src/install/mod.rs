@@ -3,6 +3,7 @@
 mod command;
 mod file;
 mod merge;
+pub mod plugins;
 mod settings;
 mod setup;
 

@@ -4,8 +4,9 @@ use super::agent::CodingAgent;
 use super::claude_code::CLAUDE_CODE;
 use super::codex::CODEX;
 use super::gemini::GEMINI;
+use super::plugins::{OPENCODE, PI};
 
-static ALL: [&CodingAgent; 3] = [&CLAUDE_CODE, &CODEX, &GEMINI];
+static ALL: [&CodingAgent; 5] = [&CLAUDE_CODE, &CODEX, &GEMINI, &OPENCODE, &PI];
 
 impl CodingAgent {
     /// The coding agent of that name, in any letter case.

@@ -33,6 +33,7 @@ mod files;
 mod gemini;
 mod moment;
 mod notes;
+mod plugins;
 mod protocol;
 mod subagent;
 mod transcript;
@@ -51,6 +52,7 @@ pub use event::Event;
 pub use gemini::GEMINI;
 #[doc(hidden)]
 pub use moment::Moment;
+pub use plugins::{OPENCODE, PI};
 #[doc(hidden)]
 pub use wording::{HookWording, WAKE_PROMPT};
 

@@ -1,0 +1,1 @@
+export type Commands = { hook: string[]; mcp: string[] | null };
