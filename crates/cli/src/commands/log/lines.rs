@@ -8,7 +8,7 @@ use crate::table::Align::{Left, Right};
 use crate::table::Table;
 use crate::{Result, output, text, when};
 
-const NO_TEXT: &str = "[text not kept]";
+pub const NO_TEXT: &str = "[text not kept]";
 /// What a table that is followed leaves for each column, since later rows cannot widen earlier ones.
 const FOLLOWED_WIDTHS: [usize; 6] = [19, 12, 12, 4, 10, 9];
 
@@ -80,7 +80,8 @@ impl Line {
         }
     }
 
-    fn cells(&self) -> [String; 7] {
+    /// When it was sent, its sender, recipient, number and fate, when it was read, and its text.
+    pub fn cells(&self) -> [String; 7] {
         let none = || "-".to_owned();
         match self {
             Self::Known(it) => {

@@ -1,7 +1,8 @@
 //! `drift-guard log`
 
-mod follow;
-mod lines;
+pub mod follow;
+pub mod lines;
+mod printer;
 
 use std::io::{self, IsTerminal};
 
@@ -10,8 +11,8 @@ use drift_guard_host::Mailboxes;
 
 use crate::globals::Globals;
 use crate::{Result, output, when};
-use follow::Follower;
 use lines::{Line, Lines};
+use printer::Printer;
 
 /// How many messages a terminal gets without `--limit`.
 const PAGE: usize = 100;
@@ -71,14 +72,11 @@ impl Args {
             }
             return lines.print(past.into_iter().map(Line::from));
         }
-        // Before the past is read, so that nothing falls between the two.
-        let events = match &self.agent {
-            Some(agent) => mailboxes.get(agent)?.events(None)?,
-            None => mailboxes.registry()?.events(None)?,
-        };
-        let past = self.past(&mailboxes)?;
-        let follower = Follower::new(&mailboxes, self.query(), &self.senders, lines);
-        follower.run(past, events, || self.read(&mailboxes, &self.query()))
+        let events = follow::subscribe(&mailboxes, self.agent.as_deref())?;
+        let read_log = || self.read(&mailboxes, &self.query());
+        let mut printer = Printer::new(&read_log, self.query(), &self.senders, lines);
+        printer.print_past(self.past(&mailboxes)?)?;
+        follow::follow(&mailboxes, &events, &mut printer)
     }
 
     fn query(&self) -> LogQuery {

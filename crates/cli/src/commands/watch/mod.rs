@@ -1,23 +1,22 @@
 //! `drift-guard watch`
 
-mod screen;
+mod team;
 mod whole_store;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use drift_guard_core::words::{Span, parse_duration};
-use drift_guard_host::Mailboxes;
+use drift_guard_core::words::parse_duration;
 
 use crate::globals::Globals;
 use crate::overview::{self, Overview};
 use crate::selection::Selection;
-use crate::{Error, Result, output, text};
-use screen::Screen;
+use crate::{Error, Result, output};
 use whole_store::WholeStore;
 
 const EXAMPLES: &str = "\
-Press q to leave. Into a pipe or a file, it prints the figures again whenever they change.
+On a terminal, you can also read, send and cancel messages; the keys are on the last line, and q
+leaves. Into a pipe or a file, it prints the figures of `status` again whenever they change.
 
 Examples:
   drift-guard watch
@@ -26,14 +25,14 @@ Examples:
 const INTERVALS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(10)..=Duration::from_secs(3600);
 
-/// Show depth, fates and the age of the oldest mail, live
+/// Show the agents and their mail, live
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
 
-    /// How often to look
+    /// How often to look at the mailboxes
     #[arg(long, value_name = "DURATION", default_value = "500ms", value_parser = parse_interval)]
     interval: Duration,
 
@@ -50,15 +49,12 @@ impl Args {
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         // A store that is down at the start is an error. Later, it is waited for.
         if can_draw && !self.json {
-            let first = self.read(&mailboxes, screen::rows_that_fit())?;
-            return self
-                .draw(&mailboxes, first)
-                .map_err(|error| Error::Failed(format!("cannot use the terminal: {error}")));
+            return team::show(&mailboxes, self.selection, self.interval);
         }
         if self.selection.agent.is_some() || self.selection.limit.is_some() {
             let mut last: Option<Overview> = None;
             return self.log(|even_if_same| {
-                let fresh = self.read(&mailboxes, usize::MAX)?;
+                let fresh = Overview::new(self.selection.rows(&mailboxes, usize::MAX)?);
                 let is_news =
                     even_if_same || last.as_ref().is_none_or(|it| it.differs_from(&fresh));
                 Ok(is_news.then(|| last.insert(fresh).clone()))
@@ -69,30 +65,6 @@ impl Args {
             let is_news = store.refresh(overview::differ)? || even_if_same;
             Ok(is_news.then(|| Overview::new((store.rows(), None))))
         })
-    }
-
-    fn read(&self, mailboxes: &Mailboxes, at_most: usize) -> Result<Overview> {
-        self.selection.rows(mailboxes, at_most).map(Overview::new)
-    }
-
-    fn draw(&self, mailboxes: &Mailboxes, mut overview: Overview) -> io::Result<()> {
-        let mut screen = Screen::enter()?;
-        let mut failure = None;
-        loop {
-            let more = overview.next_after.as_deref().map(|last| {
-                text::inert(&format!("and more: see --after={}", text::shell_word(last)))
-            });
-            let footer = match &failure {
-                Some(error) => text::inert(&text::mask_urls(&format!("out of date: {error}"))),
-                None => format!("every {}; q to leave", Span(self.interval)),
-            };
-            screen.draw(&overview.table().to_string(), [&more.unwrap_or_default(), &footer])?;
-            if screen.user_leaves_within(self.interval)? {
-                return Ok(());
-            }
-            let fresh = self.read(mailboxes, screen::rows_that_fit());
-            failure = fresh.map(|fresh| overview = fresh).err();
-        }
     }
 
     /// `look` gives the figures if they have changed, and in any case if it is passed `true`.
