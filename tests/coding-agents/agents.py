@@ -17,6 +17,9 @@ def is_housekeeping(request: Request) -> bool:
 class Agent:
     name: str
     headless: tuple[str, ...]
+    interactive: str
+    # What its terminal shows once it takes a prompt.
+    ready: str
     # The strictest rule on the order of roles that its requests keep.
     order = "results_first"
 
@@ -42,6 +45,9 @@ class Agent:
     def approve(self) -> None:
         pass
 
+    def terminal(self) -> closing[Terminal]:
+        return closing(Terminal(self.home, self.project, self.interactive))
+
     def follow(self, said: str, words: str) -> None:
         """Runs the line of what `install` said that has these words in it."""
         (line,) = (line for line in said.splitlines() if words in line)
@@ -59,6 +65,8 @@ class Agent:
 class ClaudeCode(Agent):
     name = "claude-code"
     headless = ("claude", "--allowedTools", "Bash,Agent,mcp__drift-guard", "-p")
+    interactive = "claude --allowedTools Bash,mcp__drift-guard --permission-mode default"
+    ready = "❯"
 
     def configure(self, origin: str) -> None:
         self.home.env |= {
@@ -90,6 +98,7 @@ class ClaudeCode(Agent):
 class Codex(Agent):
     name = "codex"
     headless = ("codex", "exec", "--skip-git-repo-check")
+    interactive, ready = "codex", "Ask Codex"
     # Codex puts a hook's text between a call and its result.
     order = "any"
 
@@ -137,9 +146,6 @@ trust_level = "trusted"
     def mcp(tool: str, **arguments: Any) -> Call:
         return Call(tool, arguments, namespace="mcp__drift_guard")
 
-    def terminal(self) -> closing[Terminal]:
-        return closing(Terminal(self.home, self.project, "codex"))
-
     def approve(self) -> None:
         """On the review screen, as a user does."""
         with self.terminal() as terminal:
@@ -154,6 +160,7 @@ trust_level = "trusted"
 class Gemini(Agent):
     name = "gemini"
     headless = ("gemini", "--yolo", "-m", "gemini-2.5-flash", "-p")
+    interactive, ready = "gemini --yolo -m gemini-2.5-flash", "Type your message"
 
     def configure(self, origin: str) -> None:
         self.home.env |= {

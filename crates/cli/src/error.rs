@@ -9,8 +9,10 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 /// Why a command did not do its job. The text says what happened and what to do.
 #[derive(Debug)]
 pub enum Error {
-    /// Exit code 1: the store, a file or a pipe failed, or a wait ran out.
+    /// Exit code 1: a file or a pipe failed, or a wait ran out.
     Failed(String),
+    /// Exit code 1: the store failed.
+    Store(String),
     /// Exit code 1: a mailbox is damaged.
     Damaged(String),
     /// Exit code 2: bad usage or input.
@@ -24,7 +26,7 @@ pub enum Error {
 impl Error {
     pub fn code(&self) -> u8 {
         match self {
-            Self::Failed(_) | Self::Damaged(_) => 1,
+            Self::Failed(_) | Self::Store(_) | Self::Damaged(_) => 1,
             Self::Usage(_) | Self::Arguments(_) => 2,
             Self::Refused(_) => 3,
         }
@@ -32,8 +34,11 @@ impl Error {
 
     /// The same kind of error, with more said about it.
     pub fn reword(mut self, reword: impl FnOnce(&str) -> String) -> Self {
-        if let Self::Failed(text) | Self::Damaged(text) | Self::Usage(text) | Self::Refused(text) =
-            &mut self
+        if let Self::Failed(text)
+        | Self::Store(text)
+        | Self::Damaged(text)
+        | Self::Usage(text)
+        | Self::Refused(text) = &mut self
         {
             *text = reword(text);
         }
@@ -44,9 +49,11 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Failed(text) | Self::Damaged(text) | Self::Usage(text) | Self::Refused(text) => {
-                f.write_str(text)
-            }
+            Self::Failed(text)
+            | Self::Store(text)
+            | Self::Damaged(text)
+            | Self::Usage(text)
+            | Self::Refused(text) => f.write_str(text),
             Self::Arguments(error) => error.fmt(f),
         }
     }
@@ -59,6 +66,7 @@ impl From<drift_guard_core::Error> for Error {
             Store(cause) if cause.kind() == StoreErrorKind::Damaged => {
                 Self::Damaged(error.to_string())
             }
+            Store(_) => Self::Store(error.to_string()),
             Refused(_) => Self::Refused(error.to_string()),
             Invalid { .. } => Self::Usage(error.to_string()),
             _ => Self::Failed(error.to_string()),

@@ -15,6 +15,7 @@ mod output;
 mod overview;
 mod policy_flags;
 mod report;
+mod sandbox;
 mod selection;
 mod summary;
 mod table;

@@ -77,7 +77,7 @@ enum Command {
 impl Cli {
     /// `program` is how the command was called.
     pub fn run(self, program: &Path) -> Result {
-        match self.command {
+        let result = match self.command {
             Command::Compare(args) => args.run(&self.globals),
             Command::Eval(args) => args.run(),
             Command::Send(args) => args.run(&self.globals),
@@ -99,6 +99,7 @@ impl Cli {
             Command::Hook(args) => args.run(&self.globals, program),
             Command::Mcp(args) => args.run(&self.globals),
             Command::Completions(args) => args.run(Self::command()),
-        }
+        };
+        result.map_err(|error| crate::sandbox::advise(error, &self.globals))
     }
 }

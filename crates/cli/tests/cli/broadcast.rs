@@ -7,14 +7,6 @@ use serde_json::json;
 use crate::sandbox::{Ran, Sandbox};
 use crate::stand_in::{Agent, send};
 
-fn agent_in(sandbox: &Sandbox, directory: &str) -> Agent {
-    let mut agent =
-        Agent::start(sandbox, "drift-guard hook claude-code", directory.to_owned().leak());
-    agent.cwd = sandbox.path(directory).to_str().unwrap().to_owned().leak();
-    agent.event("SessionStart", json!({"source": "startup"}));
-    agent
-}
-
 #[test]
 fn by_default_it_reaches_the_live_agents_of_this_repository() {
     let sandbox = Sandbox::new();
@@ -25,7 +17,7 @@ fn by_default_it_reaches_the_live_agents_of_this_repository() {
     sandbox.write("api/.git/worktrees/web/commondir", "../..\n");
     sandbox.write("web/.git", "gitdir: ../api/.git/worktrees/web\n");
     let [mut api, mut web, mut other, gone] =
-        ["api", "web", "other", "api/gone"].map(|it| agent_in(&sandbox, it));
+        ["api", "web", "other", "api/gone"].map(|it| Agent::in_directory(&sandbox, it, it));
     drop(gone);
     let from = |directory: &str, sender: &str| {
         let mut command = sandbox.command(&["broadcast", "main moved", "--from", sender]);

@@ -83,6 +83,21 @@ fn call(tool: &str, arguments: Value) -> Value {
 }
 
 #[test]
+fn a_line_that_is_not_json_gets_a_parse_error_and_the_server_goes_on() {
+    let sandbox = Sandbox::new();
+    let mut server = Server::start(&sandbox, &["--agent", "me"]);
+    for (line, cause) in [("{\"id\": 1,".into(), "not JSON"), ("[".repeat(40 << 20), "the limit")] {
+        write!(server.process.child().stdin.as_mut().unwrap(), "\r\n{line}\n").unwrap();
+        let error = server.read()["error"].take();
+        assert!(
+            error["code"] == -32700 && error["message"].as_str().unwrap().contains(cause),
+            "{error}"
+        );
+        assert_eq!(server.list_agents()["you"], "me");
+    }
+}
+
+#[test]
 fn live_agents_come_first_wherever_their_names_sort() {
     let sandbox = Sandbox::new();
     sandbox.fill(150);

@@ -37,6 +37,15 @@ impl Agent {
         agent
     }
 
+    /// One that has started in that directory of the sandbox, which is made if need be.
+    pub fn in_directory(sandbox: &Sandbox, directory: &str, session: &'static str) -> Self {
+        let mut agent = Self::start(sandbox, "drift-guard hook claude-code", session);
+        agent.cwd = sandbox.path(directory).to_str().unwrap().to_owned().leak();
+        agent.shell(&format!("mkdir -p {directory} && cd {directory}"));
+        agent.event("SessionStart", json!({"source": "startup"}));
+        agent
+    }
+
     /// The entries of the block that the hook answers with, if any.
     pub fn event(&mut self, name: &str, event: Value) -> String {
         self.block(name, event).split_once('\n').unwrap_or_default().1.to_owned()
@@ -62,11 +71,16 @@ impl Agent {
     }
 
     /// The hook's stdout and stderr.
-    fn output(&mut self, name: &str, mut event: Value) -> String {
+    pub fn output(&mut self, name: &str, mut event: Value) -> String {
         event["hook_event_name"] = name.into();
         (event["session_id"], event["cwd"]) = (self.session.into(), self.cwd.into());
+        self.shell(&format!("printf '%s' '{event}' | sh -c '{}; exit'", self.command))
+    }
+
+    /// Runs a command as its shell tool does, and returns stdout and stderr.
+    pub fn shell(&mut self, command: &str) -> String {
         let stdin = self.process.child().stdin.as_mut().unwrap();
-        writeln!(stdin, "echo '{event}' | sh -c '{}; exit' 2>&1; echo end", self.command).unwrap();
+        writeln!(stdin, "{{ {command}; }} 2>&1; echo end").unwrap();
         let lines = (&mut self.answers).lines().map(Result::unwrap);
         lines.take_while(|line| line != "end").collect()
     }

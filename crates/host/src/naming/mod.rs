@@ -10,6 +10,7 @@ mod caller;
 mod codex;
 mod forward;
 mod held;
+mod mcp_call;
 mod names;
 mod shell;
 mod subagents;

@@ -41,7 +41,9 @@ impl<'a> Subagents<'a> {
         let mut running = parent.record.clone().filter(|_| event.agent.names_subagents())?;
         let any_in_this_run = std::mem::take(&mut running.subagents) > 0;
         running.session = Some(format!("{SUBAGENT_OF}{}", parent.name));
-        (running.busy, running.transcript, running.waker) = (Some(true), None, None);
+        let transcript =
+            event.subagent().and(event.transcript()).map(|it| it.display().to_string());
+        (running.busy, running.transcript, running.waker) = (Some(true), transcript, None);
         Some(Self { mailboxes, event, parent: &parent.name, running, any_in_this_run })
     }
 

@@ -11,7 +11,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::agent::CodingAgent;
-use super::moment::Moment;
+use super::moment::{ANSWERED, BEFORE_REQUEST, Moment};
+use super::transcript::ProviderError;
 use super::wording::{NOTICE, WAKE_PROMPT};
 use crate::json::{Document, Json, Text};
 use crate::{Error, Result};
@@ -34,6 +35,8 @@ const FIELDS: &[&str] = &[
     "stop_hook_active",
     "background_tasks",
 ];
+/// What is also read of a plugin's event.
+const PLUGIN_FIELDS: &[&str] = &["status", "error", "is_final", "readable_directory"];
 /// Each of the agents' events has one of these, which helps to tell it from the next.
 const IDS: &[&str] = &["prompt_id", "turn_id", "tool_use_id", "tool_calls", "timestamp"];
 
@@ -77,7 +80,8 @@ impl Event {
     pub fn parse(agent: &'static CodingAgent, stdin: &[u8]) -> Result<Self> {
         let text = String::from_utf8_lossy(stdin);
         let outlined = agent.outline.map(|(key, _)| key).filter(|key| !IDS.contains(key));
-        let keys: Vec<_> = FIELDS.iter().chain(IDS).copied().chain(outlined).collect();
+        let more = if agent.reports_requests { PLUGIN_FIELDS } else { IDS };
+        let keys: Vec<_> = FIELDS.iter().chain(more).copied().chain(outlined).collect();
         let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         let found = reader.deserialize_map(Wanted(&keys)).map_err(Error::Json)?;
         reader.end().map_err(Error::Json)?;
@@ -143,6 +147,7 @@ impl Event {
     pub(super) fn is_users_prompt(&self) -> bool {
         self.moment == Moment::Prompt
             && self.subagent().is_none()
+            && self.fields["hook_event_name"] != BEFORE_REQUEST
             && !self.is_wake_as_prompt()
             && !self.text("prompt").is_some_and(|it| it.starts_with(NOTIFICATION))
             && !self.is_idle_wake()
@@ -177,16 +182,29 @@ impl Event {
     }
 
     /// The transcript of the agent or the subagent that it is of.
-    pub(super) fn transcript(&self) -> Option<PathBuf> {
+    pub fn transcript(&self) -> Option<PathBuf> {
         match self.subagent() {
             Some(id) => self.transcript_of_subagent(id),
             None => self.own_transcript(),
         }
     }
 
+    /// Whether the run that stops here cannot be given another turn.
+    pub(super) fn is_final(&self) -> bool {
+        self.fields["is_final"] == true
+    }
+
+    /// The provider's error, if this reports one.
+    pub(super) fn reported_error(&self) -> Option<ProviderError> {
+        let status = self.fields["status"].as_u64().filter(|_| self.moment == Moment::Report)?;
+        let message = self.text("error").unwrap_or_default().to_owned();
+        Some(ProviderError { status: status.try_into().ok()?, message })
+    }
+
     /// Whether it comes only once the model has answered a request.
     pub(super) fn follows_an_answer(&self) -> bool {
         match self.moment {
+            _ if self.agent.reports_requests => self.fields["hook_event_name"] == ANSWERED,
             Moment::AfterTools | Moment::BeforeSubagent | Moment::AfterSubagent => true,
             // Gemini CLI also stops after an error.
             Moment::Stop => self.fields["prompt_response"] != "[no response text]",

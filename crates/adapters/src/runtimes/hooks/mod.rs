@@ -54,6 +54,8 @@ pub use gemini::GEMINI;
 pub use moment::Moment;
 pub use plugins::{OPENCODE, PI};
 #[doc(hidden)]
+pub use transcript::transcript_has_lately;
+#[doc(hidden)]
 pub use wording::{HookWording, WAKE_PROMPT};
 
 #[doc(hidden)]

@@ -66,6 +66,12 @@ pub(super) fn last_records(path: &Path) -> impl Iterator<Item = Text<'static>> +
     lines.into_iter().rev().filter_map(|line| Text::parse(line).ok())
 }
 
+/// Whether `text` is near the end of the transcript.
+pub fn transcript_has_lately(path: &Path, text: &str) -> bool {
+    lines(path, length(path).unwrap_or(0).saturating_sub(TAIL_BYTES))
+        .any(|line| line.contains(text))
+}
+
 fn lines(path: &Path, start: u64) -> impl Iterator<Item = String> + use<> {
     // Opening anything but a file could block.
     let file = length(path).and_then(|_| File::open(path).ok());

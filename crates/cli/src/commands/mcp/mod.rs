@@ -1,5 +1,6 @@
 //! `drift-guard mcp`.
 
+mod lines;
 mod outbox;
 mod reading;
 mod sending;
@@ -18,7 +19,7 @@ use crate::globals::Globals;
 use crate::{Error, Result};
 
 const NOTES: &str = "\
-The agent starts this; `drift-guard install` prints the command that sets that up.
+The agent starts this; `drift-guard install --mcp` sets that up.
 Its tools are send, ask, reply, broadcast, cancel, edit, log, show, list_agents, wait_for_reply
 and message_status.
 

@@ -51,9 +51,15 @@ impl Server {
 
     /// At each call, and not at the start: by then the agent's hooks have claimed its name.
     pub async fn check_in(&self, call: &Context) -> Result<Held> {
-        let session = call.meta.get("sessionId").and_then(Value::as_str);
-        let caller = Caller::of_mcp_server(session, self.given_name.clone());
-        let held = self.blocking(move |mailboxes| Ok(caller.check_in(mailboxes)?)).await?;
+        let meta = |key| call.meta.get(key).and_then(Value::as_str).map(String::from);
+        let caller = Caller::of_mcp_server(meta("sessionId").as_deref(), self.given_name.clone());
+        let (thread, tool_use) = (meta("threadId"), meta("claudecode/toolUseId"));
+        let held = self
+            .blocking(move |mailboxes| {
+                let Some(agent) = caller.check_in(mailboxes)? else { return Ok(None) };
+                Ok(Some(mailboxes.maker_of_call(agent, thread.as_deref(), tool_use.as_deref())?))
+            })
+            .await?;
         held.ok_or_else(|| Error::Failed("this agent has no name".into()))
     }
 

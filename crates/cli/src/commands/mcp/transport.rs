@@ -3,21 +3,25 @@
 use std::io;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientNotification, ClientRequest, JsonRpcMessage};
+use rmcp::model::{ClientNotification, ClientRequest, ErrorData, JsonRpcMessage};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{Stdin, Stdout};
+use tokio::io::{DuplexStream, Stdout};
+use tokio::sync::mpsc::Receiver;
 
+use super::lines;
 use super::outbox::Outbox;
 
 pub struct Stdio {
-    lines: AsyncRwTransport<RoleServer, Stdin, Stdout>,
+    lines: AsyncRwTransport<RoleServer, DuplexStream, Stdout>,
+    problems: Receiver<String>,
     outbox: Outbox,
 }
 
 pub fn stdio(outbox: Outbox) -> Stdio {
-    Stdio { lines: AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout()), outbox }
+    let (json, problems) = lines::sorted();
+    Stdio { lines: AsyncRwTransport::new_server(json, tokio::io::stdout()), problems, outbox }
 }
 
 impl Transport<RoleServer> for Stdio {
@@ -44,7 +48,17 @@ impl Transport<RoleServer> for Stdio {
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let message = self.lines.receive().await?;
+        let message = loop {
+            tokio::select! {
+                biased;
+                Some(problem) = self.problems.recv() => {
+                    let error = TxJsonRpcMessage::<RoleServer>::error(ErrorData::parse_error(problem, None), None);
+                    // On a task of its own, since this call may be dropped halfway.
+                    let _ = tokio::spawn(self.lines.send(error)).await;
+                }
+                message = self.lines.receive() => break message?,
+            }
+        };
         match &message {
             JsonRpcMessage::Request(request) => {
                 if let ClientRequest::CallToolRequest(_) = request.request {

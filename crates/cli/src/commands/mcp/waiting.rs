@@ -90,6 +90,11 @@ impl Server {
     ) -> Result<String> {
         let timeout = wait_of(wait.timeout_seconds)?;
         let me = self.check_in(&call).await?;
+        if me.in_subagent {
+            return Err(Error::Failed(
+                "a subagent gets no mail here; to get an answer, use ask".into(),
+            ));
+        }
         let mailbox = self.mailboxes.get(&me.name)?;
         if !me.has_hooks {
             // This call is an answer, which the search for a refused message may be waiting for.
@@ -97,11 +102,9 @@ impl Server {
         }
         let waiting = mailbox.wait_async(Some(timeout));
         match unless_cancelled(&call, waiting).await? {
-            // The hook after this call delivers it, and knows whether this is a subagent asking.
+            // The hook after this call delivers it.
             Waited::Mail if me.has_hooks => {
-                return Ok(
-                    "There is mail. It follows this result, unless you are a subagent.".into()
-                );
+                return Ok("There is mail. It follows this result.".into());
             }
             Waited::Mail => {}
             Waited::Closed => return Err(Error::Failed("your mailbox is closed".into())),
