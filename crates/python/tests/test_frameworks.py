@@ -333,3 +333,19 @@ def test_a_prompt_starts_the_hop_count_again_and_a_run_for_mail_does_not(start, 
         assert next_hops() == 5
     agent.run("now the next task")
     assert next_hops() == 1
+
+
+def test_the_prompt_of_a_worker_that_claimed_mail_is_not_the_user_speaking(start, model):
+    agent = start()
+    other = agent.boxes["other"]
+    model.always(answer())
+    other.send("thanks", sender="one")
+    other.append_to("")
+    # The second has a lower count, so that a reset before it would show.
+    for sender in ("other", "cron"):
+        agent.send(sender=sender)
+        with agent.boxes.next_claim(PATIENCE):
+            agent.run("You have mail.")
+
+    assert agent.box.status().delivered == 2
+    assert other.send("thanks", sender="one").hops == 3
