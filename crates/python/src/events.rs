@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 
 use crate::convert;
 use crate::errors::to_python;
-use crate::values::repr_with;
+use crate::repr::repr_with;
 use crate::wait::{Wait, block};
 
 /// One change of a message's fate. It holds no text: `Mailbox.message` has that.

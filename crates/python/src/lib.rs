@@ -22,6 +22,7 @@ mod mailbox;
 mod open;
 mod question;
 mod registry;
+mod repr;
 mod scheduler;
 mod values;
 mod wait;

@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDateTime, PyDelta, PyString};
 
 use crate::convert::{duration, number, seconds, texts, wrong_type};
-use crate::values::{Attachment, Message, attachments, repr_with};
+use crate::repr::repr_with;
+use crate::values::{Attachment, Message, attachments};
 
 /// One message, as its mailbox remembers it. Times are as `time.time()` gives them.
 #[pyclass(module = "drift_guard", frozen, eq)]

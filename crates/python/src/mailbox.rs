@@ -14,7 +14,6 @@ use crate::gil::without_gil_if;
 use crate::hand_back::HandBack;
 use crate::log::log_outcome;
 use crate::logged::{LogQuery, Logged};
-use crate::question::Question;
 use crate::values::{Amended, Entry, Fields, Message, Sent, Status, Undeliverable, messages};
 use crate::wait::{Wait, block};
 
@@ -122,21 +121,6 @@ impl Mailbox {
         }
         let (wait, sender) = (self.inner.start_send(message.clone()), message.sender().to_owned());
         Ok(Offered::Full(Wait::ending_with(wait, move |_, posted| Ok(Sent::new(posted, &sender)))))
-    }
-
-    /// With an `asker`, a question of another's is an error.
-    fn _question(
-        &self,
-        py: Python<'_>,
-        seq: &Bound<'_, PyAny>,
-        asker: Option<&str>,
-    ) -> PyResult<Question> {
-        let seq = convert::seq(seq)?;
-        let question = self.call(py, |mailbox| match asker {
-            Some(asker) => mailbox.question_from(asker, seq),
-            None => mailbox.question(seq),
-        })?;
-        Ok(Question::new(&self.inner, question))
     }
 
     fn _reply(&self, py: Python<'_>, seq: &Bound<'_, PyAny>, answer: &Message) -> PyResult<Sent> {

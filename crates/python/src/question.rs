@@ -19,10 +19,6 @@ pub(crate) struct Question {
 }
 
 impl Question {
-    pub(crate) fn new(asked: &core::Mailbox, inner: core::Question) -> Self {
-        Self { inner, agent: asked.name().into() }
-    }
-
     fn conclude(&self, py: Python<'_>, asked: Asked) -> PyResult<Answer> {
         let (seq, asker) = (self.inner.seq().0, self.inner.asker());
         let again = format!("wait_for_answer({seq})");
@@ -64,6 +60,22 @@ impl Question {
 
 #[pymethods]
 impl Question {
+    /// With an `asker`, a question of another's is an error.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        asked: &Mailbox,
+        seq: &Bound<'_, PyAny>,
+        asker: Option<&str>,
+    ) -> PyResult<Self> {
+        let seq = convert::seq(seq)?;
+        let inner = asked.call(py, |mailbox| match asker {
+            Some(asker) => mailbox.question_from(asker, seq),
+            None => mailbox.question(seq),
+        })?;
+        Ok(Self { inner, agent: asked.inner.name().into() })
+    }
+
     /// The handle that has to tell the store what became of the answer.
     #[getter]
     fn asker(&self) -> Mailbox {

@@ -15,7 +15,8 @@ use crate::log::{log_missed, warn};
 use crate::logged::{LogQuery, Logged};
 use crate::mailbox::Mailbox;
 use crate::open::builder;
-use crate::values::{Message, Sent, messages, repr};
+use crate::repr::repr;
+use crate::values::{Message, Sent, messages};
 use crate::wait::{Wait, block};
 
 /// What `Mailboxes.prune` found, as the names of mailboxes.
@@ -146,13 +147,7 @@ impl Registry {
     }
 
     fn logged(&self, py: Python<'_>, name: &str, seq: u64) -> PyResult<Option<Logged>> {
-        let logged = self.call(py, |registry| {
-            // In memory, `get` would bring back a mailbox that has ended.
-            if !self.is_shared && !registry.names()?.iter().any(|it| it == name) {
-                return Ok(None);
-            }
-            registry.get(name)?.logged(core::Seq(seq))
-        });
+        let logged = self.call(py, |registry| registry.logged(name, core::Seq(seq)));
         Ok(logged?.map(Logged))
     }
 

@@ -28,6 +28,11 @@ impl ServerClock {
         Self { millis, read_at: Instant::now(), read_at_wall: SystemTime::now() }
     }
 
+    /// After a call that read `millis` as it began, and may have gone on for as long as it `took`.
+    pub fn after_call(self, millis: u64, took: Duration) -> Self {
+        Self::at(self.now().as_millis().clamp(millis, millis + took.as_millis() as u64))
+    }
+
     pub fn now(self) -> Timestamp {
         Timestamp::from_millis(self.millis + self.read_at.elapsed().as_millis() as u64)
     }
@@ -62,5 +67,18 @@ impl Cache {
         if snapshots.len() < MAX_MAILBOXES {
             snapshots.insert(mailbox.to_owned(), snapshot);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_commit_does_not_set_the_clock_back_but_the_server_can() {
+        let (clock, hour) = (ServerClock::at(9_000_000), Duration::from_secs(3600));
+        let after = |millis| clock.after_call(millis, hour).millis;
+        assert!(after(8_000_000) >= 9_000_000);
+        assert_eq!((after(1000), after(90_000_000)), (3_601_000, 90_000_000));
     }
 }

@@ -14,7 +14,8 @@ mod redis_server;
 
 pub use bulk::{Bulk, FORMATS};
 pub use model::{
-    Api, ApiError, Call, Exchange, Fault, Image, Model, Moment, Order, Outcome, PNG, Reply, Request, Turn,
+    Api, ApiError, Call, Exchange, Fault, Image, Model, Moment, Order, Outcome, PNG, Reply,
+    Request, Turn,
 };
 #[cfg(feature = "postgres")]
 pub use postgres::{PgBouncer, PostgresClient, PostgresServer};

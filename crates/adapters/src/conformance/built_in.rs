@@ -48,7 +48,8 @@ fn chat() -> Samples {
     let tool = |id, content: Value| json!({"role": "tool", "tool_call_id": id, "content": content});
     let (a, b) = (tool("a", json!("1")), tool("b", json!("2")));
     let parts = json!([{"type": "text", "text": NEWEST}]);
-    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}});
+    let image =
+        json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}});
     Samples::new()
         .at(
             AfterTools,
@@ -154,7 +155,8 @@ fn langchain() -> Samples {
     let calls = json!({"type": "ai", "content": "", "tool_calls": [call("a"), call("b")]});
     let tool = |id, status, content: Value| json!({"type": "tool", "id": id, "tool_call_id": id, "status": status, "content": content});
     let a = tool("a", "success", json!("1"));
-    let parts = json!([NEWEST, {"type": "image", "base64": "iVBORw0KGgo=", "mime_type": "image/png"}]);
+    let parts =
+        json!([NEWEST, {"type": "image", "base64": "iVBORw0KGgo=", "mime_type": "image/png"}]);
     Samples::new()
         .at(AfterTools, json!({"messages": [human, calls, a, tool("b", "error", json!(NEWEST))]}))
         .at(AfterTools, json!([human, calls, a, tool("b", "success", parts)]))

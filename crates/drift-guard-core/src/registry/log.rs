@@ -1,7 +1,7 @@
 //! The log of all mailboxes.
 
 use super::Registry;
-use crate::{Error, LogQuery, Logged, Result, StoreErrorKind};
+use crate::{Error, LogQuery, Logged, Result, Seq, StoreErrorKind};
 
 /// What [`Registry::log`] found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,6 +14,12 @@ pub struct Log {
 }
 
 impl Registry {
+    /// [`Mailbox::logged`](crate::Mailbox::logged), without making the mailbox. Outside the public contract.
+    #[doc(hidden)]
+    pub fn logged(&self, name: &str, seq: Seq) -> Result<Option<Logged>> {
+        self.find(name).map_or(Ok(None), |mailbox| mailbox.logged(seq))
+    }
+
     /// Every mailbox's [`log`](crate::Mailbox::log), merged. It reads all mailboxes, one at a time, so
     /// in a large store give the query a [`last`](LogQuery::last) to bound its memory.
     pub fn log(&self, query: &LogQuery) -> Result<Log> {

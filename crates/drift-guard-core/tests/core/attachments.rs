@@ -79,7 +79,9 @@ fn read_attachments_make_room_and_unread_ones_keep_only_peers_out() {
     let offer = || mailbox.send(with("x".repeat(10_000)));
     let kept =
         || (1..=4).map(|seq| mailbox.attachments(Seq(seq)).unwrap().len()).collect::<Vec<_>>();
-    (offer().unwrap(), deliver(&mailbox), offer().unwrap());
+    offer().unwrap();
+    deliver(&mailbox);
+    offer().unwrap();
     assert_eq!(kept(), [1, 1, 0, 0]);
     offer().unwrap();
     assert!(matches!(refusal(offer()), Refusal::Full { setting: "attachment_bytes", .. }));
@@ -95,7 +97,7 @@ fn mail_that_is_handed_back_has_its_content_also_as_json() {
     mailbox.send(message.clone()).unwrap();
     let listed = mailbox.peek(1).unwrap().remove(0).message;
     assert!(mailbox.send(listed).unwrap_err().to_string().contains("has no content"));
-    assert_eq!(mailbox.hand_back().unwrap().messages(), [message.clone()]);
+    assert_eq!(mailbox.hand_back().unwrap().messages(), std::slice::from_ref(&message));
     let json = serde_json::to_string(&mailbox.drain().unwrap()).unwrap();
     assert_eq!(serde_json::from_str::<Vec<Message>>(&json).unwrap(), [message]);
 }

@@ -2,16 +2,17 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use drift_guard_core::{Attachment, Entry, Error, Mailbox, Message, Refusal, Result};
+use drift_guard_core::{Attachment, Entry, Error, HandBack, Mailbox, Message, Refusal, Result};
 
-/// Sends the subagent's pending mail to its parent, with a note, and only then counts it as returned.
-/// If the parent refuses any, all of it stays pending.
-pub(super) fn forward(subagent: &Mailbox, parent: &Mailbox) -> Result<()> {
+/// Sends the mail that `lend` takes out of the subagent's mailbox to its parent, with a note, and only
+/// then counts it as returned. If the parent refuses any, all of it stays pending.
+pub fn forward(
+    subagent: &Mailbox,
+    parent: &Mailbox,
+    lend: fn(&Mailbox) -> Result<HandBack>,
+) -> Result<()> {
     let entries = subagent.peek(usize::MAX)?;
-    if entries.is_empty() {
-        return Ok(());
-    }
-    let loan = subagent.hand_back()?;
+    let loan = lend(subagent)?;
     let sent = loan.messages().iter().enumerate().try_for_each(|(index, message)| {
         let id = id_of(subagent.name(), message, entries.get(index));
         send(parent, subagent.name(), message, id)

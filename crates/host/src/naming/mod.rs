@@ -15,6 +15,7 @@ mod user;
 
 pub use caller::Caller;
 pub use drift_guard_system::name_of_directory;
+pub use forward::forward;
 pub use held::Held;
 pub use subagents::Subagents;
 pub use user::{name_from_environment, own_name};

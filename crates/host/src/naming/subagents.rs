@@ -134,7 +134,7 @@ impl<'a> Subagents<'a> {
         if mailbox.status()?.counters.queued == 0 && remove_if_empty(mailbox)? {
             return Ok(());
         }
-        forward(mailbox, &self.mailboxes.get(self.parent)?).map_err(|error| {
+        forward(mailbox, &self.mailboxes.get(self.parent)?, Mailbox::hand_back).map_err(|error| {
             let (address, parent) = (mailbox.name(), self.parent);
             Error::Io(format!(
                 "mail waits in {address:?}, since {parent:?} cannot take it: {error}"

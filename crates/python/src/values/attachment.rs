@@ -8,9 +8,9 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyString, PyType};
 
-use super::repr;
 use crate::convert::wrong_type;
 use crate::errors::to_python;
+use crate::repr::repr;
 
 /// A text of up to 16 MiB, or a PNG, JPEG, GIF or WebP image of up to 3.75 MiB.
 ///

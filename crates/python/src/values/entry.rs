@@ -6,8 +6,9 @@ use pyo3::types::PyType;
 use serde::{Deserialize, Serialize};
 
 use super::attachment::{Attachment, attachments};
-use super::{Message, repr_with};
+use super::message::Message;
 use crate::convert::seconds;
+use crate::repr::repr_with;
 
 /// A message as it was sent, with the number and the time that its mailbox gave it.
 #[pyclass(module = "drift_guard", frozen, eq)]

@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyString, PyType};
 
 use super::attachment::{Attachment, attachments, read_all};
-use super::{repr, repr_with};
 use crate::convert::{duration, scalar_text, wrong_type};
 use crate::errors::to_python;
+use crate::repr::{repr, repr_with};
 
 /// The keywords of a send.
 pub(crate) struct Fields<'a, 'py> {

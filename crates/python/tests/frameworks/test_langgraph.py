@@ -288,7 +288,7 @@ def test_mail_that_a_subagent_leaves_goes_to_its_parent(family, invoke, model):
     model.script(answer("my report", during=send), match="task x")
     family.run(invoke)
 
-    assert parent.counts(f"{family.address}, which ended before reading it) STOP") == [0, 1]
+    assert parent.counts(f"{family.address}, which has ended) STOP") == [0, 1]
     assert [image.content for image in parent.requests[1].images] == [PNG]
     assert (family.reports, family.addresses) == (["my report"], [])
 

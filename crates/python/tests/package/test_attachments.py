@@ -106,12 +106,12 @@ def test_drained_mail_can_be_pickled_and_sent_again(open_box):
 
 def test_a_subagents_mail_goes_to_its_parent_whole(open_boxes):
     boxes = open_boxes(boundary_bytes=1024)
-    parent, subagent = boxes["coder"], boxes["coder:1"]
+    parent, subagent = boxes["coder"], boxes["coder:" + "1" * 240]
     parent.send("own", sender="pm", id="same")
     subagent.send("see", sender="pm", id="same", attachments=Attachment("shot.png", PNG))
     subagent.send("x" * 800, sender="pm")
-    preface = f"({'for your subagent ' * 15})"
-    _native.forward(subagent, parent, preface)
+    preface = f"(sent to the subagent {subagent.name}, which has ended)"
+    _native.forward(subagent, parent)
     assert [entry.text for entry in parent.peek()] == ["own", f"{preface} see", preface]
     assert [parent.show(seq).attachments[0].content for seq in (2, 3)] == [PNG, b"x" * 800]
     assert subagent.pending == 0

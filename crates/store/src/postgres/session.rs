@@ -287,12 +287,12 @@ impl<'a> Session<'a> {
             (&(FEED_LENGTH as i64), Type::INT8),
             (&self.pool.channel(), Type::TEXT),
         ];
-        let sql = self.pool.select(APPLY);
+        let (sql, began) = (self.pool.select(APPLY), Instant::now());
         let rows = self.connection.call(|connection| commit(connection, &sql, parameters))?;
         let row = rows.first().ok_or_else(|| damaged("the server said nothing of it"))?;
         let status: &str = column(row, 0)?;
         self.may_guess &= status != "misguessed";
-        self.clock = ServerClock::at(column::<i64>(row, 2)?.cast_unsigned());
+        self.clock = self.clock.after_call(column::<i64>(row, 2)?.cast_unsigned(), began.elapsed());
         Ok(if status == "done" { Applied::Done } else { Applied::Refused(column(row, 1)?) })
     }
 }

@@ -28,6 +28,7 @@ pub(super) enum Purpose<'a> {
     Other(Intent),
 }
 
+#[allow(clippy::large_enum_variant, reason = "it is matched at once, and never stored")]
 pub(super) enum Start {
     Run(View),
     Appended {

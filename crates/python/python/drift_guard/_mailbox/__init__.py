@@ -3,8 +3,7 @@
 import os
 
 from drift_guard import _native
-from drift_guard._mailbox.claim import RunClaim
-from drift_guard._mailbox.mailbox import Mailbox, despite_an_outage
+from drift_guard._mailbox.mailbox import Mailbox, RunClaim, despite_an_outage
 from drift_guard._mailbox.mailboxes import Mailboxes, check_mail
 
 __all__ = ["Mailbox", "Mailboxes", "RunClaim", "check_mail", "despite_an_outage"]

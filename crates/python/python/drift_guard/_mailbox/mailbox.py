@@ -1,4 +1,4 @@
-"""`Mailbox`: one agent's mail."""
+"""`Mailbox`: one agent's mail, and `RunClaim`: the right to run that agent."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 from drift_guard import _json, _native
-from drift_guard._asyncio import commit_soon, flush_soon, offload
+from drift_guard._asyncio import commit_soon, flush_soon, offload, try_flush
 from drift_guard._events import Events
 from drift_guard._follow import LogFollower
-from drift_guard._mailbox.claim import RunClaim
 from drift_guard._native import (
     Amended,
     Batch,
@@ -122,12 +121,12 @@ class Mailbox(_native.Mailbox):
         """
         check_asker(sender, timeout)
         sent = self.send(text, sender=sender, question=True, **fields)
-        return answer_to(self._question(sent.seq, sender), timeout)
+        return answer_to(_native.Question(self, sent.seq, sender), timeout)
 
     def wait_for_answer(self, seq: int, timeout: Duration | None = None) -> Entry:
         """Returns the first answer to this mailbox's message `seq`, or raises `Unanswered`. It takes
         no other mail. Any process can call it, also after the answer has come."""
-        return answer_to(self._question(seq, None), timeout)
+        return answer_to(_native.Question(self, seq, None), timeout)
 
     def reply(self, seq: int, text: str, **fields: Unpack[MessageFields]) -> Sent:
         """Answers this mailbox's message `seq`: sends `text` to the mailbox of that message's sender.
@@ -169,12 +168,12 @@ class Mailbox(_native.Mailbox):
         for `sender`. Give it an `id`, and a retry waits for that answer."""
         check_asker(sender, timeout)
         sent = await self.send_async(text, sender=sender, question=True, **fields)
-        question = await offload(self, lambda: self._question(sent.seq, sender))
+        question = await offload(self, lambda: _native.Question(self, sent.seq, sender))
         return await answer_to_async(question, timeout)
 
     async def wait_for_answer_async(self, seq: int, timeout: Duration | None = None) -> Entry:
         """As `wait_for_answer`. If cancelled, the answer stays in the asker's mailbox."""
-        question = await offload(self, lambda: self._question(seq, None))
+        question = await offload(self, lambda: _native.Question(self, seq, None))
         return await answer_to_async(question, timeout)
 
     async def reply_async(self, seq: int, text: str, **fields: Unpack[MessageFields]) -> Sent:
@@ -303,6 +302,56 @@ async def compose(text: str | Message, fields: MessageFields) -> Message:
     if fields.get("attachments"):
         return await asyncio.to_thread(lambda: Message(text, **fields))
     return Message(text, **fields)
+
+
+class RunClaim:
+    """The right to run one mailbox's agent, which one worker has at a time.
+
+    As a context manager, sync or async, it is released at the end of the block. It is renewed in
+    the background, and lapses one `lease` after its process dies.
+    """
+
+    __module__ = "drift_guard"
+
+    def __init__(self, claim: _native.RunClaim, mailbox: Mailbox) -> None:
+        self._native, self.mailbox = claim, mailbox
+
+    @property
+    def is_held(self) -> bool:
+        """False once it is released, or could not be renewed in time: then stop the run, since
+        another worker may have it. This does no I/O."""
+        return self._native.is_held
+
+    @property
+    def is_takeover(self) -> bool:
+        """Whether the last worker's claim lapsed. Its run may be unfinished, even with no mail left."""
+        return self._native.is_takeover
+
+    def release(self) -> None:
+        """Lets another worker have it. If the store is down, the mailbox's next call finishes the
+        release, or else the claim lapses."""
+        self._native.release_later()
+        try_flush(self.mailbox)
+
+    async def release_async(self) -> None:
+        """As `release`. If cancelled, it is released all the same."""
+        self._native.release_later()
+        await offload(self.mailbox, self.release)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.release_async()
+
+    def __repr__(self) -> str:
+        return f"<RunClaim on {self.mailbox.name!r}, {'held' if self.is_held else 'not held'}>"
 
 
 def wrap_claim(claim: _native.RunClaim) -> RunClaim:

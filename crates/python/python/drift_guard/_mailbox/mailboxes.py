@@ -10,8 +10,7 @@ from drift_guard import _native
 from drift_guard._asyncio import offload
 from drift_guard._events import Events
 from drift_guard._follow import LogFollower
-from drift_guard._mailbox.claim import RunClaim
-from drift_guard._mailbox.mailbox import Mailbox, compose, wrap_claim
+from drift_guard._mailbox.mailbox import Mailbox, RunClaim, compose, wrap_claim
 from drift_guard._native import HandBack, Logged, LogQuery, Message, Pruned, Sent
 from drift_guard._waiting import wait_on_loop
 

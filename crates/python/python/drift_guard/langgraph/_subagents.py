@@ -74,8 +74,7 @@ class Subagent:
 
     def _pass_mail_on(self) -> None:
         parent = self._boxes[self._parent]
-        preface = f"(for your subagent {self._name}, which ended before reading it)"
-        _native.forward(self.mailbox, parent, preface)
+        _native.forward(self.mailbox, parent)
         if not self.mailbox.is_shared:
             for latecomer in self._boxes.end(self._name):
                 parent.send(latecomer)
