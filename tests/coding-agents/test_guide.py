@@ -1,62 +1,91 @@
-"""The guide's commands, with the real Claude Code and Codex running side by side."""
+"""The guide's commands, with the real Claude Code, Codex and Gemini CLI running side by side.
 
+With WRITE_PICTURE=1, this also draws the picture of `watch` for the docs.
+"""
+
+import json
 import os
 import re
-import signal
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from contextlib import ExitStack, closing
 
-from agents import ClaudeCode, Codex
+import picture
+from agents import ClaudeCode, Codex, Gemini
 from home import ROOT, eventually
-from scripted_model import times
+from scripted_model import text_of
+from terminal import Terminal
+
+NEWS, QUESTION, ANSWER = "main moved, rebase before you push", "is user_id now id?", "yes, in /v2"
 
 
-def test_two_agents_and_a_watcher_keep_each_other_informed(home):
-    guide = (ROOT / "docs/two-agents.md").read_text()
-    setup, instructions, watcher = re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)
-    claude, codex = ClaudeCode(home, "api"), Codex(home, "web")
-    home.write("run-tests", "#!/bin/sh\n! ls api/renamed 2>/dev/null || ls web/renamed\n")
-    (home.path / "run-tests").chmod(0o755)
-    home.run("sh", "-ec", setup + instructions)
-    codex.approve()
+def test_three_agents_hear_from_ci_and_one_asks_another_that_is_idle(home):
+    guide = (ROOT / "docs/team.md").read_text()
+    install, worktrees, broadcast, log = re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)
+    (shown,) = re.findall(r"```text\n(.*?)\n```", guide, re.DOTALL)
+    home.write(".gitconfig", "[user]\nname = you\nemail = you@example.com\n")
+    home.run("git", "init", "--initial-branch=main", "shop")
 
-    def once(agent, counters, count, reply):
-        def step(_):
-            eventually(lambda: sum(map(home.status()[agent].get, counters.split())) >= count)
-            return reply
+    def run(script):
+        return home.run("sh", "-ec", script, cwd=home.path / "shop")
 
-        return step
+    run(worktrees)
+    api, web, docs = ClaudeCode(home, "api"), Codex(home, "web"), Gemini(home, "docs")
+    run(install)
+    web.approve()
 
-    def watcher_saw_red(_):
-        eventually(lambda: home.status()["api"]["queued"] == 1 and "web" in home.live())
-        return [claude.mcp("send", to="web", text="user_id is now id")]
+    main_moved, seen = threading.Event(), threading.Event()
+    scripts = [
+        api.model.script("renamed it", [api.mcp("reply", seq=2, text=ANSWER)], "replied"),
+        web.model.script(
+            lambda _: main_moved.wait() and [web.shell("true")],
+            [web.mcp("ask", to="api", text=QUESTION, timeout_seconds=200)],
+            lambda _: [web.shell("true")],
+            lambda _: seen.wait() and "done",
+        ),
+        docs.model.script(lambda _: main_moved.wait() and [docs.shell("true")], "written"),
+    ]
+    with ExitStack() as stack:
+        stack.callback(seen.set)
+        stack.callback(main_moved.set)
+        terminals = [stack.enter_context(agent.terminal()) for agent in (api, web, docs)]
 
-    watching = subprocess.Popen(
-        ["sh", "-c", watcher], cwd=home.path, env=home.env, start_new_session=True
-    )
-    try:
-        with ThreadPoolExecutor() as pool:
-            web = pool.submit(
-                codex.run,
-                once("web", "queued", 2, [codex.shell("true")]),
-                once("api", "in_flight delivered", 1, [codex.shell("touch renamed")]),
-                once("web", "queued", 3, [codex.mcp("send", to="api", text="web follows")]),
-                "done",
-            )
-            api = claude.run(
-                [claude.shell("touch renamed")],
-                watcher_saw_red,
-                once("api", "queued", 3, [claude.shell("true")]),
-                "done",
-            )
-    finally:
-        os.killpg(watching.pid, signal.SIGTERM)
-        watching.wait()
+        def screens():
+            return "\n".join(terminal.text() for terminal in terminals)
 
-    for requests, news in [
-        (api, "- from web: web follows"),
-        (web.result(), "- from api: user_id is now id"),
-    ]:
-        assert times("drift-guard's send tool", requests)[0] == 1
-        for words in [news, "- from tests: the tests fail", "- from tests: the tests pass"]:
-            assert times(words, requests)[-1] == 1, words
+        def await_states(*states):
+            def holds():
+                now = screens() and home.status()
+                return [now.get(it, {}).get("state") for it in ("api", "web", "docs")] == [*states]
+
+            eventually(holds, screens)
+
+        for agent, terminal in zip((api, web, docs), terminals, strict=True):
+            terminal.expect(agent.ready)
+            terminal.enter("do the task")
+        terminals[0].expect("renamed it")
+        await_states("idle", "busy", "busy")
+        run(broadcast)
+        run(broadcast)
+        main_moved.set()
+        eventually(lambda: "replied" in screens() and len(scripts[1].requests) == 4, screens)
+        await_states("idle", "busy", "idle")
+
+        with closing(Terminal(home, home.path / "shop", "drift-guard watch")) as watch:
+            screen = picture.keep_colours(watch, columns=100, rows=16)
+            eventually(lambda: watch.text().count("delivered") >= 5, watch.text)
+            assert ANSWER in watch.text()
+            if os.environ.get("WRITE_PICTURE"):
+                (ROOT / "docs/plots/watch.svg").write_text(picture.svg(screen), encoding="utf-8")
+
+    assert [agent.model.problems for agent in (api, web, docs)] == [[], [], []]
+    assert [it.counts(f"- from ci: {NEWS}") for it in scripts] == [[0, 1, 1], [0, 1, 1, 1], [0, 1]]
+    assert [it.counts("drift-guard's ask tool")[0] for it in scripts] == [1, 1, 1]
+    assert shown in text_of(scripts[0].requests[1])
+    assert scripts[1].counts(ANSWER) == [0, 0, 1, 1]
+    lines = map(json.loads, run(f"{log.strip()} --json").splitlines())
+    assert sorted((it["sender"], it["agent"], it["text"], it["fate"]) for it in lines) == [
+        ("api", "web", ANSWER, "delivered"),
+        *(("ci", name, NEWS, "delivered") for name in ("api", "docs", "web")),
+        ("web", "api", QUESTION, "delivered"),
+    ]
+    assert [text in run(log) for text in (NEWS, QUESTION, ANSWER)] == [True] * 3
