@@ -29,6 +29,7 @@ mod mcp;
 mod mcp_conversations;
 mod output;
 mod prune;
+mod pty;
 #[cfg(feature = "redis-tests")]
 mod restart;
 mod sandbox;
