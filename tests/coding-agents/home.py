@@ -33,7 +33,7 @@ class Home:
         }
 
     def write(self, name: str, text: str) -> None:
-        (self.path / name).parent.mkdir(exist_ok=True)
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_text(text)
 
     def run(self, *command: str, cwd: Path | None = None) -> str:

@@ -38,7 +38,9 @@ class Terminal:
 
     def enter(self, line: str) -> None:
         self.child.send(line)
-        eventually(lambda: re.search(f"[›❯>*]\\s+{re.escape(line)}", self.text()), self.text)
+        # pi's editor has no sign before it.
+        typed = f"([›❯>*┃]\\s+|\n){re.escape(line)}"
+        eventually(lambda: re.search(typed, self.text()), self.text)
         # An Enter right behind other keys is taken for part of a paste.
         time.sleep(0.5)
         self.child.send("\r")
