@@ -54,6 +54,8 @@ pub use outcome::{Outcome, Skip};
 pub use put_back::{PutBack, WireHook};
 #[cfg(feature = "hooks")]
 pub use runtimes::hooks;
+#[doc(hidden)]
+pub use runtimes::proxy;
 #[cfg(feature = "rig")]
 pub use runtimes::rig;
 pub use runtimes::{custom_loop, hermes, langgraph};

@@ -30,6 +30,10 @@ impl Record {
         (last_known.clone(), fresh)
     }
 
+    pub fn copy(&self) -> Vec<Placement> {
+        self.last_known().clone()
+    }
+
     pub fn forget_copy(&self) {
         self.last_known().clear();
     }

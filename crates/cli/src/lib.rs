@@ -3,7 +3,6 @@
 //! This is a library so that the Python package can ship the command too. It has no public API;
 //! to use mailboxes from Rust, depend on `drift-guard-core`.
 
-mod amendment;
 mod coding_agent;
 mod commands;
 mod draft;
@@ -11,6 +10,7 @@ mod envelope;
 mod error;
 mod globals;
 mod input;
+mod listening;
 mod output;
 mod overview;
 mod policy_flags;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drift_guard_core::{Presence, Status, Timestamp};
 use drift_guard_host::Row;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::table::{Align, Table};
 use crate::{output, text};
@@ -24,42 +24,10 @@ const COUNTS: [&str; 10] = [
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Overview {
-    #[serde(serialize_with = "as_json")]
     agents: Vec<Row>,
     /// If mailboxes were left out: the `--after` of the next page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_after: Option<String>,
-}
-
-/// A row as JSON.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub enum Agent<'a> {
-    Sound {
-        #[serde(flatten)]
-        status: &'a Status,
-        live: bool,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        state: Option<&'static str>,
-    },
-    Damaged {
-        agent: &'a str,
-        damaged: &'a str,
-        live: bool,
-    },
-}
-
-impl<'a> From<&'a Row> for Agent<'a> {
-    fn from(row: &'a Row) -> Self {
-        match row {
-            Row::Sound { status, live } => Self::Sound { status, live: *live, state: row.state() },
-            Row::Damaged { agent, cause } => Self::Damaged { agent, damaged: cause, live: false },
-        }
-    }
-}
-
-fn as_json<S: Serializer>(rows: &[Row], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(rows.iter().map(Agent::from))
 }
 
 /// Whether anything has happened between two rows. An age changes by itself, and does not count.
@@ -83,6 +51,21 @@ impl Overview {
     pub fn differs_from(&self, other: &Self) -> bool {
         (self.agents.len(), &self.next_after) != (other.agents.len(), &other.next_after)
             || self.agents.iter().zip(&other.agents).any(|(a, b)| differ(a, b))
+    }
+
+    /// Says why a proxy has left mail waiting.
+    pub fn note_passed_over(&self) {
+        for status in self.agents.iter().filter_map(Row::status) {
+            if let Some(passed) = &status.passed_over {
+                output::note(format_args!(
+                    "mailbox {:?}: the proxy has passed over {}; the last, {}, because {}",
+                    status.agent,
+                    text::count(passed.requests as usize, "request"),
+                    ago(Timestamp::now(), passed.at),
+                    passed.reason
+                ));
+            }
+        }
     }
 
     /// Says what is wrong with each damaged mailbox, for which the table has no room.

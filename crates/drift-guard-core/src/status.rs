@@ -40,6 +40,18 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
+/// The requests in a row that a proxy sent on without the mail that was waiting.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PassedOver {
+    /// How many.
+    pub requests: u64,
+    /// Why the last of them got no mail.
+    pub reason: String,
+    /// When that one came.
+    pub at: Timestamp,
+}
+
 /// A mailbox at one moment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -65,6 +77,9 @@ pub struct Status {
     /// The most bytes that its reader can carry at one boundary, if that reader has said so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reader_limit: Option<usize>,
+    /// Set while mail waits, if a proxy has passed over the agent's latest requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_over: Option<Box<PassedOver>>,
     /// Wakes since its user last spoke.
     #[doc(hidden)]
     #[serde(skip)]

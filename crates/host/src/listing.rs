@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use drift_guard_core::store::name_after;
 use drift_guard_core::{Presence, Status};
 use drift_guard_system::is_live;
+use serde::{Serialize, Serializer};
 
 use crate::activity::{is_busy, why_not_woken};
 use crate::error::{Error, Result};
@@ -66,6 +67,37 @@ impl Row {
     /// Whether a question would wake its agent, once that is idle.
     pub fn can_be_woken(&self) -> bool {
         self.is_live() && self.status().is_some_and(|status| why_not_woken(status).is_none())
+    }
+}
+
+/// One flat object.
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Fields<'a> {
+            Sound {
+                #[serde(flatten)]
+                status: &'a Status,
+                live: bool,
+                #[serde(skip_serializing_if = "Option::is_none")]
+                state: Option<&'static str>,
+            },
+            Damaged {
+                agent: &'a str,
+                damaged: &'a str,
+                live: bool,
+            },
+        }
+        match self {
+            Self::Sound { status, live } => {
+                Fields::Sound { status, live: *live, state: self.state() }
+            }
+            Self::Damaged { agent, cause } => {
+                Fields::Damaged { agent, damaged: cause, live: false }
+            }
+        }
+        .serialize(to)
     }
 }
 

@@ -56,6 +56,11 @@ impl Mailboxes {
         Self { store, config: config.into() }
     }
 
+    /// Their store.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
     /// The mailbox that a person or a model has named. `settings` override the policy file.
     pub fn open(&self, name: &str, settings: &Settings) -> Result<Mailbox> {
         // With `--store` forgotten, the password would become a name in every listing.

@@ -57,6 +57,11 @@ impl<'a> Text<'a> {
         Self { text: raw.get().into(), shortcuts: OnceCell::new() }
     }
 
+    /// The text, if an edit has changed it or it was given as its own.
+    pub fn into_changed(self) -> Option<String> {
+        if let Cow::Owned(text) = self.text { Some(text) } else { None }
+    }
+
     pub(crate) fn into_string(self) -> String {
         self.text.into_owned()
     }

@@ -143,6 +143,16 @@ impl Delivery {
         self
     }
 
+    /// One more for the same conversation. The two share the blocks that they last knew of, which
+    /// they put back while the store is down. Outside the public contract.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn another(&self) -> Self {
+        let mut other = Self::new(self.mailbox().clone());
+        other.record = self.record.clone();
+        other
+    }
+
     /// Its mailbox.
     pub fn mailbox(&self) -> &Mailbox {
         &self.record.mailbox

@@ -211,6 +211,18 @@ impl Delivery {
         request.apply(&self.edits)
     }
 
+    /// As [`restore`](Self::restore), from the blocks last known of, and so with no I/O.
+    #[doc(hidden)]
+    pub fn restore_last_known(
+        &self,
+        hook: &dyn WireHook,
+        request: &mut dyn Document,
+    ) -> Result<()> {
+        let placements = self.record.copy();
+        let edits = Layout::new(hook, request.json(), &placements, &[])?.edits()?;
+        request.apply(&edits)
+    }
+
     /// Drops the conversation's blocks to put back, once it is over for good.
     pub fn forget(&self) -> Result<()> {
         Ok(self.record.forget()?)

@@ -11,4 +11,5 @@ mod wire_hook;
 pub use handed_over::PutBack;
 pub(crate) use layout::Layout;
 pub(crate) use plan::{plan, restore};
+pub(crate) use spots::mix;
 pub use wire_hook::WireHook;

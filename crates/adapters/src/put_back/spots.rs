@@ -186,7 +186,7 @@ fn canonical(to: u64, value: Json<'_>) -> u64 {
     }
 }
 
-pub(super) fn mix(to: u64, bytes: &[u8]) -> u64 {
+pub(crate) fn mix(to: u64, bytes: &[u8]) -> u64 {
     let mut hasher = FnvHasher::default();
     hasher.write(&to.to_le_bytes());
     hasher.write(bytes);

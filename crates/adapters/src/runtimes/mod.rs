@@ -5,5 +5,6 @@ pub mod hermes;
 #[cfg(feature = "hooks")]
 pub mod hooks;
 pub mod langgraph;
+pub mod proxy;
 #[cfg(feature = "rig")]
 pub mod rig;

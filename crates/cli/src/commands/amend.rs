@@ -1,8 +1,8 @@
 //! `drift-guard cancel` and `drift-guard edit`
 
 use drift_guard_core::{Amended, Seq};
+use drift_guard_server::amendment::{self, MAY_HAVE_BEEN_READ};
 
-use crate::amendment::{self, MAY_HAVE_BEEN_READ};
 use crate::draft::read_text;
 use crate::globals::Globals;
 use crate::{Error, Result, output};

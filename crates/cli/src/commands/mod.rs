@@ -12,12 +12,15 @@ mod inject;
 mod install;
 mod log;
 mod mcp;
+mod proxy;
 mod prune;
 mod reply;
 mod restore;
 mod send;
+mod serve;
 mod show;
 mod status;
+mod token;
 mod wait;
 mod watch;
 
@@ -71,6 +74,9 @@ enum Command {
     Install(install::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
+    Proxy(proxy::Args),
+    Serve(serve::Args),
+    Token(token::Args),
     Completions(completions::Args),
 }
 
@@ -98,6 +104,9 @@ impl Cli {
             Command::Install(args) => args.run(&self.globals, program),
             Command::Hook(args) => args.run(&self.globals, program),
             Command::Mcp(args) => args.run(&self.globals),
+            Command::Proxy(args) => args.run(&self.globals),
+            Command::Serve(args) => args.run(&self.globals),
+            Command::Token(args) => args.run(&self.globals),
             Command::Completions(args) => args.run(Self::command()),
         };
         result.map_err(|error| crate::sandbox::advise(error, &self.globals))

@@ -63,6 +63,7 @@ impl Txn<'_> {
         if self.head.flight.is_some() || !self.head.has_work() || (most == 0 && !notice_will_do) {
             return Ok(None);
         }
+        self.head.passed_over = None;
         let site = match options.site {
             None if most == 1 => self.site_on_trial()?,
             site => site,

@@ -26,6 +26,7 @@ impl Txn<'_> {
             last_read: self.head.last_read,
             presence: self.head.presence.clone(),
             reader_limit: self.head.reader_limit,
+            passed_over: self.head.passed_over.clone().filter(|_| self.head.pending.messages > 0),
             wakes_in_a_row: self.head.wakes_in_a_row,
             closed: self.head.closed,
             policy: Policy::clone(&self.head.policy),

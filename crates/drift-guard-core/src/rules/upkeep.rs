@@ -13,6 +13,9 @@ impl Txn<'_> {
     pub fn conclude(&mut self) -> StoreResult<()> {
         self.mend_clock()?;
         self.head.used_at = Some(self.now()?);
+        if self.head.pending.messages == 0 {
+            self.head.passed_over = None;
+        }
         self.trim_text()?;
         self.trim_files()?;
         self.update_due()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::trial::{Next, Trial};
 use super::{Class, word};
-use crate::{Counters, Entry, Kind, Message, Policy, Presence, Seq, Timestamp};
+use crate::{Counters, Entry, Kind, Message, PassedOver, Policy, Presence, Seq, Timestamp};
 
 pub(crate) const TAG_DIGITS: usize = 12;
 
@@ -94,6 +94,12 @@ pub struct Head {
     /// The latest message that was too large for its taker, until the model has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub too_large: Option<Box<TooLarge>>,
+    /// What a proxy has learnt of its agent's main conversation, in the proxy's own terms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub main_conversation: Option<Box<str>>,
+    /// The latest requests, if a proxy gave them none of the mail that was waiting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_over: Option<Box<PassedOver>>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -139,6 +145,8 @@ impl Head {
             hops_read: 0,
             reader_limit: None,
             too_large: None,
+            main_conversation: None,
+            passed_over: None,
         }
     }
 

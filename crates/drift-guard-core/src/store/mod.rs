@@ -85,6 +85,23 @@ pub trait Store: Debug + Send + Sync {
         std::thread::sleep(wait.min(Duration::from_millis(50)));
         Ok(Feed { changes: Vec::new(), end: Place::START, missed: true })
     }
+
+    /// Where it keeps the tokens of the HTTP servers, if it can.
+    fn tokens(&self) -> Option<&dyn TokenTable> {
+        None
+    }
+}
+
+/// A small record for each name, which belongs to no mailbox. The store does not look inside.
+pub trait TokenTable {
+    /// Every name and its record, in any order.
+    fn all(&self) -> StoreResult<Vec<(String, Vec<u8>)>>;
+
+    /// Saves `record`, unless the name has one. Returns whether the name now has this record.
+    fn add(&self, name: &str, record: &[u8]) -> StoreResult<bool>;
+
+    /// Deletes the name's record, if it has one.
+    fn remove(&self, name: &str) -> StoreResult<()>;
 }
 
 /// [`Store::names`], for a store that has its own [`Store::names_from`].

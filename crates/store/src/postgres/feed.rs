@@ -16,7 +16,7 @@ const FEED: &str = "feed_2($1, $2, $3)";
 const FAST_POLL: Duration = Duration::from_millis(50);
 
 pub(super) fn read(pool: &Pool, after: Option<Place>, limit: usize) -> StoreResult<Feed> {
-    read_with(after, limit, |parameters| pool.read(FEED, parameters))
+    read_with(after, limit, |parameters| pool.call(FEED, parameters))
 }
 
 fn read_with(
@@ -124,10 +124,10 @@ impl Listener {
     fn read(&mut self, pool: &Pool, after: Place, limit: usize) -> StoreResult<Feed> {
         read_with(Some(after), limit, |parameters| {
             if !self.is_listening {
-                return pool.read(FEED, parameters);
+                return pool.call(FEED, parameters);
             }
             match self.connection.query(&pool.select(FEED), parameters) {
-                Err(error) if error.lacks_schema() => pool.read(FEED, parameters),
+                Err(error) if error.lacks_schema() => pool.call(FEED, parameters),
                 rows => Ok(rows?),
             }
         })

@@ -11,13 +11,14 @@ mod pool;
 mod schema;
 mod session;
 mod tls;
+mod tokens;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, mem, process};
 
 use drift_guard_core::store::{
-    Feed, Intent, Labelled, Operation, Place, Store, StoreResult, all_names,
+    Feed, Intent, Labelled, Operation, Place, Store, StoreResult, TokenTable, all_names,
 };
 use drift_guard_core::{Timestamp, fork};
 use feed::Listener;
@@ -135,7 +136,7 @@ impl Store for Postgres {
 
     fn names_from(&self, first: &str, limit: usize) -> StoreResult<Vec<String>> {
         self.with(|local| {
-            let rows = local.pool.read(
+            let rows = local.pool.call(
                 "names_2($1, $2)",
                 &[(&first.as_bytes(), Type::BYTEA), (&sql_limit(limit), Type::INT8)],
             )?;
@@ -154,7 +155,7 @@ impl Store for Postgres {
             after.map_or(("", ""), |it| (&*it.label, &*it.mailbox)).max((prefix, ""));
         let high = [prefix.as_bytes(), &[u8::MAX]].concat();
         self.with(|local| {
-            let rows = local.pool.read(
+            let rows = local.pool.call(
                 "labelled_2($1, $2, $3, $4)",
                 &[
                     (&label.as_bytes(), Type::BYTEA),
@@ -185,6 +186,10 @@ impl Store for Postgres {
             drop(hold);
             local.wait(after, limit, wait)
         })
+    }
+
+    fn tokens(&self) -> Option<&dyn TokenTable> {
+        Some(self)
     }
 }
 

@@ -66,8 +66,8 @@ impl Pool {
         format!("drift_guard_{:08x}", crc32fast::hash(self.database.schema.as_bytes()))
     }
 
-    /// Calls a function that changes nothing.
-    pub fn read(&self, call: &str, parameters: &Parameters<'_>) -> StoreResult<Vec<Row>> {
+    /// Calls a function that is harmless to repeat.
+    pub fn call(&self, call: &str, parameters: &Parameters<'_>) -> StoreResult<Vec<Row>> {
         let sql = self.select(call);
         Ok(self.borrow()?.ask(|connection| connection.query(&sql, parameters))?)
     }

@@ -27,6 +27,8 @@ CREATE INDEX ON {schema}.labels (mailbox);
 CREATE TABLE {schema}.feed (number bigint PRIMARY KEY, id bytea NOT NULL, mailbox bytea, news bytea);
 INSERT INTO {schema}.feed VALUES (1, substr(sha256(uuid_send(gen_random_uuid())), 1, 8));
 
+CREATE TABLE {schema}.tokens (name bytea PRIMARY KEY, record bytea NOT NULL);
+
 -- Answers with the mailbox, as part 0. If it is at the version `seen`, that part has no root, and
 -- the rows of each range follow. A negative limit counts from the high end. STABLE gives it all
 -- one snapshot.
@@ -181,4 +183,18 @@ RETURNS TABLE (label bytea, mailbox bytea, millis bigint) LANGUAGE sql STABLE AS
         WHERE (label, mailbox) > (after_label, after_mailbox) AND label < high
         ORDER BY label, mailbox LIMIT most
     ) AS page ON true ORDER BY page.label, page.mailbox
+$$;
+
+CREATE FUNCTION {schema}.tokens_2() RETURNS SETOF {schema}.tokens LANGUAGE sql STABLE AS $$
+    SELECT * FROM {schema}.tokens
+$$;
+
+-- Whether the name now has that record.
+CREATE FUNCTION {schema}.add_token_2(new_name bytea, new_record bytea) RETURNS boolean LANGUAGE sql AS $$
+    INSERT INTO {schema}.tokens VALUES (new_name, new_record) ON CONFLICT DO NOTHING;
+    SELECT EXISTS (SELECT FROM {schema}.tokens WHERE name = new_name AND record = new_record)
+$$;
+
+CREATE FUNCTION {schema}.remove_token_2(old_name bytea) RETURNS void LANGUAGE sql AS $$
+    DELETE FROM {schema}.tokens WHERE name = old_name
 $$;

@@ -8,6 +8,7 @@ pub(super) const PATTERN: &str = "drift-guard:{*}:records";
 /// The store-wide keys. No mailbox has their tag, since a `%` in a name is escaped.
 pub(super) const CATALOG: &str = "drift-guard:{%}:catalog";
 pub(super) const FEED: &str = "drift-guard:{%}:feed";
+pub(super) const TOKENS: &str = "drift-guard:{%}:tokens";
 
 /// A brace would end the tag early, or leave it empty.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'{').add(b'}').add(b'%');

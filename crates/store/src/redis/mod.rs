@@ -16,6 +16,7 @@ mod salvage;
 mod scripts;
 mod search;
 mod session;
+mod tokens;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -25,7 +26,7 @@ use std::time::{Duration, Instant};
 use catalog::{Catalog, Page};
 use drift_guard_core::store::{
     Appended, Conclusion, Feed, Intent, Labelled, Operation, Place, Plain, Store, StoreResult,
-    UNSEEN,
+    TokenTable, UNSEEN,
 };
 use drift_guard_core::{Timestamp, fork};
 use inboxes::Inboxes;
@@ -207,6 +208,10 @@ impl Store for Redis {
             Some(place) => feed::after(&self.nodes, place, limit, wait),
             None => feed::end(&self.nodes),
         }))
+    }
+
+    fn tokens(&self) -> Option<&dyn TokenTable> {
+        Some(&self.nodes)
     }
 }
 

@@ -22,6 +22,7 @@ CREATE TABLE labels (
     label TEXT NOT NULL, mailbox TEXT NOT NULL, PRIMARY KEY (label, mailbox)
 ) WITHOUT ROWID;
 CREATE INDEX labels_by_mailbox ON labels (mailbox);
+CREATE TABLE tokens (name TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
 INSERT INTO seal VALUES (NULL, random())";
 
 /// Whether the file holds nothing yet. Anything but that or a store is an error.

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use drift_guard_core::store::{Feed, Intent, Labelled, Operation, Place, Store, StoreResult};
+use drift_guard_core::store::{
+    Feed, Intent, Labelled, Operation, Place, Store, StoreResult, TokenTable,
+};
 use drift_guard_core::{Timestamp, fork};
 use rusqlite::Connection;
 
@@ -53,7 +55,10 @@ impl Sqlite {
     }
 
     /// `read` is also told whether the file has the first format.
-    fn read<T>(&self, read: impl Fn(&Connection, bool) -> rusqlite::Result<T>) -> StoreResult<T> {
+    pub(super) fn read<T>(
+        &self,
+        read: impl Fn(&Connection, bool) -> rusqlite::Result<T>,
+    ) -> StoreResult<T> {
         let result = self.patiently(Intent::Read, |database| {
             let snapshot = database.begin_read()?;
             Ok(read(database.connection(), snapshot.has_first_format)?)
@@ -138,6 +143,10 @@ impl Store for Sqlite {
             }
             std::thread::sleep(left.min(WATCH_INTERVAL));
         }
+    }
+
+    fn tokens(&self) -> Option<&dyn TokenTable> {
+        Some(self)
     }
 }
 

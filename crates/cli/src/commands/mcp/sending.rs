@@ -6,6 +6,7 @@ use std::env;
 
 use drift_guard_core::{Amended, Error as CoreError, Kind, Logged, Mailbox, Message, Posted, Seq};
 use drift_guard_host::{Mailboxes, attach, may_mean_many};
+use drift_guard_server::amendment;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{tool, tool_router};
@@ -13,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::server::{Context, Server, quoting, unless_cancelled};
-use crate::{Error, Result, amendment, text};
+use crate::{Error, Result, text};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -12,7 +12,7 @@ use clap::ArgGroup;
 use drift_guard_host::Mailboxes;
 
 use crate::globals::Globals;
-use crate::overview::{Agent, Overview};
+use crate::overview::Overview;
 use crate::selection::Selection;
 use crate::{Result, output, text};
 use json_list::JsonList;
@@ -79,7 +79,7 @@ impl Args {
 
     fn print_json(&self, mailboxes: &Mailboxes) -> Result<Option<String>> {
         let mut list = JsonList::new("agents");
-        let push = |name: &str| list.push(&Agent::from(&mailboxes.row(name)?));
+        let push = |name: &str| list.push(&mailboxes.row(name)?);
         let next_after = self.selection.for_each(mailboxes, usize::MAX, push)?;
         list.finish(next_after.as_deref())?;
         Ok(next_after)
@@ -95,6 +95,7 @@ impl Args {
             None => output::note("there are no mailboxes yet (make one with `drift-guard send`)"),
         }
         overview.note_damage();
+        overview.note_passed_over();
         Ok(overview.next_after)
     }
 }

@@ -1,8 +1,9 @@
-//! The answer to a cancel or an edit, for the command and the MCP server.
+//! The answer to a cancel or an edit, for the command and the servers.
 
 use drift_guard_core::{Amended, Fate, Seq};
 use serde_json::{Value, json};
 
+/// For an [`Amended::Done`] that says so.
 pub const MAY_HAVE_BEEN_READ: &str =
     "the old text was in a request that got no answer, so the model may have read it";
 
@@ -18,6 +19,7 @@ pub fn json(done: &str, seq: Seq, amended: Amended) -> Value {
     answer
 }
 
+/// In words, with what to do instead.
 pub fn too_late(seq: Seq, fate: Fate) -> String {
     let advice = match fate {
         Fate::InFlight | Fate::Delivered => " (send a correction)",
