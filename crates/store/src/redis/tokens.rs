@@ -1,5 +1,6 @@
 //! The hash of tokens.
 
+use drift_guard_core::StoreError;
 use drift_guard_core::store::{StoreResult, TokenTable};
 use redis::{Cmd, FromRedisValue, cmd};
 
@@ -10,7 +11,7 @@ use crate::failure::at;
 impl Nodes {
     fn on_tokens<T: FromRedisValue>(&self, command: &Cmd) -> StoreResult<T> {
         again_if_dropped(|| self.run(TOKENS, |connection| command.query(connection)))
-            .map_err(|error| at(self.url(), error.into()))
+            .map_err(|error| at(self.url(), StoreError::from(error)))
     }
 }
 
