@@ -42,6 +42,8 @@ pub struct CodingAgent {
     pub(super) survives: fn(event: &Value, block: &str) -> bool,
     /// The large field that `survives` reads, and a small value that it takes for the same.
     pub(super) outline: Option<(&'static str, Outline)>,
+    /// Whether a plugin of ours sends its events, and reports how each request went.
+    pub(super) reports_requests: bool,
     /// Follows a block through its transcript.
     pub(super) trace: fn(Records<'_>, block: &str) -> Trace,
     /// Whether its transcript can be behind its events.

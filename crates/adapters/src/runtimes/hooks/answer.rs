@@ -86,6 +86,7 @@ impl Event {
         let answer = match earlier {
             Earlier::Open if self.is_users_prompt() => mailbox.user_spoke().map(|()| None)?,
             Earlier::Open => None,
+            _ if self.moment == Moment::Report => None,
             earlier => self.take(mailbox, earlier, command())?,
         };
         if answer.is_none() {
@@ -98,11 +99,16 @@ impl Event {
         if self.session().is_none() {
             return Ok(Earlier::Settled);
         }
-        // An agent may keep the block in its history although no model has answered it.
-        let mut delivery = Delivery::new(mailbox.clone()).marking_every_return().deferring();
+        let mut delivery = Delivery::new(mailbox.clone()).deferring();
+        if !self.agent.reports_requests {
+            // The agent may keep the block in its history although no model has answered it.
+            delivery = delivery.marking_every_return();
+        }
         let Some(note) = delivery.unpark()? else {
             if self.follows_an_answer() {
                 delivery.answered();
+            } else if let Some(error) = self.reported_error() {
+                delivery.failed(Failure::of_status(error.status, &error.message));
             }
             return Ok(Earlier::Settled);
         };
@@ -154,7 +160,7 @@ impl Event {
             Boundary::Prompt if self.is_idle_wake() => delivery.take(At::Answer)?,
             Boundary::Prompt => delivery.take(At::NoResult)?,
             // A wake that is never answered is never counted, so it must not be tried again.
-            Boundary::End if earlier == Earlier::Settled => delivery.end()?,
+            Boundary::End if earlier == Earlier::Settled && !self.is_final() => delivery.end()?,
             _ => {
                 if self.starts_from("clear") {
                     delivery.reset();

@@ -29,6 +29,7 @@ pub static CLAUDE_CODE: CodingAgent = CodingAgent {
     readable_ancestor: Some(1),
     survives,
     outline: Some(("tool_calls", outline)),
+    reports_requests: false,
     trace,
     writes_transcript_late: true,
     reported_error: |_, _| None,

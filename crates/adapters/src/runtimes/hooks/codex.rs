@@ -32,6 +32,7 @@ pub static CODEX: CodingAgent = CodingAgent {
     readable_ancestor: None,
     survives: |_, _| true,
     outline: None,
+    reports_requests: false,
     trace,
     writes_transcript_late: false,
     reported_error: |_, _| None,

@@ -66,6 +66,12 @@ impl Handover {
     /// What `event`, a later one, and the transcript show of `block`.
     pub fn judge(&self, event: &Event, block: &str) -> Verdict {
         let Ok(agent) = CodingAgent::named(&self.agent) else { return Verdict::Unanswered(None) };
+        if agent.reports_requests && self.is_in_session_of(event) {
+            return match event.follows_an_answer() {
+                true => Verdict::Read,
+                false => Verdict::Unanswered(event.reported_error()),
+            };
+        }
         // Codex trims a wake.
         let block = block.trim_end();
         let trace = self.trace(agent, event, block);

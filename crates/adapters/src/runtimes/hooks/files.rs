@@ -38,6 +38,7 @@ impl Files {
         let transcript = event.text("transcript_path").map(Path::new);
         let readable = transcript.zip(event.agent.readable_ancestor);
         let readable = readable.and_then(|(path, up)| Some(path.ancestors().nth(up)?.to_owned()));
+        let readable = readable.or(event.text("readable_directory").map(PathBuf::from));
         let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
         let places = [readable, cache, env::home_dir().map(|home| home.join(".cache"))];
         let directory = places.into_iter().flatten().find(|it| it.is_absolute())?.join(DIRECTORY);

@@ -26,6 +26,7 @@ pub static GEMINI: CodingAgent = CodingAgent {
     readable_ancestor: Some(2),
     survives,
     outline: Some(("tool_response", outline)),
+    reports_requests: false,
     trace,
     writes_transcript_late: false,
     reported_error,

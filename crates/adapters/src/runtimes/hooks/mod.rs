@@ -1,4 +1,5 @@
-//! Coding agents that run a command at each boundary: Claude Code, Codex and Gemini CLI.
+//! Coding agents that run a command at each boundary: Claude Code, Codex and Gemini CLI as a hook,
+//! and OpenCode and pi through a plugin.
 //!
 //! The agent writes an event to the command's stdin and reads an answer from its stdout. So here
 //! the transcript is the event, and placing mail replaces it with the answer.

@@ -11,6 +11,10 @@ const SUBAGENT_START: &str = "SubagentStart";
 const SUBAGENT_STOP: &str = "SubagentStop";
 /// Only wanted for an agent's `subagent_tool`.
 const BEFORE_TOOL: &str = "BeforeTool";
+/// A plugin's request that ends with neither a new prompt nor results, such as a retry.
+pub(super) const BEFORE_REQUEST: &str = "BeforeRequest";
+pub(super) const ANSWERED: &str = "Answered";
+const FAILED: &str = "Failed";
 
 /// What an event means, for the agent or the subagent that it is of.
 #[doc(hidden)]
@@ -24,6 +28,8 @@ pub enum Moment {
     AfterTools,
     BeforeSubagent,
     AfterSubagent,
+    /// A plugin says how a request went.
+    Report,
     Stop,
     End,
     Other,
@@ -62,6 +68,8 @@ impl CodingAgent {
             _ if name == self.events.after_tools => Moment::AfterTools,
             _ if name == self.events.prompt => Moment::Prompt,
             _ if name == self.events.stop => Moment::Stop,
+            BEFORE_REQUEST if self.reports_requests => Moment::Prompt,
+            ANSWERED | FAILED if self.reports_requests => Moment::Report,
             _ => Moment::Other,
         })
     }

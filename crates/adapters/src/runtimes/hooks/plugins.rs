@@ -1,4 +1,7 @@
 //! OpenCode and pi. They have no hooks, so a plugin of ours runs the command for them.
+//!
+//! A plugin asks for mail just before each request of the working model, and then reports that
+//! request as `Answered` or `Failed`. It saves a block in the conversation only if it was answered.
 
 use drift_guard_core::Site;
 
@@ -28,6 +31,7 @@ const fn with_plugin(name: &'static str) -> CodingAgent {
         readable_ancestor: None,
         survives: |_, _| true,
         outline: None,
+        reports_requests: true,
         trace: |_, _| Trace::default(),
         writes_transcript_late: false,
         reported_error: |_, _| None,

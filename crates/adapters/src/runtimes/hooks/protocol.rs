@@ -1,4 +1,4 @@
-//! The hook protocol that the three agents share.
+//! The hook protocol that the agents share.
 
 use std::sync::Arc;
 
