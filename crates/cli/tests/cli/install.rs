@@ -24,6 +24,14 @@ fn hooks(sandbox: &Sandbox, file: &str) -> Value {
     serde_json::from_str::<Value>(&read(sandbox, file)).unwrap()["hooks"].take()
 }
 
+/// `handler`, as it is for Gemini CLI.
+fn with_variables(mut handler: Value) -> Value {
+    for name in ["DRIFT_GUARD_STORE", "DRIFT_GUARD_AGENT", "DRIFT_GUARD_CONFIG", "XDG_STATE_HOME"] {
+        handler["env"][name] = format!("${{{name}:-}}").into();
+    }
+    handler
+}
+
 #[test]
 fn each_agent_and_scope_has_its_file() {
     for (program, variable, file, moved) in [
@@ -42,7 +50,9 @@ fn each_agent_and_scope_has_its_file() {
         );
         assert_eq!(sandbox.shell(&script).ok().contains("approve"), program == "codex");
         let command = format!("{BINARY} hook {program}");
-        let expected = json!([{"hooks": [{"type": "command", "command": command}]}]);
+        let handler = json!({"type": "command", "command": command});
+        let handler = if program == "gemini" { with_variables(handler) } else { handler };
+        let expected = json!([{"hooks": [handler]}]);
         for file in [file, moved, &format!("p/{file}")] {
             assert_eq!(hooks(&sandbox, file)["SessionStart"], expected);
         }
@@ -88,7 +98,8 @@ fn an_earlier_hook_is_updated_in_place() {
     let groups = json!([{"hooks": [ours("'/old place/drift-guard'"), theirs]}, {"hooks": [ours("drift-guard")]}]);
     let sandbox = with_settings(json!({"hooks": {"AfterTool": groups}}).to_string());
     sandbox.run(&["install", "gemini"]).ok();
-    assert_eq!(hooks(&sandbox, SETTINGS)["AfterTool"], json!([{"hooks": [ours(BINARY), theirs]}]));
+    let updated = with_variables(ours(BINARY));
+    assert_eq!(hooks(&sandbox, SETTINGS)["AfterTool"], json!([{"hooks": [updated, theirs]}]));
     sandbox.run(&["install", "gemini", "--uninstall"]).ok();
     assert_eq!(hooks(&sandbox, SETTINGS), json!({"AfterTool": [{"hooks": [theirs]}]}));
 }

@@ -9,6 +9,11 @@ use crate::error::{Error, Result};
 
 /// The `--store` flag for the store at that location.
 pub fn store_flag(store: &str) -> Result<String> {
+    Ok(format!("--store={}", store_without_password(store)?))
+}
+
+/// The store's location as an agent's settings may hold it.
+pub fn store_without_password(store: &str) -> Result<String> {
     if redact(store) != store {
         // Settings get committed, and an agent may show a hook's command to its model.
         return Err(Error::Invalid(format!(
@@ -16,7 +21,7 @@ pub fn store_flag(store: &str) -> Result<String> {
              (leave out --store, and start the agent with {STORE_VARIABLE} set)"
         )));
     }
-    Ok(format!("--store={}", drift_guard_store::absolute(store)?))
+    Ok(drift_guard_store::absolute(store)?)
 }
 
 /// The program's full path, since the agent's `PATH` may not be ours. Links are not followed, so
@@ -63,9 +68,9 @@ fn no_directory(error: io::Error) -> Error {
 }
 
 /// `words` as one line for a shell.
-pub fn command_line(words: &[&str]) -> Result<String> {
+pub fn command_line(words: &[impl AsRef<str>]) -> Result<String> {
     let quote = |word| shlex::try_quote(word).map_err(|error| Error::Invalid(error.to_string()));
-    let words = words.iter().map(|word| match word.split_once('=') {
+    let words = words.iter().map(AsRef::as_ref).map(|word| match word.split_once('=') {
         Some((flag, value)) if ["--agent", "--store", "--config"].contains(&flag) => {
             Ok(format!("{flag}={}", quote(value)?))
         }

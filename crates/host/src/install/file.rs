@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use drift_guard_core::words::Bytes;
 
-const MAX_BYTES: usize = 8 << 20;
+/// Claude Code's file of state can hold many megabytes.
+const MAX_BYTES: usize = 64 << 20;
 const MAX_LINKS: usize = 40;
 
 /// A file that does not exist is empty.

@@ -1,111 +1,108 @@
-//! Editing settings as text, so that all but our own entries stays as it was written: order,
-//! spacing, line ends, numbers and comments.
+//! Putting the hook into the text of an agent's settings.
 //!
 //! The shape is `{"hooks": {EVENT: [{"matcher": TOOL, "hooks": [{"command": ...}]}]}}`.
 
-use std::path::Path;
-
-use drift_guard_adapters::BoundaryHook;
 use drift_guard_adapters::hooks::{CodingAgent, IdleWake};
-use jsonc_parser::cst::{CstArray, CstNode, CstObject, CstObjectProp, CstRootNode};
-use jsonc_parser::{ParseOptions, json};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::json;
 
-/// JSON, and comments, which Gemini CLI allows.
-const SYNTAX: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_loose_object_property_names: false,
-    allow_trailing_commas: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+use super::invocation::Found;
+use super::json::{edit, is_bare, member, object_at, pass_variables};
 
 /// Where an agent that is woken by a hook's exit starts that hook.
-const WAKER_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
+pub(crate) const WAKER_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
+
+/// The hook to put in.
+pub(super) struct Hook<'a> {
+    pub command: &'a str,
+    pub wakes: bool,
+    /// Whether the agent withholds the variables that a handler does not list.
+    pub lists_variables: bool,
+}
 
 /// The new text, and the events at which the user runs the hook in a way of their own.
-pub fn set_hook(
+pub(super) fn set_hook(
     text: &str,
     agent: &CodingAgent,
-    command: Option<&str>,
+    hook: Option<&Hook<'_>>,
 ) -> Result<(String, Vec<&'static str>), String> {
-    let json = text.trim_start_matches('\u{feff}');
-    let byte_order_mark = &text[..text.len() - json.len()];
-    let root = CstRootNode::parse(json, &SYNTAX).map_err(|error| error.to_string())?;
     let mut edited: Vec<_> = agent.hooked_events().into_iter().map(|(event, _)| event).collect();
-    edited.retain(|event| has_edited_hook(&root, agent, event) == Some(true));
-    match command {
-        Some(command) => add(&root, agent, command, &edited)?,
-        None => _ = remove(&root, agent),
-    }
-    Ok((format!("{byte_order_mark}{root}"), edited))
+    let text = edit(text, |root| {
+        edited.retain(|event| has_edited_hook(root, agent, event) == Some(true));
+        match hook {
+            Some(hook) => add(root, agent, hook, &edited)?,
+            None => _ = remove(root, agent),
+        }
+        Ok(())
+    })?;
+    Ok((text, edited))
 }
 
 fn add(
     root: &CstRootNode,
     agent: &CodingAgent,
-    command: &str,
+    hook: &Hook<'_>,
     edited: &[&str],
 ) -> Result<(), String> {
     let settings = root.object_value_or_create().ok_or("it does not hold a JSON object")?;
-    let hooks = member(&settings, "hooks").unwrap_or_else(|| settings.append("hooks", json!({})));
-    let hooks = hooks.object_value().ok_or("\"hooks\" is not an object")?;
+    let (hooks, command) = (object_at(&settings, "hooks")?, hook.command);
+    let waker_command = format!("{command} --waker");
+    let needs_waker = hook.wakes && matches!(agent.idle_wake(), Some(IdleWake::ByExit));
     for (event, tool) in agent.hooked_events() {
         let groups = member(&hooks, event).unwrap_or_else(|| hooks.append(event, json!([])));
         let groups = groups.array_value().ok_or(format!("\"hooks.{event}\" is not a list"))?;
-        let is_ours =
-            |other: &str| other == command || is_installed(other, agent) && !is_waker(other);
-        let mut ours = handlers(&groups, is_ours).into_iter();
-        match (ours.next(), tool) {
-            // In place: the user may have added to it, and Codex knows a hook by its position.
-            (Some(first), _) if first.text != command => first.command.set_value(command.into()),
-            (Some(_), _) => {}
-            (None, _) if edited.contains(&event) => {}
-            (None, None) => {
-                groups.append(json!({"hooks": [{"type": "command", "command": command}]}));
-            }
-            (None, Some(tool)) => {
-                groups.append(
-                    json!({"matcher": tool, "hooks": [{"type": "command", "command": command}]}),
-                );
-            }
+        let ours = |command: &str, is_waker: bool| {
+            let is_it =
+                |other: &str| installed(other, agent).is_some_and(|it| it.is_waker == is_waker);
+            handlers(&groups, |other| other == command || is_it(other))
+        };
+
+        if !keep_one(ours(command, false), command) && !edited.contains(&event) {
+            groups.append(group(command, tool));
         }
-        ours.for_each(Handler::remove);
-        let wakes = command.ends_with(" --wake")
-            && matches!(agent.idle_wake(), Some(IdleWake::ByExit))
-            && WAKER_EVENTS.contains(&event);
-        set_waker(&groups, agent, wakes.then(|| format!("{command} --waker")));
+        if hook.lists_variables {
+            ours(command, false).iter().try_for_each(|handler| pass_variables(&handler.entry))?;
+        }
+        if !needs_waker || !WAKER_EVENTS.contains(&event) {
+            ours(&waker_command, true).into_iter().for_each(Handler::remove);
+        } else if !keep_one(ours(&waker_command, true), &waker_command) {
+            groups.append(waker_group(&waker_command));
+        }
     }
     Ok(())
 }
 
-fn set_waker(groups: &CstArray, agent: &CodingAgent, command: Option<String>) {
-    let mut ours = handlers(groups, |it| is_installed(it, agent) && is_waker(it)).into_iter();
-    if let Some(command) = command {
-        match ours.next() {
-            Some(first) if first.text != command => first.command.set_value(command.into()),
-            Some(_) => {}
-            None => {
-                groups.append(json!({"hooks": [{
-                    "type": "command",
-                    "command": command,
-                    "asyncRewake": true,
-                    "timeout": 2_000_000,
-                    "rewakeMessage": "drift-guard:",
-                    "rewakeSummary": "Mail has come"
-                }]}));
-            }
-        }
+/// Leaves the first of `handlers`, with that command, and says whether there was one. It stays in
+/// place: the user may have added to it, and Codex knows a hook by its position.
+fn keep_one(handlers: Vec<Handler>, command: &str) -> bool {
+    let mut handlers = handlers.into_iter();
+    let Some(first) = handlers.next() else { return false };
+    if first.text != command {
+        first.command.set_value(command.into());
     }
-    ours.for_each(Handler::remove);
+    handlers.for_each(Handler::remove);
+    true
 }
 
-fn is_waker(command: &str) -> bool {
-    command.ends_with(" --waker")
+fn group(command: &str, tool: Option<&str>) -> CstInputValue {
+    let hooks = json!([{"type": "command", "command": command}]);
+    match tool {
+        Some(tool) => json!({"matcher": tool, "hooks": hooks}),
+        None => json!({"hooks": hooks}),
+    }
+}
+
+fn waker_group(command: &str) -> CstInputValue {
+    json!({"hooks": [{
+        "type": "command",
+        "command": command,
+        "asyncRewake": true,
+        // In seconds: 23 days, just under the longest timer that Node has.
+        "timeout": 2_000_000,
+        // Without these two, the wake is shown as a hook's error.
+        "rewakeMessage": "drift-guard:",
+        "rewakeSummary": "Mail has come"
+    }]})
 }
 
 /// Also removes the lists and objects that held nothing else.
@@ -114,7 +111,7 @@ fn remove(root: &CstRootNode, agent: &CodingAgent) -> Option<()> {
     let (events, mut removed_any) = (hooks.object_value()?, false);
     for event in events.properties() {
         let Some(groups) = event.array_value() else { continue };
-        let ours = handlers(&groups, |command| is_installed(command, agent));
+        let ours = handlers(&groups, |command| installed(command, agent).is_some());
         if !ours.is_empty() {
             removed_any = true;
             ours.into_iter().for_each(Handler::remove);
@@ -126,30 +123,18 @@ fn remove(root: &CstRootNode, agent: &CodingAgent) -> Option<()> {
     (removed_any && is_bare(events.children())).then(|| hooks.remove())
 }
 
-/// Whether `command` is as `install` writes it, wherever the program was at the time.
-fn is_installed(command: &str, agent: &CodingAgent) -> bool {
-    let is_flag = |word: &String| {
-        ["--agent=", "--store=", "--config="].iter().any(|it| word.starts_with(it))
-            || ["--wake", "--waker"].contains(&word.as_str())
-    };
-    matches!(&shlex::split(command).unwrap_or_default()[..], [program, hook, name, flags @ ..]
-        if is_program(program) && hook == "hook" && name == agent.name() && flags.iter().all(is_flag))
+/// What `command` runs, if it is as `install` writes it.
+fn installed(command: &str, agent: &CodingAgent) -> Option<Found> {
+    Found::in_line(command, agent).filter(|found| !found.is_edited)
 }
 
 /// Whether the hook runs at `event` with other flags, variables or commands around it.
 fn has_edited_hook(root: &CstRootNode, agent: &CodingAgent, event: &str) -> Option<bool> {
     let is_edited = |command: &str| {
-        let words = shlex::split(command).unwrap_or_default();
-        words.iter().find(|word| !word.contains('=')).is_some_and(|word| is_program(word))
-            && words.windows(2).any(|pair| pair == ["hook", agent.name()])
-            && !is_installed(command, agent)
+        Found::in_line(command, agent).is_some_and(|it| it.is_edited && !it.is_waker)
     };
     let hooks = member(&root.object_value()?, "hooks")?.object_value()?;
     Some(!handlers(&member(&hooks, event)?.array_value()?, is_edited).is_empty())
-}
-
-fn is_program(word: &str) -> bool {
-    Path::new(word).file_stem() == Some("drift-guard".as_ref())
 }
 
 /// One command of an event, and what holds it.
@@ -183,14 +168,4 @@ fn handlers(groups: &CstArray, wanted: impl Fn(&str) -> bool) -> Vec<Handler> {
         }));
     }
     found
-}
-
-/// Of repeated keys the last counts, as it does for the agents.
-fn member(object: &CstObject, key: &str) -> Option<CstObjectProp> {
-    object.properties().into_iter().rfind(|member| member.decoded_name().as_deref() == Some(key))
-}
-
-/// Whether a list or an object holds nothing, not even a comment.
-fn is_bare(children: Vec<CstNode>) -> bool {
-    children.iter().all(|child| child.is_token() || child.is_whitespace() || child.is_newline())
 }

@@ -1,14 +1,22 @@
-//! Adding the hook to a coding agent's settings, and taking it out again.
+//! Adding the hook and the MCP server to a coding agent's settings, and taking them out again.
 
+mod change;
 mod command;
-mod file;
-mod merge;
+pub(crate) mod file;
+pub(crate) mod handlers;
+pub(crate) mod invocation;
+pub(crate) mod json;
+pub(crate) mod merge;
 pub mod plugins;
+pub(crate) mod servers;
 mod settings;
-mod setup;
+pub(crate) mod setup;
 
+pub use change::Change;
 pub use command::{
     absolute, command_line, current_directory, locate, shell_command, shortest_name, store_flag,
+    store_without_password,
 };
-pub use settings::Change;
+pub use invocation::Invocation;
+pub use settings::Installed;
 pub use setup::{Scope, Setup};

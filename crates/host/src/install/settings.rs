@@ -1,52 +1,139 @@
-//! A change to an agent's settings file.
+//! What is installed in an agent's settings, and the changes that install something else.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use super::setup::{Scope, Setup};
-use super::{file, merge};
+use serde_json::Value;
+
+use super::change::{Action, Change, left_alone, read};
+use super::handlers::handlers_in;
+use super::invocation::{Found, Invocation};
+use super::plugins::Plugin;
+use super::setup::{Kind, Scope, Servers, Setup};
+use super::{json, merge, servers};
 use crate::error::{Error, Result};
 
-/// An edit of a settings file, not yet saved.
-#[derive(Debug)]
-pub struct Change {
-    /// The file.
-    pub path: PathBuf,
-    /// The events whose hook the user has edited, and that are left as they are.
-    pub edited: Vec<&'static str>,
-    /// Its new text, unless it is right as it is.
-    text: Option<String>,
-}
-
-impl Change {
-    /// Whether there is nothing to do.
-    pub fn is_empty(&self) -> bool {
-        self.text.is_none()
-    }
-
-    /// Replaces the file in one step.
-    pub fn save(&self) -> Result<()> {
-        let Some(text) = &self.text else { return Ok(()) };
-        file::replace(&self.path, text).map_err(|error| cannot_update(&self.path, &error))
-    }
+/// What an earlier `install` left in one scope.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Installed {
+    /// Whether there is a hook.
+    pub hook: bool,
+    /// Whether it wakes the agent.
+    pub wake: bool,
+    /// Whether the MCP server is there too.
+    pub mcp: bool,
 }
 
 impl Setup {
-    /// The edit after which `command` is the only installed hook in the settings, or with `None`,
-    /// after which there is none.
-    pub fn set_hook(&self, scope: Scope<'_>, command: Option<&str>) -> Result<Change> {
-        let no_home = || Error::Invalid("cannot find the home directory (set HOME)".into());
-        let path = self.settings_file(scope).ok_or_else(no_home)?;
-        let old = file::read(&path).map_err(|error| cannot_update(&path, &error))?;
-        let malformed = |problem: String| {
-            Error::Invalid(format!("{} was left as it is: {problem}", path.display()))
+    /// A file that cannot be read holds nothing.
+    pub fn installed(&self, scope: Scope<'_>) -> Installed {
+        let text = self.hooks_file(scope).and_then(|path| read(&path).ok()).unwrap_or_default();
+        if let Kind::Plugin(_) = self.kind {
+            let Some((hook, mcp)) = Plugin::commands_in(&text) else { return Installed::default() };
+            let wake = hook.iter().any(|word| word == "--wake");
+            return Installed { hook: true, wake, mcp: mcp.is_some() };
+        }
+        let handlers = handlers_in(&json::parse(&text).unwrap_or_default(), self.hooks);
+        Installed {
+            hook: !handlers.is_empty(),
+            wake: handlers.iter().any(|it| it.found.run.wake && !it.found.is_edited),
+            mcp: self.server(scope).is_some_and(|it| !it.is_edited),
+        }
+    }
+
+    /// The MCP server that has our name in that scope.
+    pub(crate) fn server(&self, scope: Scope<'_>) -> Option<Found> {
+        servers::server_in(&read_servers(&self.servers_file(scope)?).ok()?)
+    }
+
+    /// The change after which `run` is the only installed hook, or with `None`, after which there is
+    /// none. A plugin is also what starts the MCP server, so `mcp` says whether it should.
+    pub fn set_hook(
+        &self,
+        scope: Scope<'_>,
+        run: Option<&Invocation>,
+        mcp: bool,
+    ) -> Result<Change> {
+        let path = self.hooks_file(scope).ok_or_else(no_home)?;
+        let files = match &self.kind {
+            Kind::Settings(files) => files,
+            Kind::Plugin(plugin) => return set_plugin(plugin, path, run, mcp),
         };
-        let old = String::from_utf8(old).map_err(|_| malformed("it is not UTF-8".into()))?;
-        let (new, edited) = merge::set_hook(&old, self.hooks, command).map_err(malformed)?;
-        Ok(Change { text: (new != old).then_some(new), path, edited })
+        let command = run.map(|run| run.hook_line(self.hooks)).transpose()?;
+        let hook = run.zip(command.as_deref()).map(|(run, command)| merge::Hook {
+            command,
+            wakes: run.wake,
+            lists_variables: files.lists_variables,
+        });
+        let mut edited = Vec::new();
+        let change = Change::of_text(path, |old| {
+            let new;
+            (new, edited) = merge::set_hook(old, self.hooks, hook.as_ref())?;
+            Ok(new)
+        })?;
+        let edited = (!edited.is_empty()).then(|| format!("the hook at {}", edited.join(", ")));
+        Ok(Change { edited, ..change })
+    }
+
+    /// As [`set_hook`](Self::set_hook), for the MCP server. `None` if a plugin starts it.
+    pub fn set_mcp(&self, scope: Scope<'_>, run: Option<&Invocation>) -> Result<Option<Change>> {
+        let Kind::Settings(files) = &self.kind else { return Ok(None) };
+        let path = self.servers_file(scope).ok_or_else(no_home)?;
+        let old = servers::server_in(&read_servers(&path)?);
+        if old.as_ref().is_some_and(|it| it.is_edited) {
+            let edited = Some("the MCP server".into());
+            return Ok(Some(Change { edited, ..Change::new(path, Action::Nothing) }));
+        }
+        let command = run.map(Invocation::mcp);
+        let change = match (files.servers, scope) {
+            (Servers::Toml, _) => {
+                Change::of_text(path, |text| servers::set_in_toml(text, command.as_deref()))?
+            }
+            // Claude Code keeps its state in the same file, and writes to it while it runs.
+            (Servers::ClaudeCode, Scope::User) => {
+                Change::new(path, by_command(self.program, old.map(|it| it.run.mcp()), command))
+            }
+            _ => Change::of_text(path, |text| {
+                servers::set_in_json(text, command.as_deref(), files.lists_variables)
+            })?,
+        };
+        Ok(Some(change))
     }
 }
 
-fn cannot_update(path: &Path, error: &io::Error) -> Error {
-    Error::Io(format!("cannot update {}: {error}", path.display()))
+fn by_command(program: &'static str, old: Option<Vec<String>>, new: Option<Vec<String>>) -> Action {
+    if old == new {
+        return Action::Nothing;
+    }
+    let start = |verb| ["mcp", verb, "--scope", "user", servers::NAME].map(String::from).to_vec();
+    let remove = old.map(|_| start("remove"));
+    let add = new.map(|command| [start("add"), vec!["--".into()], command].concat());
+    Action::Run(program, remove.into_iter().chain(add).collect())
+}
+
+fn read_servers(path: &Path) -> Result<Value> {
+    let is_toml = path.extension().is_some_and(|it| it == "toml");
+    let parse = if is_toml { servers::parse_toml } else { json::parse };
+    parse(&read(path)?).map_err(|problem| left_alone(path, &problem))
+}
+
+fn set_plugin(
+    plugin: &Plugin,
+    path: PathBuf,
+    run: Option<&Invocation>,
+    mcp: bool,
+) -> Result<Change> {
+    let Some(run) = run else {
+        let is_ours = Plugin::commands_in(&read(&path)?).is_some();
+        return Ok(Change::new(path, if is_ours { Action::Delete } else { Action::Nothing }));
+    };
+    Change::of_text(path, |old| {
+        if !old.is_empty() && Plugin::commands_in(old).is_none() {
+            return Err("`install` did not write it (move it away, and install again)".into());
+        }
+        Ok(plugin.text(&run.hook(plugin.hooks), mcp.then(|| run.mcp()).as_deref()))
+    })
+}
+
+fn no_home() -> Error {
+    Error::Invalid("cannot find the home directory (set HOME)".into())
 }
