@@ -61,7 +61,7 @@ impl Mailboxes {
         close.sort_by(|a, b| b.0.total_cmp(&a.0));
         let was_read = |other: &&String| {
             self.get(other).is_ok_and(|mailbox| {
-                mailbox.status().is_ok_and(|status| status.last_read.is_some())
+                mailbox.look().is_ok_and(|status| status.last_read.is_some())
             })
         };
         let close = || close.iter().map(|(_, other)| other);

@@ -122,6 +122,15 @@ impl Mailboxes {
         }
     }
 
+    /// A mailbox's status, unless it is damaged. Unlike [`row`](Self::row), this never writes.
+    pub(crate) fn look(&self, name: &str) -> Result<Option<Status>> {
+        let mailbox = self.without_policy(name)?;
+        match mailbox.check().and_then(|()| mailbox.look()).map_err(Error::from) {
+            Err(error) if error.is_damage() => Ok(None),
+            status => status.map(Some),
+        }
+    }
+
     /// Up to `limit` mailboxes: those of live agents, and then the first by name.
     pub fn agents(&self, limit: usize) -> Result<Agents> {
         let names = self.names_from("", PAGE + 1)?;

@@ -80,7 +80,7 @@ impl Mailboxes {
 
 /// The git directory that all worktrees of `directory`'s repository share, as
 /// gitrepository-layout(5) describes it. Git itself need not be installed.
-fn repository_of(directory: &Path) -> Option<PathBuf> {
+pub(crate) fn repository_of(directory: &Path) -> Option<PathBuf> {
     let directory = directory.canonicalize().ok()?;
     let top = directory.ancestors().find(|it| it.join(".git").exists())?;
     let own = match fs::read_to_string(top.join(".git")) {

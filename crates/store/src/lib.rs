@@ -45,7 +45,7 @@ pub use drift_guard_system::{Config, ConfigError, redact};
 #[doc(hidden)]
 pub use format::on_upgrade;
 use location::Location;
-pub use location::{LocationError, STORE_VARIABLE, absolute, default_location};
+pub use location::{LocationError, STORE_VARIABLE, absolute, default_location, usual_location};
 #[cfg(feature = "sqlite")]
 pub use sqlite::{BackupError, Contents, backup, restore};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Access, Mailbox};
 use crate::store::labels::FORGET;
 use crate::store::{Conclusion, Intent, Labelled, News, Salvage, Topics};
-use crate::{Error, MailboxBuilder, Result, StoreErrorKind, fork};
+use crate::{Error, MailboxBuilder, Result, Status, StoreErrorKind, fork};
 
 /// More than one, so that mailboxes go faster than they are made.
 const FORGOTTEN_AT_ONCE: usize = 8;
@@ -15,6 +15,12 @@ impl Mailbox {
     #[doc(hidden)]
     pub fn exists(&self) -> Result<bool> {
         self.transact(Access::Look, |txn| Ok(txn.exists))
+    }
+
+    /// As [`status`](Self::status), but an expiry that is due is not saved. Outside the public contract.
+    #[doc(hidden)]
+    pub fn look(&self) -> Result<Status> {
+        self.transact(Access::Look, |txn| txn.status(self.name()))
     }
 
     /// Fails if a record of its mail is damaged, even one that the next call would not read. Outside

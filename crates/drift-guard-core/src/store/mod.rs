@@ -57,6 +57,11 @@ pub trait Store: Debug + Send + Sync {
         self.transact(mailbox, Intent::Write, operation).map(|()| None)
     }
 
+    /// False if its file or schema is yet to be made, which any other call may do.
+    fn is_made(&self) -> StoreResult<bool> {
+        Ok(true)
+    }
+
     /// The names of all mailboxes, sorted.
     fn names(&self) -> StoreResult<Vec<String>>;
 

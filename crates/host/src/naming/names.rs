@@ -82,7 +82,7 @@ impl Mailboxes {
         let is_gone =
             |it: &Presence| is_local(it) && !is_live(it) && !Path::new(&it.directory).exists();
         let Some(known) = self.reader_of(name)?.filter(is_gone) else { return Ok(None) };
-        let is_empty = self.row(name)?.status().is_some_and(|it| it.pending + it.in_flight == 0);
+        let is_empty = self.look(name)?.is_some_and(|it| it.pending + it.in_flight == 0);
         Ok(is_empty.then_some(known))
     }
 

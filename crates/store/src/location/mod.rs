@@ -49,11 +49,16 @@ impl LocationError {
 pub fn default_location() -> Result<String, LocationError> {
     let named = std::env::var_os(STORE_VARIABLE);
     let named = named.filter(|value| !value.to_string_lossy().trim().is_empty());
-    let in_state = || Some(state_directory()?.join("drift-guard").join("mail.db").into());
-    let location = named.or_else(in_state).ok_or_else(|| {
+    let location = named.or_else(|| usual_location().map(Into::into)).ok_or_else(|| {
         LocationError::new("~", format!("there is no home directory (set {STORE_VARIABLE})"))
     })?;
     location.into_string().map_err(|location| LocationError::new(location, "it is not UTF-8"))
+}
+
+/// The store of a process that has no `DRIFT_GUARD_STORE`. Outside the public contract.
+#[doc(hidden)]
+pub fn usual_location() -> Option<PathBuf> {
+    Some(state_directory()?.join("drift-guard").join("mail.db"))
 }
 
 fn state_directory() -> Option<PathBuf> {

@@ -133,6 +133,10 @@ impl Store for Postgres {
         all_names(self)
     }
 
+    fn is_made(&self) -> StoreResult<bool> {
+        self.with(|local| Ok(schema::exists(&mut local.pool.connect()?, &self.database.schema)?))
+    }
+
     fn names_from(&self, first: &str, limit: usize) -> StoreResult<Vec<String>> {
         self.with(|local| {
             let rows = local.pool.read(

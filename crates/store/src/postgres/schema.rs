@@ -37,6 +37,15 @@ pub(super) fn ensure(connection: &mut Connection, name: &str) -> CallResult<()> 
     }
 }
 
+/// Whether [`ensure`] has made it.
+pub(super) fn exists(connection: &mut Connection, name: &str) -> CallResult<bool> {
+    let select = format!(
+        "SELECT 1 FROM pg_catalog.pg_tables
+         WHERE schemaname = '{name}' AND tablename = 'drift_guard_format'"
+    );
+    Ok(!connection.query(&select, &[])?.is_empty())
+}
+
 fn explain(error: CallError, name: &str) -> CallError {
     let problem = if error.lacks_right() {
         format!(

@@ -62,6 +62,23 @@ pub(super) fn find_or_make(path: &Path) -> Result<Metadata, Fault> {
     Ok(options.write(true).create(true).truncate(false).open(path)?.metadata()?)
 }
 
+/// Whether there is anything at `path` to open. If not, it fails where making a file would.
+pub(super) fn is_made(path: &Path) -> Result<bool, Fault> {
+    match fs::metadata(path) {
+        Ok(found) if found.len() > 0 || !found.is_file() => return Ok(true),
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+        _ => {}
+    }
+    if let Some(kind) = path.ancestors().find_map(file_system) {
+        check_file_system(kind, true, path)?;
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(nearest) = path.ancestors().find(|it| it.exists()) {
+        rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).map_err(std::io::Error::from)?;
+    }
+    Ok(false)
+}
+
 /// The number that Linux gives the kind of file system that `path` is on.
 fn file_system(path: &Path) -> Option<u32> {
     cfg_select! {

@@ -10,7 +10,7 @@ use super::fault::Fault;
 use super::file::Database;
 use super::pool::Pool;
 use super::table::{self, Table};
-use super::{feed, labels};
+use super::{disk, feed, labels};
 use crate::failure::pause;
 use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome, View};
@@ -99,6 +99,10 @@ impl Store for Sqlite {
             announce_upgrade(self.file.path.display());
         }
         Ok(())
+    }
+
+    fn is_made(&self) -> StoreResult<bool> {
+        disk::is_made(&self.file.path).map_err(|fault| fault.at(&self.file.path))
     }
 
     fn names(&self) -> StoreResult<Vec<String>> {
