@@ -1,7 +1,6 @@
 //! A change to an agent's settings, planned and then made.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::{fs, io};
 
 use super::file;
@@ -9,6 +8,7 @@ use crate::error::{Error, Result};
 
 /// A change to one file, not yet made.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Change {
     /// The file.
     pub path: PathBuf,
@@ -20,10 +20,8 @@ pub struct Change {
 #[derive(Debug)]
 pub(super) enum Action {
     Nothing,
-    Write(String),
+    Write { old: String, new: String },
     Delete,
-    /// The agent's own program makes the change, when it is run with each of these arguments.
-    Run(&'static str, Vec<Vec<String>>),
 }
 
 impl Change {
@@ -38,7 +36,7 @@ impl Change {
     ) -> Result<Self> {
         let old = read(&path)?;
         let new = edit(&old).map_err(|problem| left_alone(&path, &problem))?;
-        Ok(Self::new(path, if new == old { Action::Nothing } else { Action::Write(new) }))
+        Ok(Self::new(path, if new == old { Action::Nothing } else { Action::Write { old, new } }))
     }
 
     /// Whether there is nothing to do.
@@ -50,25 +48,11 @@ impl Change {
     pub fn save(&self) -> Result<()> {
         let saved = match &self.action {
             Action::Nothing => Ok(()),
-            Action::Write(text) => file::replace(&self.path, text),
+            Action::Write { old, new } => file::replace(&self.path, old, new),
             Action::Delete => fs::remove_file(&self.path),
-            Action::Run(program, runs) => runs.iter().try_for_each(|it| run(program, it)),
         };
         saved.map_err(|error| cannot_update(&self.path, &error))
     }
-}
-
-fn run(program: &str, arguments: &[String]) -> io::Result<()> {
-    let missing = |_| io::Error::other(format!("{program} does that, and is not on the PATH"));
-    let mut command = Command::new(which::which(program).map_err(missing)?);
-    let output = command.args(arguments).stdin(Stdio::null()).output()?;
-    if output.status.success() {
-        return Ok(());
-    }
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    let verb = arguments[..2].join(" ");
-    let last = said.trim().lines().last().unwrap_or_default();
-    Err(io::Error::other(format!("`{program} {verb}` failed ({}): {last}", output.status)))
 }
 
 /// The text of a file that is about to be changed. One that does not exist is empty.

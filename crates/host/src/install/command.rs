@@ -8,7 +8,7 @@ use drift_guard_store::{STORE_VARIABLE, redact};
 use crate::error::{Error, Result};
 
 /// The `--store` flag for the store at that location.
-pub fn store_flag(store: &str) -> Result<String> {
+fn store_flag(store: &str) -> Result<String> {
     Ok(format!("--store={}", store_without_password(store)?))
 }
 

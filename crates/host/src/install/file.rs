@@ -9,6 +9,9 @@ use drift_guard_core::words::Bytes;
 /// Claude Code's file of state can hold many megabytes.
 const MAX_BYTES: usize = 64 << 20;
 const MAX_LINKS: usize = 40;
+/// The agents put keys into these later, and keep their permissions.
+#[cfg(unix)]
+const PRIVATE: [&str; 2] = [".claude.json", "config.toml"];
 
 /// A file that does not exist is empty.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -24,8 +27,8 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// A reader sees the old text or the new. A symbolic link stays one, and the file keeps its
-/// permissions and its owner.
-pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+/// permissions and its owner. It fails if the file no longer holds `old_text`.
+pub fn replace(path: &Path, old_text: &str, text: &str) -> io::Result<()> {
     let path = follow_links(path);
     let directory = path.parent().unwrap_or(&path);
     let old = fs::metadata(&path).ok();
@@ -35,6 +38,10 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     fs::create_dir_all(directory)?;
     let mut new = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
+    #[cfg(unix)]
+    if old.is_none() && path.file_name().is_some_and(|name| PRIVATE.iter().any(|it| name == *it)) {
+        new.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
     if let Some(old) = old {
         #[cfg(unix)]
         {
@@ -46,6 +53,10 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     new.write_all(text.as_bytes())?;
     new.as_file().sync_all()?;
+    // Claude Code keeps its state in the file of its MCP servers, and writes to it while it runs.
+    if read(&path)? != old_text.as_bytes() {
+        return Err(io::Error::other("another program has just changed it (run install again)"));
+    }
     new.persist(&path).map(drop).map_err(|failure| failure.error)
 }
 

@@ -10,7 +10,7 @@ use crate::error::Result;
 
 /// The variables that choose the store, the name and the policy. Some agents pass on only those
 /// that their settings list.
-pub const VARIABLES: [&str; 4] =
+pub(super) const VARIABLES: [&str; 4] =
     ["DRIFT_GUARD_STORE", "DRIFT_GUARD_AGENT", "DRIFT_GUARD_CONFIG", "XDG_STATE_HOME"];
 
 /// The program, and the flags that `install` gives it.
@@ -30,7 +30,7 @@ pub struct Invocation {
 
 /// A command of ours that was found in an agent's settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Found {
+pub(crate) struct Found {
     /// What it runs.
     pub run: Invocation,
     /// The variables that it sets before the program.

@@ -10,7 +10,7 @@ use super::invocation::Found;
 use super::json::{edit, is_bare, member, object_at, pass_variables};
 
 /// Where an agent that is woken by a hook's exit starts that hook.
-pub(crate) const WAKER_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
+const WAKER_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
 
 /// The hook to put in.
 pub(super) struct Hook<'a> {

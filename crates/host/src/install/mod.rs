@@ -6,7 +6,7 @@ pub(crate) mod file;
 pub(crate) mod handlers;
 pub(crate) mod invocation;
 pub(crate) mod json;
-pub(crate) mod merge;
+mod merge;
 pub mod plugins;
 pub(crate) mod servers;
 mod settings;
@@ -14,7 +14,7 @@ pub(crate) mod setup;
 
 pub use change::Change;
 pub use command::{
-    absolute, command_line, current_directory, locate, shell_command, shortest_name, store_flag,
+    absolute, command_line, current_directory, locate, shell_command, shortest_name,
     store_without_password,
 };
 pub use invocation::Invocation;

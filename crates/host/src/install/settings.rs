@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 
 /// What an earlier `install` left in one scope.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Installed {
     /// Whether there is a hook.
     pub hook: bool,
@@ -41,7 +42,7 @@ impl Setup {
     }
 
     /// The MCP server that has our name in that scope.
-    pub(crate) fn server(&self, scope: Scope<'_>) -> Option<Found> {
+    fn server(&self, scope: Scope<'_>) -> Option<Found> {
         servers::server_in(&read_servers(&self.servers_file(scope)?).ok()?)
     }
 
@@ -78,36 +79,17 @@ impl Setup {
     pub fn set_mcp(&self, scope: Scope<'_>, run: Option<&Invocation>) -> Result<Option<Change>> {
         let Kind::Settings(files) = &self.kind else { return Ok(None) };
         let path = self.servers_file(scope).ok_or_else(no_home)?;
-        let old = servers::server_in(&read_servers(&path)?);
-        if old.as_ref().is_some_and(|it| it.is_edited) {
+        if servers::server_in(&read_servers(&path)?).is_some_and(|it| it.is_edited) {
             let edited = Some("the MCP server".into());
             return Ok(Some(Change { edited, ..Change::new(path, Action::Nothing) }));
         }
         let command = run.map(Invocation::mcp);
-        let change = match (files.servers, scope) {
-            (Servers::Toml, _) => {
-                Change::of_text(path, |text| servers::set_in_toml(text, command.as_deref()))?
-            }
-            // Claude Code keeps its state in the same file, and writes to it while it runs.
-            (Servers::ClaudeCode, Scope::User) => {
-                Change::new(path, by_command(self.program, old.map(|it| it.run.mcp()), command))
-            }
-            _ => Change::of_text(path, |text| {
-                servers::set_in_json(text, command.as_deref(), files.lists_variables)
-            })?,
-        };
+        let change = Change::of_text(path, |text| match files.servers {
+            Servers::Toml => servers::set_in_toml(text, command.as_deref()),
+            _ => servers::set_in_json(text, command.as_deref(), files.lists_variables),
+        })?;
         Ok(Some(change))
     }
-}
-
-fn by_command(program: &'static str, old: Option<Vec<String>>, new: Option<Vec<String>>) -> Action {
-    if old == new {
-        return Action::Nothing;
-    }
-    let start = |verb| ["mcp", verb, "--scope", "user", servers::NAME].map(String::from).to_vec();
-    let remove = old.map(|_| start("remove"));
-    let add = new.map(|command| [start("add"), vec!["--".into()], command].concat());
-    Action::Run(program, remove.into_iter().chain(add).collect())
 }
 
 fn read_servers(path: &Path) -> Result<Value> {

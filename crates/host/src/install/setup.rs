@@ -19,6 +19,7 @@ pub enum Scope<'a> {
 
 /// How one coding agent is set up.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Setup {
     /// The protocol that its hooks speak.
     pub hooks: &'static CodingAgent,
@@ -44,7 +45,7 @@ pub(crate) struct Files {
     directory: &'static str,
     hooks: &'static str,
     /// The variable that moves the user's `directory`, and the path from its value to there.
-    pub user_directory: (&'static str, &'static str),
+    user_directory: (&'static str, &'static str),
     pub(super) servers: Servers,
     /// Whether it may withhold a variable that a command's `env` does not list.
     pub lists_variables: bool,
