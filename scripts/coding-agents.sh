@@ -1,5 +1,7 @@
 # Sourced after lib.sh by the suites that run the real coding agents.
 # shellcheck shell=bash
+# shellcheck source=scripts/plugins.sh
+source scripts/plugins.sh
 
 # Installs the agents, and sets DRIFT_GUARD_BINARY to the command that their hooks run.
 ensure_coding_agents() {
@@ -14,6 +16,8 @@ ensure_coding_agents() {
         (cd "$programs/node_modules/@anthropic-ai/claude-code" && node install.cjs)
         cp "$tests/package-lock.json" "$programs/installed.json"
     fi
+    ensure_plugin_packages
+    ensure_node_for_pi
 
     if [ -z "${DRIFT_GUARD_BINARY:-}" ]; then
         # The debug binary, built as the rust suite builds it, so that after that suite this is free.

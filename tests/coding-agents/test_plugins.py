@@ -1,0 +1,115 @@
+"""What the model receives from the real OpenCode and pi. `run` checks that mail costs no call."""
+
+import json
+import re
+
+import pytest
+from plugin_agents import OpenCode, Pi
+from scripted_model import PNG, Call, Reply, text_of, times
+from test_hooks import NOTICE, sending
+from test_waking import urge, wakers
+
+
+@pytest.fixture(params=[OpenCode, Pi], ids=lambda agent: agent.name)
+def agent(request, home):
+    return request.param(home)
+
+
+def test_mail_arrives_after_the_tools_or_with_the_prompt_and_stays_in_place(agent, home):
+    agent.follow(agent.install("--wake"), "rebase first")
+
+    def last_call(_):
+        status = home.status()["api"]
+        assert (status["state"], status["presence"]["program"]) == ("busy", agent.name)
+        assert wakers(home) == []
+        urge(home, "too late")
+        return "done"
+
+    requests = agent.run(
+        [agent.shell("cd src && drift-guard send web hello")],
+        sending(home, "use Vec<T>", [agent.shell("seq 30000"), agent.shell("exit 1")]),
+        sending(home, "no such file", [agent.open_file("missing.txt")]),
+        last_call,
+    )
+    assert times("- from you: main moved, rebase first", requests) == [1, 1, 1, 1]
+    assert times("- from ci: use Vec<T>", requests) == [0, 0, 1, 1]
+    assert times("- from ci: no such file", requests) == [0, 0, 0, 1]
+    assert json.loads(home.run("drift-guard", "log", "web", "--json"))["sender"] == "api"
+    status = home.status()["api"]
+    assert (status["wakes"], status["pending"], status["in_flight"]) == (0, 1, 0)
+    assert home.live() == [] and wakers(home) == []
+
+    home.run("drift-guard", "install", agent.name, "--uninstall")
+    home.send("api", "nobody listens")
+    agent.headless = (*agent.headless, "--continue")
+    requests += agent.run("done")
+    assert times(NOTICE, requests) == [1, 1, 2, 3, 3]
+    for earlier, later in zip(requests, requests[1:], strict=False):
+        assert later.body["messages"][: len(earlier.messages)] == earlier.body["messages"]
+
+
+def test_the_mcp_server_has_the_agents_name_and_store_and_attachments_open(agent, home):
+    home.env["DRIFT_GUARD_STORE"] = str(home.path / "other.db")
+    agent.install("--mcp", "--agent", "lead")
+    home.write("test.log", "".join(f"line {n}\n" for n in range(9000)))
+    (home.path / "shot.png").write_bytes(PNG)
+
+    def answer_and_wait(_):
+        attach = ["--attach", "test.log", "--attach", "shot.png"]
+        home.run("drift-guard", "reply", "web", "1", "pong", *attach)
+        return [agent.mcp("wait_for_reply")]
+
+    def open_files(request):
+        paths = re.findall(r"or open (/\S+\.(?:txt|png))", text_of(request))
+        return [agent.open_file(path) for path in paths]
+
+    requests = agent.run(
+        [agent.mcp("send", to="web", text="ping")], answer_and_wait, open_files, "done"
+    )
+    assert times('"from":"lead"', requests) == [0, 1, 1, 1]
+    assert times("- from web: pong", requests) == [0, 0, 1, 1]
+    assert times("line 1000\n", requests) == [0, 0, 0, 1]
+    assert [len(it.images) for it in requests] == [0, 0, 0, 1]
+    assert sorted(home.status()) == ["lead", "web"]
+
+
+def test_of_two_copies_the_projects_has_the_mail_and_only_pi_goes_on_for_leftovers(agent, home):
+    home.write("api/drift-guard.toml", 'leftover = "wake"')
+    agent.install("--agent", "users")
+    agent.install("--scope", "project")
+    if agent.name == "pi":
+        agent.headless = ("pi", "--approve", "-p")
+    else:
+        agent.skip_download("api/.opencode")
+    home.send("api", "hello")
+
+    one_more = ["done again"] if agent.name == "pi" else []
+    requests = agent.run(sending(home, "too late", "done"), *one_more)
+    assert times("- from ci: hello", requests)[-1] == 1
+    assert times("- from ci: too late", requests)[-1] == len(one_more)
+    assert {name: it["pending"] for name, it in home.status().items()} == {"api": 1 - len(one_more)}
+
+
+def test_a_subagent_of_opencode_leaves_the_mail_to_its_parent(home):
+    agent = OpenCode(home)
+    agent.install()
+    task = {"description": "look", "prompt": "look around", "subagent_type": "general"}
+    child = agent.model.script(sending(home, "hello", [agent.shell("true")]), "nothing there")
+    parent = agent.model.script([Call("task", task)], "done", match="do the task")
+    home.run(*agent.headless, "do the task", cwd=agent.project)
+    assert (child.counts("hello"), parent.counts("- from ci: hello")) == ([0, 0], [0, 1])
+    assert list(home.status()) == ["api"]
+
+
+def test_a_summary_gets_mail_that_follows_a_short_result_but_not_a_long_one(agent, home):
+    agent.install()
+    if agent.name == "pi":
+        agent.write_settings(compaction={"keepRecentTokens": 1})
+    agent.run(
+        sending(home, "after a short one", [agent.shell("seq 3")]),
+        sending(home, "after a long one", [agent.shell("seq 1000")]),
+        Reply(calls=[agent.shell("true")], input_tokens=990_000),
+        "done",
+    )
+    summaries = "".join(text_of(it) for it in agent.model.log if it.side)
+    assert "after a short one" in summaries and "after a long one" not in summaries
