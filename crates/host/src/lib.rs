@@ -1,11 +1,12 @@
 //! What every front end needs: opening and configuring mailboxes, an agent's name, whether it is
-//! live, and installing its hooks.
+//! live, and installing and checking its hooks.
 //!
 //! The command, the MCP server and the Python package all open mailboxes here, so they agree on
 //! the store and the policy. This crate's API is outside the public contract.
 
 pub mod activity;
 pub mod attach;
+pub mod doctor;
 mod error;
 mod hints;
 pub mod install;

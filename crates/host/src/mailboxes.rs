@@ -51,6 +51,12 @@ impl Mailboxes {
         Ok(Self::new(drift_guard_store::open(location)?, config))
     }
 
+    /// With no policy file, and `None` if there is no store yet, which any other call would make.
+    pub(crate) fn if_made(location: &str) -> Result<Option<Self>> {
+        let store = drift_guard_store::open(location)?;
+        Ok(store.is_made()?.then(|| Self::new(store, Config::default())))
+    }
+
     /// The mailboxes of a store that is already open.
     pub fn new(store: Arc<dyn Store>, config: Config) -> Self {
         Self { store, config: config.into() }

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drift_guard_host::STORE_VARIABLE;
+use drift_guard_host::doctor::obstacles;
 use drift_guard_host::install::{
-    Change, Invocation, Scope, Setup, absolute, command_line, current_directory, locate,
-    shortest_name, store_without_password,
+    Change, Invocation, Scope, Setup, command_line, current_directory, shortest_name,
 };
 
 use crate::coding_agent::NameFlag;
@@ -73,6 +73,11 @@ enum ScopeFlag {
 type Verbs = [&'static str; 3];
 
 const ADD_HOOK: Verbs = ["Already in", "Would install in", "Installed in"];
+const ADD_BLOCKED_HOOK: Verbs = [
+    "A hook that cannot run yet is in",
+    "Would put a hook that cannot run yet in",
+    "Put a hook that cannot run yet in",
+];
 const REMOVE_HOOK: Verbs = ["No hook in", "Would remove from", "Removed from"];
 const ADD_MCP: Verbs =
     ["The MCP server is already in", "Would put the MCP server in", "Put the MCP server in"];
@@ -88,16 +93,14 @@ impl Args {
         };
         let programs = self.programs(scope)?;
         if self.uninstall {
+            if programs.is_empty() {
+                return print_lines(&["No coding agent has the hook.".into()]);
+            }
             return for_each(&programs, |setup| self.take_out(setup, scope));
         }
 
-        let run = Invocation {
-            program: locate(called_as)?,
-            agent: self.name.agent.clone(),
-            store: globals.store.as_deref().map(store_without_password).transpose()?,
-            config: globals.config.as_deref().map(absolute).transpose()?,
-            wake: false,
-        };
+        let (store, config) = (globals.store.as_deref(), globals.config.as_deref());
+        let run = Invocation::new(called_as, self.name.agent.as_deref(), store, config)?;
         // A bad name, store or policy file is easier to notice now than in a hook.
         self.name.mailboxes(globals, false)?;
         let (mut installed_any, mut without_mcp) = (false, Vec::new());
@@ -108,7 +111,7 @@ impl Args {
             Ok(())
         });
         if installed_any && !self.dry_run {
-            let name = self.name.given().unwrap_or_else(|| name_here(globals, &project));
+            let name = self.name.given().unwrap_or_else(|| run.name_in(&project));
             self.advise(&run, &name, &without_mcp, scope)?;
         }
         result
@@ -121,7 +124,7 @@ impl Args {
         let is_meant =
             |setup: &&Setup| setup.is_on_path() || self.uninstall && setup.installed(scope).hook;
         let found: Vec<_> = Setup::all().iter().filter(is_meant).collect();
-        if found.is_empty() {
+        if found.is_empty() && !self.uninstall {
             let programs: Vec<_> = Setup::all().iter().map(|setup| setup.program).collect();
             return Err(Error::Usage(format!(
                 "no coding agent is on the PATH: looked for {} (name one, as in `drift-guard install codex`)",
@@ -143,10 +146,14 @@ impl Args {
         let can_wake = setup.hooks.idle_wake().is_some();
         let wake = can_wake && (self.wake || before.wake && !self.no_wake);
         let mcp = self.mcp || before.mcp && !self.no_mcp;
-        let run = Invocation { wake, ..run.clone() };
+        let mut run = run.clone();
+        run.wake = wake;
 
-        let outcome = self.save(&setup.set_hook(scope, Some(&run), mcp)?, ADD_HOOK)?;
-        let mut lines = vec![outcome, format!("  {}", run.hook_line(setup.hooks)?)];
+        let change = setup.set_hook(scope, Some(&run), mcp)?;
+        let obstacles = obstacles(setup, scope, project);
+        let verbs = if obstacles.is_empty() { ADD_HOOK } else { ADD_BLOCKED_HOOK };
+        let mut lines =
+            vec![self.save(&change, verbs)?, format!("  {}", run.hook_line(setup.hooks)?)];
         if !setup.has_plugin() {
             let events: Vec<_> = setup.hooks.hooked_events().iter().map(|it| it.0).collect();
             lines.push(format!("  at {}", events.join(", ")));
@@ -154,10 +161,21 @@ impl Args {
         if mcp && setup.has_plugin() {
             lines.push(format!("  {}", command_line(&run.mcp())?));
         }
-        //BLOCKS
-        let _ = project;
+        print_lines(&lines)?;
+        if mcp || before.mcp {
+            self.set_mcp(setup, scope, mcp.then_some(&run))?;
+        }
         let title = setup.title;
-        lines.extend(match (self.wake, wake, before.wake) {
+        if !obstacles.is_empty() {
+            let causes = obstacles.iter().map(|it| match &it.cure {
+                Some(cure) => format!("{} ({cure})", it.cause),
+                None => it.cause.clone(),
+            });
+            let causes = causes.collect::<Vec<_>>().join("; ");
+            return Err(Error::Failed(format!("no mail can reach {title}: {causes}")));
+        }
+
+        let waking = match (self.wake, wake, before.wake) {
             (true, false, _) => Some(format!(
                 "{title} cannot be woken: when it is idle, its mail waits for your next prompt."
             )),
@@ -165,18 +183,11 @@ impl Args {
             (false, true, _) => Some("Waking stays on (--no-wake turns it off).".into()),
             (false, false, true) => Some("Waking is turned off.".into()),
             (false, false, false) => None,
-        });
-        print_lines(&lines)?;
-
-        if mcp || before.mcp {
-            self.set_mcp(setup, scope, mcp.then_some(&run))?;
-        }
-        if mcp && !self.mcp {
-            print_lines(&["Sending stays on (--no-mcp turns it off).".into()])?;
-        }
-        if !self.dry_run {
-            print_lines(&[setup.next_step.into()])?;
-        }
+        };
+        let sending =
+            (mcp && !self.mcp).then(|| "Sending stays on (--no-mcp turns it off).".into());
+        let next_step = (!self.dry_run).then(|| setup.next_step.into());
+        print_lines(&[waking, sending, next_step].into_iter().flatten().collect::<Vec<_>>())?;
         Ok(mcp)
     }
 
@@ -224,7 +235,7 @@ impl Args {
         match (without_mcp, by_hand) {
             ([], _) => {}
             (_, Some(add)) => lines.extend([
-                "To let it send mail too, install again with --mcp, or run:".to_owned(),
+                "To let it send mail too:".to_owned(),
                 format!("  {add} {}", command_line(&run.mcp())?),
             ]),
             (_, None) => lines.push("To let it send mail too, install again with --mcp.".into()),
@@ -242,10 +253,6 @@ impl Args {
     }
 }
 
-fn name_here(_: &Globals, project: &Path) -> String {
-    drift_guard_host::naming::name_of_directory(project)
-}
-
 /// Of several agents, one that fails does not stop the others.
 fn for_each(
     programs: &[&'static Setup],
@@ -256,8 +263,9 @@ fn for_each(
     }
     let mut failed = Vec::new();
     for setup in programs {
+        print_lines(&[format!("{}:", setup.title)])?;
         if let Err(error) = change(setup) {
-            output::report(&error.reword(|text| format!("{}: {text}", setup.name())));
+            output::report(&error);
             failed.push(setup.name());
         }
         output::print("\n")?;

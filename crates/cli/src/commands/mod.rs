@@ -6,6 +6,7 @@ mod backup;
 mod broadcast;
 mod compare;
 mod completions;
+mod doctor;
 mod eval;
 mod hook;
 mod inject;
@@ -69,6 +70,7 @@ enum Command {
     Restore(restore::Args),
     Prune(prune::Args),
     Install(install::Args),
+    Doctor(doctor::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
     Completions(completions::Args),
@@ -96,6 +98,7 @@ impl Cli {
             Command::Restore(args) => args.run(&self.globals),
             Command::Prune(args) => args.run(&self.globals),
             Command::Install(args) => args.run(&self.globals, program),
+            Command::Doctor(args) => args.run(&self.globals, program),
             Command::Hook(args) => args.run(&self.globals, program),
             Command::Mcp(args) => args.run(&self.globals),
             Command::Completions(args) => args.run(Self::command()),

@@ -13,7 +13,7 @@ fn store_flag(store: &str) -> Result<String> {
 }
 
 /// The store's location as an agent's settings may hold it.
-pub fn store_without_password(store: &str) -> Result<String> {
+pub(super) fn store_without_password(store: &str) -> Result<String> {
     if redact(store) != store {
         // Settings get committed, and an agent may show a hook's command to its model.
         return Err(Error::Invalid(format!(
@@ -53,7 +53,7 @@ pub fn shell_command(called_as: &Path, store: Option<&str>) -> Option<String> {
 }
 
 /// `path` from the root, as text.
-pub fn absolute(path: &Path) -> Result<String> {
+pub(super) fn absolute(path: &Path) -> Result<String> {
     let whole = path::absolute(path).map_err(no_directory)?.into_os_string();
     whole.into_string().map_err(|path| Error::Invalid(format!("the path {path:?} is not UTF-8")))
 }

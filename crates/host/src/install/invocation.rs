@@ -4,9 +4,12 @@ use std::path::Path;
 
 use drift_guard_adapters::BoundaryHook;
 use drift_guard_adapters::hooks::CodingAgent;
+use drift_guard_store::default_location;
+use drift_guard_system::name_of_directory;
 
-use super::command::command_line;
+use super::command::{absolute, command_line, locate, store_without_password};
 use crate::error::Result;
+use crate::mailboxes::Mailboxes;
 
 /// The variables that choose the store, the name and the policy. Some agents pass on only those
 /// that their settings list.
@@ -15,6 +18,7 @@ pub(super) const VARIABLES: [&str; 4] =
 
 /// The program, and the flags that `install` gives it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Invocation {
     /// The path of drift-guard.
     pub program: String,
@@ -42,6 +46,33 @@ pub(crate) struct Found {
 }
 
 impl Invocation {
+    /// This program with these flags, as they must be written to mean the same in any directory.
+    pub fn new(
+        called_as: &Path,
+        agent: Option<&str>,
+        store: Option<&str>,
+        config: Option<&Path>,
+    ) -> Result<Self> {
+        Ok(Self {
+            program: locate(called_as)?,
+            agent: agent.map(String::from),
+            store: store.map(store_without_password).transpose()?,
+            config: config.map(absolute).transpose()?,
+            wake: false,
+        })
+    }
+
+    /// The name of an agent that it serves in `directory`, unless it is given one. Only a store in a
+    /// file is asked whether another directory has that name, since a server may be far or down.
+    pub fn name_in(&self, directory: &Path) -> String {
+        let ask_store = || {
+            let location = self.store.clone().or_else(|| default_location().ok())?;
+            let is_file = !location.contains("://") || location.starts_with("sqlite:");
+            is_file.then(|| Mailboxes::if_made(&location))?.ok()??.name_for(directory).ok()
+        };
+        ask_store().unwrap_or_else(|| name_of_directory(directory))
+    }
+
     /// `--agent`, `--store` and `--config`, as far as it has them.
     pub fn flags(&self) -> impl Iterator<Item = String> {
         [("agent", &self.agent), ("store", &self.store), ("config", &self.config)]

@@ -13,10 +13,7 @@ mod settings;
 pub(crate) mod setup;
 
 pub use change::Change;
-pub use command::{
-    absolute, command_line, current_directory, locate, shell_command, shortest_name,
-    store_without_password,
-};
+pub use command::{command_line, current_directory, locate, shell_command, shortest_name};
 pub use invocation::Invocation;
 pub use settings::Installed;
 pub use setup::{Scope, Setup};

@@ -1,0 +1,94 @@
+//! Each coding agent's own rules for which hooks it runs.
+
+mod claude_code;
+mod codex;
+mod gemini;
+
+use std::path::{Path, PathBuf};
+
+use super::connection::Connection;
+use super::finding::{Level, Report};
+use super::settings_file::{SettingsFile, Syntax};
+use crate::install::Setup;
+use crate::team::repository_of;
+
+/// A coding agent, as it would start in one directory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place<'a> {
+    pub setup: &'static Setup,
+    pub directory: &'a Path,
+}
+
+/// The defaults suit an agent with a plugin.
+pub(super) trait Rules {
+    /// The directories whose project settings it reads, in rising order of precedence.
+    fn projects(&self, directory: &Path) -> Vec<PathBuf> {
+        down_from_worktree(directory)
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Json
+    }
+
+    fn read(&self, path: &Path) -> SettingsFile {
+        let is_toml = path.extension().is_some_and(|it| it == "toml");
+        SettingsFile::read(path, if is_toml { Syntax::Toml } else { self.syntax() })
+    }
+
+    /// Whether it starts without a settings file that it cannot read, rather than refuse to start.
+    fn skips_bad_files(&self) -> bool {
+        false
+    }
+
+    /// Reports a setting that turns all of its hooks off.
+    fn check_switches(&self, _: Place<'_>, _: &mut Report) {}
+
+    /// Reports hooks that the user has not approved, or has disabled. `undecided` is the level for a
+    /// folder about which it has yet to ask.
+    fn check_consent(&self, _: Place<'_>, _: &Connection, _undecided: Level, _: &mut Report) {}
+
+    /// The value that its settings give to a variable of its hooks.
+    fn variable(&self, _: Place<'_>, _name: &str) -> Option<String> {
+        None
+    }
+}
+
+struct OpenCode;
+
+impl Rules for OpenCode {}
+
+struct Pi;
+
+impl Rules for Pi {
+    fn projects(&self, directory: &Path) -> Vec<PathBuf> {
+        vec![directory.to_owned()]
+    }
+}
+
+pub(super) fn rules_of(setup: &Setup) -> &'static dyn Rules {
+    match setup.program {
+        "claude" => &claude_code::ClaudeCode,
+        "codex" => &codex::Codex,
+        "gemini" => &gemini::Gemini,
+        "pi" => &Pi,
+        _ => &OpenCode,
+    }
+}
+
+/// The top of the git worktree that holds `directory`, and else `directory`.
+pub(super) fn worktree_of(directory: &Path) -> &Path {
+    directory.ancestors().find(|it| it.join(".git").exists()).unwrap_or(directory)
+}
+
+/// As [`worktree_of`], but for a linked worktree, the one that it was made from.
+fn main_worktree_of(directory: &Path) -> PathBuf {
+    let shared = repository_of(directory).filter(|it| it.ends_with(".git"));
+    shared.as_deref().and_then(Path::parent).unwrap_or_else(|| worktree_of(directory)).to_owned()
+}
+
+/// From the top of the worktree down to `directory`.
+fn down_from_worktree(directory: &Path) -> Vec<PathBuf> {
+    let top = worktree_of(directory);
+    let within = directory.ancestors().take_while(|it| it.starts_with(top));
+    within.map(PathBuf::from).collect::<Vec<_>>().into_iter().rev().collect()
+}

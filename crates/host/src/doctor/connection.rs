@@ -1,0 +1,109 @@
+//! What of ours is in the files that one agent reads in one directory.
+
+use std::path::{Path, PathBuf};
+
+use drift_guard_adapters::BoundaryHook;
+use serde_json::Value;
+
+use super::agents::Rules;
+use super::finding::Report;
+use super::settings_file::SettingsFile;
+use crate::install::handlers::{Handler, handlers_in};
+use crate::install::invocation::Found;
+use crate::install::plugins::Plugin;
+use crate::install::setup::Kind;
+use crate::install::{Scope, Setup, file, servers};
+
+/// A command of ours, and where it is written.
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub file: PathBuf,
+    /// `None` if the file is the user's own.
+    pub project: Option<PathBuf>,
+    pub found: Found,
+    /// `None` in a plugin, and for a server.
+    pub handler: Option<Handler>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Connection {
+    pub hooks: Vec<Entry>,
+    /// The last is the one that the agent starts.
+    pub servers: Vec<Entry>,
+    /// Whether a file that may hold a hook cannot be read at all.
+    pub is_unsure: bool,
+}
+
+impl Connection {
+    /// Reports each file that the agent cannot use.
+    pub fn read(setup: &Setup, rules: &dyn Rules, directory: &Path, report: &mut Report) -> Self {
+        let (mut connection, mut seen) = (Self::default(), Vec::new());
+        let projects = rules.projects(directory);
+        for scope in [Scope::User].into_iter().chain(projects.iter().map(|it| Scope::Project(it))) {
+            // In the home directory, the project's settings are the user's.
+            let Some(path) = setup.hooks_file(scope).filter(|it| !seen.contains(it)) else {
+                continue;
+            };
+            match setup.kind {
+                Kind::Plugin(plugin) => connection.read_plugin(plugin, &path, scope),
+                Kind::Settings(_) => connection.read_settings(setup, rules, &path, scope, report),
+            }
+            seen.push(path);
+        }
+        connection
+    }
+
+    /// The hooks that deliver mail.
+    pub fn delivering(&self) -> impl Iterator<Item = &Entry> {
+        self.hooks.iter().filter(|it| !it.found.is_waker)
+    }
+
+    pub fn handlers(&self) -> impl Iterator<Item = (&Entry, &Handler)> {
+        self.delivering().filter_map(|entry| Some((entry, entry.handler.as_ref()?)))
+    }
+
+    fn read_settings(
+        &mut self,
+        setup: &Setup,
+        rules: &dyn Rules,
+        path: &Path,
+        scope: Scope<'_>,
+        report: &mut Report,
+    ) {
+        let settings = rules.read(path);
+        settings.report_fault(report);
+        self.is_unsure |= !settings.is_sound() && settings.value == Value::Null;
+        self.hooks.extend(handlers_in(&settings.value, setup.hooks).into_iter().map(|handler| {
+            Entry { handler: Some(handler.clone()), ..Entry::new(path, scope, handler.found) }
+        }));
+
+        let Some(servers) = setup.servers_file(scope).map(|it| rules.read(&it)) else { return };
+        servers.report_fault(report);
+        self.add_server(&servers, scope);
+    }
+
+    fn add_server(&mut self, file: &SettingsFile, scope: Scope<'_>) {
+        let found = servers::server_in(&file.value);
+        self.servers.extend(found.map(|found| Entry::new(&file.path, scope, found)));
+    }
+
+    fn read_plugin(&mut self, plugin: &Plugin, path: &Path, scope: Scope<'_>) {
+        let bytes = file::read(path).unwrap_or_default();
+        let Some((hook, mcp)) = Plugin::commands_in(&String::from_utf8_lossy(&bytes)) else {
+            return;
+        };
+        let entry = |found| Entry::new(path, scope, found);
+        self.hooks.extend(Found::in_words(&hook, &["hook", plugin.hooks.name()]).map(entry));
+        self.servers.extend(mcp.and_then(|mcp| Found::in_words(&mcp, &["mcp"])).map(entry));
+    }
+}
+
+impl Entry {
+    fn new(file: &Path, scope: Scope<'_>, found: Found) -> Self {
+        let project = match scope {
+            Scope::User => None,
+            Scope::Project(project) => Some(project.to_owned()),
+        };
+        Self { file: file.to_owned(), project, found, handler: None }
+    }
+}
