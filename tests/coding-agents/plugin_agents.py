@@ -44,6 +44,10 @@ class OpenCode(Agent):
         self.home.write(".config/opencode/opencode.json", json.dumps(settings))
         self.skip_download(".config/opencode")
 
+    def keep_little(self) -> None:
+        """A compaction then summarises all that it can."""
+        self.home.env["OPENCODE_CONFIG_CONTENT"] = '{"compaction": {"tail_turns": 0}}'
+
     def skip_download(self, directory: str) -> None:
         """OpenCode would fetch a package of types into a directory with settings. Ours needs none."""
         lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
@@ -86,11 +90,16 @@ class Pi(Agent):
             "models": [{"id": "mock", "input": ["text", "image"]}],
         }
         self.home.write(".pi/agent/models.json", json.dumps({"providers": {"mock": provider}}))
-        self.write_settings()
+        self.settings: dict[str, Any] = {}
+        self.set(defaultProvider="mock", defaultModel="mock")
 
-    def write_settings(self, **more: Any) -> None:
-        settings = {"defaultProvider": "mock", "defaultModel": "mock", **more}
-        self.home.write(".pi/agent/settings.json", json.dumps(settings))
+    def set(self, **settings: Any) -> None:
+        self.settings |= settings
+        self.home.write(".pi/agent/settings.json", json.dumps(self.settings))
+
+    def keep_little(self) -> None:
+        """A compaction then summarises all that it can."""
+        self.set(compaction={"keepRecentTokens": 1})
 
     @staticmethod
     def interrupt(terminal: Terminal) -> None:

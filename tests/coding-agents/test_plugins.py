@@ -101,15 +101,15 @@ def test_a_subagent_of_opencode_leaves_the_mail_to_its_parent(home):
     assert list(home.status()) == ["api"]
 
 
-def test_a_summary_gets_mail_that_follows_a_short_result_but_not_a_long_one(agent, home):
+def test_a_summary_gets_the_mail_after_a_result_that_it_cuts_short(agent, home):
     agent.install()
-    if agent.name == "pi":
-        agent.write_settings(compaction={"keepRecentTokens": 1})
-    agent.run(
-        sending(home, "after a short one", [agent.shell("seq 3")]),
-        sending(home, "after a long one", [agent.shell("seq 1000")]),
-        Reply(calls=[agent.shell("true")], input_tokens=990_000),
+    agent.keep_little()
+    requests = agent.run(
+        sending(home, "use staging", [agent.shell("seq -f 'line %g.' 1000")]),
+        [agent.shell("true")],
+        Reply(calls=[agent.shell("echo full")], input_tokens=990_000),
         "done",
     )
-    summaries = "".join(text_of(it) for it in agent.model.log if it.side)
-    assert "after a short one" in summaries and "after a long one" not in summaries
+    assert times("- from ci: use staging", requests) == [0, 1, 1, 0]
+    (summary,) = (text_of(it) for it in agent.model.log if it.side and it.count("line 1."))
+    assert "line 1000." not in summary and summary.count("- from ci: use staging") == 1

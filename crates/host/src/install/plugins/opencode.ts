@@ -82,6 +82,7 @@ class OpenCode {
     this.unsaved = this.unsaved.filter((mail) => put(mail, messages));
     const isSummary = this.isCompacting;
     this.isCompacting = false;
+    if (isSummary) messages.splice(0, messages.length, ...messages.flatMap(withMailApart));
     if (isSummary || !last) return;
 
     this.fail();
@@ -190,11 +191,26 @@ function withBlock(part: Part, block: string): Part | undefined {
   if (part.type !== "tool") return undefined;
   const { state } = part;
   if (state.status === "completed") {
-    return { ...part, state: { ...state, output: `${state.output}\n\n${block}` } };
+    const metadata = { ...state.metadata, [NAME]: block };
+    return { ...part, state: { ...state, output: `${state.output}\n\n${block}`, metadata } };
   }
   // Of a call that was interrupted, OpenCode sends the output so far and not the error.
   if (state.status !== "error" || state.metadata?.interrupted) return undefined;
   return { ...part, state: { ...state, error: `${state.error}\n\n${block}` } };
+}
+
+/** A summary gets only the start of a long result, so for it the mail is a message of its own. */
+function withMailApart(message: Messages[number]): Messages {
+  const { info, parts } = message;
+  const mail = parts.flatMap((part) => {
+    if (part.type !== "tool" || part.state.status !== "completed") return [];
+    const block = part.state.metadata?.[NAME];
+    if (typeof block !== "string" || !part.state.output.endsWith(block)) return [];
+    part.state.output = part.state.output.slice(0, -block.length);
+    return [partAfter(part, block)];
+  });
+  if (mail.length === 0) return [message];
+  return [message, { info: { ...info, role: "user" } as UserMessage, parts: mail }];
 }
 
 /** Puts mail in its message, and returns whether that lacked it. */

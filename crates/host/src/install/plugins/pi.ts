@@ -5,6 +5,7 @@ import type {
   ExtensionAPI,
   ExtensionContext,
   SessionBoundaryDraft,
+  SessionEntry,
   TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
 import { type Agent, type Commands, Hook, holds, owners, WAKE_PROMPT } from "./hook.ts";
@@ -94,6 +95,14 @@ export default function driftGuard(pi: ExtensionAPI): void {
     return mail && { entries: [...event.entries, saved(event, mail.carrier, mail.block)] };
   });
 
+  pi.on("session_before_compact", ({ preparation, branchEntries }) => {
+    if (!hook) return;
+    const blocks = savedBlocks(branchEntries);
+    for (const key of ["messagesToSummarize", "turnPrefixMessages"] as const) {
+      preparation[key] = preparation[key].flatMap((message) => withMailApart(message, blocks));
+    }
+  });
+
   pi.on("agent_before_settle", async (event) => {
     if (!hook || event.outcome !== "completed" || event.continue) return undefined;
     hasStopped = !(await hook.stop(true));
@@ -149,6 +158,24 @@ function saved(turn: TurnEndEvent, carrier: Carrier, block: string): SessionBoun
   }
   const replacement = { content: withBlock(original, block) };
   return { type: "context_edit", targetId: entry.sourceEntry.id, replacement };
+}
+
+/** The texts that `saved` has added. A tool's own output may look like one. */
+function savedBlocks(entries: SessionEntry[]): Set<string> {
+  const texts = entries.flatMap((entry) => {
+    const last = entry.type === "context_edit" && entry.replacement?.content.at(-1);
+    return typeof last === "object" && last.type === "text" ? [last.text] : [];
+  });
+  return new Set(texts.filter((text) => text.startsWith(`\n[${NAME}`)));
+}
+
+/** A summary gets only the start of a long result, so for it the mail is a message of its own. */
+function withMailApart(message: Message, blocks: Set<string>): Message[] {
+  if (message.role !== "toolResult") return [message];
+  const mail = message.content.filter((part) => part.type === "text" && blocks.has(part.text));
+  if (mail.length === 0) return [message];
+  const result = { ...message, content: message.content.filter((part) => !mail.includes(part)) };
+  return [result, { role: "user", content: mail, timestamp: message.timestamp }];
 }
 
 /** Not every provider reports its responses, but most put the status first in an error. */
