@@ -8,6 +8,7 @@ use drift_guard_host::activity::why_not_woken;
 
 use crate::{text, when};
 
+#[derive(PartialEq)]
 pub struct Agent {
     pub name: String,
     /// The agent whose subagent it is.

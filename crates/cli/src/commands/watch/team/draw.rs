@@ -1,9 +1,10 @@
 //! The screen's parts, and where each goes.
 
-use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::Widget;
 use unicode_width::UnicodeWidthStr;
 
 use super::columns::keep_end;
@@ -15,25 +16,28 @@ use crate::text;
 const ROWS_FOR_BOTH: u16 = 9;
 const MAX_NOTICE_ROWS: usize = 3;
 
-pub fn draw(frame: &mut Frame<'_>, view: &mut View) {
-    let mut area = frame.area();
+/// Returns where the cursor is, if the person is typing.
+pub fn draw(frame: &mut Buffer, view: &mut View) -> Option<Position> {
+    let (mut area, mut cursor) = (frame.area, None);
     let width = usize::from(area.width);
     // On a screen of one row, what is typed matters more than the keys.
     if area.height > 1 || matches!(view.mode, Mode::Browsing) {
-        frame.render_widget(hints(view, width), take_bottom(&mut area, 1));
+        hints(view, width).render(take_bottom(&mut area, 1), frame);
     }
     match &view.mode {
-        Mode::Writing { to } => draw_draft(frame, take_bottom(&mut area, 1), view, to),
+        Mode::Writing { to } => {
+            cursor = Some(draw_draft(frame, take_bottom(&mut area, 1), view, to))
+        }
         Mode::Confirming(entry) => {
             let [_, _, to, seq, .., summary] = &entry.cells;
             let question = format!("Cancel message {seq} to {to}? {summary}");
             let question = text::clip(&question, width).into_owned().yellow().bold();
-            frame.render_widget(question, take_bottom(&mut area, 1));
+            question.render(take_bottom(&mut area, 1), frame);
         }
         _ => {}
     }
     let notices = notices(view, width);
-    frame.render_widget(&notices, take_bottom(&mut area, notices.height() as u16));
+    (&notices).render(take_bottom(&mut area, notices.height() as u16), frame);
 
     match &view.mode {
         Mode::ReadingAgent(name) => {
@@ -56,6 +60,7 @@ pub fn draw(frame: &mut Frame<'_>, view: &mut View) {
         _ if view.pane == Pane::Agents => panes::agents(frame, area, view),
         _ => panes::log(frame, area, view),
     }
+    cursor
 }
 
 fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
@@ -98,7 +103,7 @@ fn notices(view: &View, width: usize) -> Text<'static> {
 }
 
 /// One line, which scrolls to keep the cursor in sight.
-fn draw_draft(frame: &mut Frame<'_>, area: Rect, view: &View, to: &str) {
+fn draw_draft(frame: &mut Buffer, area: Rect, view: &View, to: &str) -> Position {
     let width = usize::from(area.width);
     let prompt = format!("To {}: ", text::clip(&text::inert(to), width / 3));
     let room = width.saturating_sub(prompt.width());
@@ -107,6 +112,6 @@ fn draw_draft(frame: &mut Frame<'_>, area: Rect, view: &View, to: &str) {
     let before = keep_end(&before, room.saturating_sub(after.width().min(room / 3).max(1)));
     let after = text::clip(&after, room.saturating_sub(before.width()));
     let cursor = (prompt.width() + before.width()).min(width.saturating_sub(1));
-    frame.render_widget(Line::from(vec![prompt.bold(), before.into(), Span::raw(after)]), area);
-    frame.set_cursor_position((area.x + cursor as u16, area.y));
+    Line::from(vec![prompt.bold(), before.into(), Span::raw(after)]).render(area, frame);
+    Position::new(area.x + cursor as u16, area.y)
 }

@@ -27,7 +27,7 @@ impl Errand {
                 // Under `block`, a full mailbox would keep the person from cancelling to make room.
                 let report = Report::new(None, mailbox.try_post(message))?;
                 if report.is_refused() {
-                    return Err(Error::Refused(format!("refused: {report}")));
+                    return Err(Error::Refused(format!("refused: {}", report.with_advice())));
                 }
                 let status = mailbox.status().ok();
                 let note = status.and_then(|status| mailboxes.absent_or_idle_reader(&status));

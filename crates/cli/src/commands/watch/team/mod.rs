@@ -22,6 +22,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use crossterm::event::{self, Event};
 use drift_guard_host::Mailboxes;
 
 use crate::selection::Selection;
@@ -31,12 +32,10 @@ use screen::Screen;
 use update::Update;
 use view::{Request, View};
 
-/// How soon a signal is noticed.
-const SIGNAL_CHECK: Duration = Duration::from_millis(100);
+/// How soon it notices what sends no update: a signal, or a store that hangs.
+const CHECK: Duration = Duration::from_millis(200);
 /// The updates that come within this time share one frame.
 const FRAME: Duration = Duration::from_millis(20);
-/// How often it draws when nothing happens, as a store that hangs says nothing.
-const QUIET_FRAME: Duration = Duration::from_secs(1);
 /// Beyond this many updates, the threads wait for the screen.
 const MAX_UPDATES: usize = 256;
 
@@ -79,27 +78,37 @@ fn run(
     serve: impl Fn(Request),
 ) -> io::Result<()> {
     let mut screen = Screen::enter()?;
-    thread::spawn(move || while updates.send(Update::Input(crossterm::event::read())).is_ok() {});
-    loop {
-        screen.draw(|frame| draw::draw(frame, view))?;
-        let mut next_frame = Instant::now() + QUIET_FRAME;
-        while let Some(left) = next_frame.checked_duration_since(Instant::now()) {
-            if screen.is_told_to_stop() || view.is_leaving {
-                return Ok(());
-            }
-            let Ok(update) = inbox.recv_timeout(left.min(SIGNAL_CHECK)) else { continue };
-            next_frame = next_frame.min(Instant::now() + FRAME);
-            match update {
-                Update::Input(event) => match event? {
-                    crossterm::event::Event::Resize(..) => screen.start_afresh()?,
-                    event => keys::handle(view, &event),
-                },
-                Update::Page(page) => view.show_page(page),
-                Update::Line(line) => view.history.record(line),
-                Update::LogFailure(failure) => view.log_failure = failure,
-                Update::Done(outcome) => view.finish_errand(outcome),
-            }
-            view.requests.drain(..).for_each(&serve);
+    thread::spawn(move || while updates.send(Update::Input(event::read())).is_ok() {});
+    let (mut next_frame, mut staleness) = (Some(Instant::now()), None);
+    while !screen.has_ended() && !view.is_leaving {
+        if next_frame.take_if(|at| *at <= Instant::now()).is_some() {
+            staleness = view.staleness();
+            screen.draw(|frame| draw::draw(frame, view))?;
+        }
+        let wait = next_frame.map_or(CHECK, |at| at.saturating_duration_since(Instant::now()));
+        let is_news = match inbox.recv_timeout(wait) {
+            Ok(update) => apply(update, view, &mut screen)?,
+            Err(_) => false,
+        };
+        view.requests.drain(..).for_each(&serve);
+        if is_news || view.staleness() != staleness || screen.is_outdated() {
+            next_frame.get_or_insert(Instant::now() + FRAME);
         }
     }
+    Ok(())
+}
+
+/// Returns whether there may be something new to draw.
+fn apply(update: Update, view: &mut View, screen: &mut Screen) -> io::Result<bool> {
+    match update {
+        Update::Input(event) => match event? {
+            Event::Resize(..) => screen.forget(),
+            event => keys::handle(view, &event),
+        },
+        Update::Page(page) => return Ok(view.show_page(page)),
+        Update::Line(line) => view.history.record(line),
+        Update::LogFailure(failure) => view.log_failure = failure,
+        Update::Done(outcome) => view.finish_errand(outcome),
+    }
+    Ok(true)
 }

@@ -15,6 +15,7 @@ const PAGE: usize = 50;
 /// The name after which a page begins. `None` is the first page.
 pub type Start = Option<String>;
 
+#[derive(PartialEq)]
 pub struct Page {
     pub start: Start,
     /// The live ones first, and each subagent under its parent.

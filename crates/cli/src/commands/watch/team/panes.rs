@@ -1,11 +1,11 @@
 //! Drawing the agents, the log, and a text in full.
 
 use drift_guard_core::Timestamp;
-use ratatui::Frame;
+use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
-use ratatui::widgets::{Block, Borders};
+use ratatui::widgets::{Block, Borders, Widget};
 use unicode_width::UnicodeWidthStr;
 
 use super::agent::Agent;
@@ -46,7 +46,7 @@ struct List<'a, const N: usize> {
     notes: Vec<String>,
 }
 
-pub fn agents(frame: &mut Frame<'_>, area: Rect, view: &mut View) {
+pub fn agents(frame: &mut Buffer, area: Rect, view: &mut View) {
     let roster = &view.roster;
     let cells: Vec<_> = roster.page.agents.iter().map(agent_cells).collect();
     let (page, has_more) = (roster.page_number(), roster.page.next.is_some());
@@ -73,7 +73,7 @@ fn agent_cells(it: &Agent) -> [String; 7] {
         .map(text::inert)
 }
 
-pub fn log(frame: &mut Frame<'_>, area: Rect, view: &mut View) {
+pub fn log(frame: &mut Buffer, area: Rect, view: &mut View) {
     let now = when::show(Timestamp::now());
     let rows = view.history.entries.iter().map(|entry| {
         let [sent, from, to, seq, fate, _, summary] = &entry.cells;
@@ -102,18 +102,18 @@ fn time_or_date<'a>(moment: &'a str, now: &str) -> &'a str {
 }
 
 /// `body` must be safe for a terminal.
-pub fn text(frame: &mut Frame<'_>, area: Rect, title: &str, body: &str, scroll: &mut Scroll) {
+pub fn text(frame: &mut Buffer, area: Rect, title: &str, body: &str, scroll: &mut Scroll) {
     let lines = textwrap::wrap(body.trim_end(), usize::from(area.width).max(1));
     scroll.height = usize::from(area.height.saturating_sub(1));
     scroll.top = scroll.top.min(lines.len().saturating_sub(scroll.height));
     let notes = Vec::from_iter(position(scroll, lines.len()));
     let inside = draw_title(frame, area, title, true, &notes);
     let shown = lines.into_iter().skip(scroll.top).take(scroll.height);
-    frame.render_widget(Text::from_iter(shown), inside);
+    Text::from_iter(shown).render(inside, frame);
 }
 
 impl<const N: usize> List<'_, N> {
-    fn draw(mut self, frame: &mut Frame<'_>, area: Rect, scroll: &mut Scroll) {
+    fn draw(mut self, frame: &mut Buffer, area: Rect, scroll: &mut Scroll) {
         let room = usize::from(area.width).saturating_sub(MARK.len());
         let widths = columns::widths(self.columns, &self.rows, room);
         let has_heading = area.height > 2;
@@ -129,14 +129,14 @@ impl<const N: usize> List<'_, N> {
         let inside = draw_title(frame, area, self.title, self.has_keys, &self.notes);
         if self.rows.is_empty() {
             let words = format!("  {}", text::clip(self.if_empty, room));
-            return frame.render_widget(words.dim(), inside);
+            return words.dim().render(inside, frame);
         }
 
         let titles = self.columns.each_ref().map(|column| column.title);
         let heading = has_heading.then(|| self.line(&titles, &widths, false).dim());
         let shown = self.rows.iter().enumerate().skip(scroll.top).take(scroll.height);
         let rows = shown.map(|(at, row)| self.line(row, &widths, at == self.selected));
-        frame.render_widget(Text::from_iter(heading.into_iter().chain(rows)), inside);
+        Text::from_iter(heading.into_iter().chain(rows)).render(inside, frame);
     }
 
     fn line(&self, row: &[&str; N], widths: &[Option<usize>; N], selected: bool) -> Line<'static> {
@@ -174,7 +174,7 @@ fn position(scroll: &Scroll, total: usize) -> Option<String> {
 
 /// Returns the area below it.
 fn draw_title(
-    frame: &mut Frame<'_>,
+    frame: &mut Buffer,
     area: Rect,
     title: &str,
     has_keys: bool,
@@ -191,6 +191,6 @@ fn draw_title(
         let notes = format!(" {} ", text::clip(&notes.join(" · "), room));
         block = block.title(Line::from(notes.not_dim()).right_aligned());
     }
-    frame.render_widget(&block, area);
+    (&block).render(area, frame);
     block.inner(area)
 }

@@ -82,9 +82,12 @@ impl View {
         }
     }
 
-    pub fn show_page(&mut self, page: Result<Page>) {
+    /// Returns whether it differs from the page that is shown.
+    pub fn show_page(&mut self, page: Result<Page>) -> bool {
+        let is_news = page.as_ref().is_ok_and(|page| *page != self.roster.page);
         self.answered_at = Instant::now();
         self.page_failure = page.map(|page| self.roster.show(page)).err();
+        is_news
     }
 
     /// Why the screen may not show the store as it is.
