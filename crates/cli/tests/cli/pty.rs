@@ -38,7 +38,12 @@ impl Terminal {
     }
 
     pub fn press(&mut self, keys: &str) {
-        self.user.write_all(keys.as_bytes()).unwrap();
+        let mut left = keys.as_bytes();
+        eventually("the keys are taken", || {
+            self.read();
+            left = &left[self.user.write(left).unwrap_or(0)..];
+            left.is_empty()
+        });
     }
 
     fn read(&mut self) {

@@ -124,11 +124,10 @@ fn a_paste_is_text_and_never_keys() {
 #[test]
 fn a_message_that_is_refused_stays_in_the_draft() {
     let sandbox = Sandbox::new();
-    sandbox.write("drift-guard.toml", "boundary_bytes = \"1 KiB\"");
     send(&sandbox, "api", "hi");
     let (mut terminal, _watcher) = watch(&sandbox);
     // More keys than are read at once.
-    terminal.press(&format!("s{}end\r", "x".repeat(1200)));
+    terminal.press(&format!("s{}end\r", "x".repeat(9000)));
     terminal.shows("refused: send a long text with --attach");
     terminal.shows("xxxend");
     terminal.press("\x15short\r");
