@@ -252,6 +252,18 @@ q to leave · ↑↓ select · Tab log
     watcher.finish().ok();
 }
 
+/// The emulator gives the family six columns, and ratatui two.
+#[test]
+fn an_emoji_of_disputed_width_leaves_nothing_behind() {
+    let sandbox = Sandbox::new();
+    send(&sandbox, "api", "👨\u{200d}👩\u{200d}👧");
+    let (mut terminal, _watcher) = watch(&sandbox);
+    terminal.shows("👧");
+    terminal.press("\r");
+    terminal.shows("last read");
+    terminal.until("no piece is left", |text| !text.contains(['👨', '👩', '👧']));
+}
+
 #[test]
 fn escape_codes_in_names_and_texts_stay_text() {
     let sandbox = Sandbox::new();
