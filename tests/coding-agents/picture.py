@@ -86,15 +86,12 @@ def svg(screen: pyte.Screen) -> str:
     width = round(screen.columns * CELL_WIDTH) + 2 * MARGIN
     height = screen.lines * CELL_HEIGHT + 2 * MARGIN
     shapes = [shape for row in range(screen.lines) for shape in draw_row(screen, row)]
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-            f'viewBox="0 0 {width} {height}" font-family="{FONT}" font-size="14" fill="{INK}">',
-            f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>',
-            *shapes,
-            "</svg>\n",
-        ]
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="{FONT}" font-size="14" fill="{INK}">'
     )
+    paper = f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>'
+    return "\n".join([opening, paper, *shapes, "</svg>\n"])
 
 
 def draw_row(screen: pyte.Screen, row: int) -> Iterator[str]:
