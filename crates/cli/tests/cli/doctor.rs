@@ -133,6 +133,21 @@ fn a_cure_keeps_the_hooks_flags_and_scope() {
 }
 
 #[test]
+fn a_hook_that_was_moved_or_edited_counts_and_is_cured_by_hand() {
+    let (home, local) = (with_claude(""), "api/.claude/settings.local.json");
+    home.write(local, home.read(CLAUDE).replace(home.0.path("").to_str().unwrap(), "~/"));
+    home.write(CLAUDE, "{}");
+    home.is_well(DOCTOR);
+    home.replace(local, "~/bin/", "DRIFT_GUARD_STORE=/x.db ~/bin/");
+    let cure = home.problem(DOCTOR, "another store: /x.db");
+    assert!(cure.contains("take the command that you have edited out of"), "{cure}");
+    home.write(local, "{}");
+    home.follow(&cure);
+    home.is_well(DOCTOR);
+    home.problem("DRIFT_GUARD_AGENT='a\tb' drift-guard doctor", "control character");
+}
+
+#[test]
 fn an_older_or_broken_program_is_found_and_a_projects_own_is_not_run() {
     for (script, cause) in [
         ("[ $1 = --version ] && echo drift-guard 0.1.0", Some("an older release")),
@@ -185,6 +200,7 @@ fn a_bad_file_is_named_with_its_line() {
         (CLAUDE, b"[]", "JSON object"),
         (".claude.json", b"{\n\n,", "line 3"),
         (".codex/hooks.json", b"\xef\xbb\xbf{}", "byte order mark"),
+        (".codex/hooks.json", br#"{"hook": {}}"#, "\"hook\" is unknown"),
         (".codex/config.toml", b"\nkey = hunter2", "line 2"),
     ] {
         let home = Home::with(&["claude", "codex"]);
@@ -335,6 +351,18 @@ mod servers {
         let line = format!("DRIFT_GUARD_STORE='{url}' drift-guard doctor");
         home.is_well(&line);
         assert_eq!(server.run::<usize>("DBSIZE"), 0);
+        let store = drift_guard_store::open(&url).unwrap();
+        let mailbox = drift_guard_core::Mailbox::builder().store(store).open("api").unwrap();
+        mailbox.close().unwrap();
+        let cure =
+            home.problem(&format!("drift-guard doctor --store '{url}' api"), "another store");
+        assert!(cure.contains("start it with DRIFT_GUARD_STORE"), "{cure}");
+        let said = home.sh(&format!("drift-guard doctor --store '{url}' api")).stdout;
+        assert!(
+            said.contains("--remove --store='redis://***@") && !said.contains("hunter2"),
+            "{said}"
+        );
+        server.run::<()>("FLUSHALL");
         server.kill();
         assert!(home.problem(&line, "***@").contains("running again"));
         assert!(!format!("{:?}", home.sh(&line)).contains("hunter2"));

@@ -57,7 +57,7 @@ pub trait Store: Debug + Send + Sync {
         self.transact(mailbox, Intent::Write, operation).map(|()| None)
     }
 
-    /// False if its file or schema is yet to be made, which any other call may do.
+    /// False if its file, schema or first key is yet to be made, which any other call may do.
     fn is_made(&self) -> StoreResult<bool> {
         Ok(true)
     }

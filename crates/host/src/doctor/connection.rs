@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use drift_guard_adapters::BoundaryHook;
-use serde_json::Value;
 
 use super::agents::Rules;
 use super::finding::Report;
@@ -50,6 +49,9 @@ impl Connection {
             }
             seen.push(path);
         }
+        for path in rules.other_files(directory) {
+            connection.add_hooks(setup, &rules.read(&path), Scope::Project(directory), report);
+        }
         connection
     }
 
@@ -70,21 +72,28 @@ impl Connection {
         scope: Scope<'_>,
         report: &mut Report,
     ) {
-        let settings = rules.read(path);
-        settings.report_fault(report);
-        self.is_unsure |= !settings.is_sound() && settings.value == Value::Null;
-        self.hooks.extend(handlers_in(&settings.value, setup.hooks).into_iter().map(|handler| {
-            Entry { handler: Some(handler.clone()), ..Entry::new(path, scope, handler.found) }
-        }));
-
+        self.add_hooks(setup, &rules.read(path), scope, report);
         let Some(servers) = setup.servers_file(scope).map(|it| rules.read(&it)) else { return };
         servers.report_fault(report);
-        self.add_server(&servers, scope);
+        let found = servers::server_in(&servers.value);
+        self.servers.extend(found.map(|found| Entry::new(&servers.path, scope, found)));
     }
 
-    fn add_server(&mut self, file: &SettingsFile, scope: Scope<'_>) {
-        let found = servers::server_in(&file.value);
-        self.servers.extend(found.map(|found| Entry::new(&file.path, scope, found)));
+    fn add_hooks(
+        &mut self,
+        setup: &Setup,
+        file: &SettingsFile,
+        scope: Scope<'_>,
+        report: &mut Report,
+    ) {
+        file.report_fault(report);
+        self.is_unsure |= !file.is_sound() && !file.value.is_object();
+        for handler in handlers_in(&file.value, setup.hooks) {
+            let mut entry = Entry::new(&file.path, scope, handler.found.clone());
+            // `install` does not update a hook that has been moved to another file.
+            entry.found.is_edited |= setup.hooks_file(scope).as_ref() != Some(&file.path);
+            self.hooks.push(Entry { handler: Some(handler), ..entry });
+        }
     }
 
     fn read_plugin(&mut self, plugin: &Plugin, path: &Path, scope: Scope<'_>) {

@@ -2,8 +2,8 @@
 
 use drift_guard_store::{absolute, redact};
 
-use super::Doctor;
 use super::connection::Entry;
+use super::{Doctor, store};
 use crate::install::{Invocation, Setup, command_line, shortest_name};
 
 impl Doctor {
@@ -12,12 +12,15 @@ impl Doctor {
         format!("`{}`", self.line(words))
     }
 
-    /// `verb` for the mailbox `name`, in the store that is examined.
-    pub(super) fn on_mailbox(&self, verb: &str, flag: &str, name: &str) -> String {
-        let store = self.store_flag().map(|store| format!("--store={store}"));
+    /// `status` with that flag for the mailbox `name`. It must never act on another store, so a
+    /// `--store` with a password stays, masked.
+    pub(super) fn status_command(&self, flag: &str, name: &str) -> String {
+        let store = self.store.as_deref().map(|it| format!("--store={}", store::shown(it)));
         let end_of_flags = name.starts_with('-').then(|| "--".into());
-        let words = [verb.into(), flag.into()].into_iter().chain(store).chain(end_of_flags);
-        self.command(&words.chain([name.into()]).collect::<Vec<_>>())
+        let words = ["status".into(), flag.into()].into_iter().chain(store).chain(end_of_flags);
+        let command = self.command(&words.chain([name.into()]).collect::<Vec<_>>());
+        let is_masked = self.store.is_some() && self.store_flag().is_none();
+        command + if is_masked { " (with the store's whole URL)" } else { "" }
     }
 
     /// The `install` for an agent that has no hook.

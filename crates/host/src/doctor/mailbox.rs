@@ -1,7 +1,7 @@
 //! Whether a mailbox is sound, and somebody reads it.
 
 use drift_guard_core::{Mailbox, Presence, Status};
-use drift_guard_system::{is_live, mask_url};
+use drift_guard_system::{is_live, is_local, mask_url};
 
 use super::Doctor;
 use super::finding::{Level, Report};
@@ -40,12 +40,11 @@ impl Doctor {
             return Ok(());
         };
         if status.closed {
-            let cure = format!("run {}", self.on_mailbox("status", "--remove", name));
+            let cure = format!("run {}", self.status_command("--remove", name));
             report.problem("closed", "it is closed, and refuses all mail", cure);
         }
         if status.counters.undeliverable > 0 {
-            let cure =
-                format!("read it with {}", self.on_mailbox("status", "--undeliverable", name));
+            let cure = format!("read it with {}", self.status_command("--undeliverable", name));
             report.note("undeliverable", "the model's provider has refused some of its mail", cure);
         }
         let figures = format!("{} pending, {} in flight", status.pending, status.in_flight);
@@ -92,7 +91,7 @@ impl Doctor {
     }
 
     fn report_damage(&self, name: &str, report: &mut Report) {
-        let remove = self.on_mailbox("status", "--remove", name);
+        let remove = self.status_command("--remove", name);
         let cure = format!("run {remove}, which prints the mail that can still be read");
         report.problem("damaged", "it is damaged, so no agent takes its mail", cure);
     }
@@ -105,6 +104,11 @@ impl Doctor {
             return report.note("reader", cause, RESTART);
         }
         report.ok("reader", format!("{program} is running in {directory}; {figures}"));
+        if !is_local(agent) {
+            let cause =
+                format!("it runs on {}, whose settings cannot be read from here", agent.host);
+            report.note("reader", cause, "run doctor there too");
+        }
         let restart = "restart the agent, and give it a prompt";
         let is_on_in_settings = |report: &Report| {
             let wake = (program.as_str(), "wake", Level::Ok);

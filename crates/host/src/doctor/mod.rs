@@ -176,7 +176,8 @@ impl Doctor {
             report.problem("hook", "no coding agent is on the PATH, and none has a hook", cure);
         }
 
-        let none_has_hooks = found.iter().all(|(agent, _)| agent.ours.hooks.is_empty());
+        let none_has_hooks =
+            found.iter().all(|(it, _)| it.ours.hooks.is_empty() && !it.ours.is_unsure);
         let mut names = Vec::new();
         for (agent, mut own) in found {
             let was_here = readers.iter().any(|(_, it)| it.program == agent.place.setup.name());

@@ -37,6 +37,15 @@ impl SettingsFile {
         Self { path: path.to_owned(), value, fault }
     }
 
+    /// The same file, for an agent that rejects a key other than these.
+    pub fn with_only(mut self, keys: Option<&[&str]>) -> Self {
+        let mut own = self.value.as_object().into_iter().flat_map(|it| it.keys());
+        if let Some(key) = keys.and_then(|keys| own.find(|it| !keys.contains(&it.as_str()))) {
+            self.fault.get_or_insert((format!("the key {key:?} is unknown"), "take that key out"));
+        }
+        self
+    }
+
     /// The setting at that JSON pointer, unless the agent cannot read the file.
     pub fn get(&self, pointer: &str) -> Option<&Value> {
         self.value.pointer(pointer).filter(|_| self.fault.is_none())

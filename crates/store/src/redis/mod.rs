@@ -179,6 +179,10 @@ impl Store for Redis {
         self.named(self.run(mailbox, Purpose::Send(plain), operation))
     }
 
+    fn is_made(&self) -> StoreResult<bool> {
+        self.named(search::finds_any(&self.nodes))
+    }
+
     fn names(&self) -> StoreResult<Vec<String>> {
         self.named(search::all_names(&self.nodes))
     }

@@ -21,6 +21,19 @@ pub(super) fn fill(nodes: &Nodes, most_steps: usize) -> StoreResult<()> {
     if is_done { catalog.searched(None) } else { Ok(()) }
 }
 
+/// Whether any release has left anything on the server. Unlike a listing, this writes nothing.
+pub(super) fn finds_any(nodes: &Nodes) -> StoreResult<bool> {
+    let page = Catalog(nodes).names_from("", 1)?;
+    let mut found = page.is_filled || !page.names().is_empty();
+    if !found {
+        scan(nodes, None, usize::MAX, |names, _| {
+            found |= !names.is_empty();
+            Ok(())
+        })?;
+    }
+    Ok(found)
+}
+
 /// The mailboxes that there really are. The catalog learns what the first release has made or
 /// removed since it was filled.
 pub(super) fn all_names(nodes: &Nodes) -> StoreResult<Vec<String>> {

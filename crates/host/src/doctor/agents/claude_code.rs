@@ -13,10 +13,10 @@ const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 pub(super) struct ClaudeCode;
 
 impl ClaudeCode {
-    /// In rising order of precedence. The local settings of a repository hold in all of its worktrees.
+    /// In rising order of precedence.
     fn settings(&self, Place { setup, directory }: Place<'_>) -> Vec<SettingsFile> {
         let shared = [Scope::User, Scope::Project(directory)].map(|it| setup.hooks_file(it));
-        let local = [directory, &main_worktree_of(directory)].map(|it| it.join(LOCAL_SETTINGS));
+        let local = self.other_files(directory);
         shared.into_iter().flatten().chain(local).map(|path| self.read(&path)).collect()
     }
 }
@@ -24,6 +24,13 @@ impl ClaudeCode {
 impl Rules for ClaudeCode {
     fn projects(&self, directory: &Path) -> Vec<PathBuf> {
         vec![directory.to_owned()]
+    }
+
+    /// The local settings of a repository hold in all of its worktrees.
+    fn other_files(&self, directory: &Path) -> Vec<PathBuf> {
+        let mut folders = vec![directory.to_owned(), main_worktree_of(directory)];
+        folders.dedup();
+        folders.into_iter().map(|it| it.join(LOCAL_SETTINGS)).collect()
     }
 
     fn syntax(&self) -> Syntax {

@@ -35,6 +35,10 @@ impl Rules for Codex {
         down_from_worktree(directory).into_iter().filter_map(in_main).collect()
     }
 
+    fn known_keys(&self) -> Option<&'static [&'static str]> {
+        Some(&["description", "hooks"])
+    }
+
     fn skips_bad_files(&self) -> bool {
         true
     }

@@ -44,7 +44,7 @@ impl Gemini {
             Some(false) => report.problem(
                 "trust",
                 format!("{} distrusts this folder, so no hook runs", folders.path.display()),
-                "start gemini here, type /permissions trust, and trust the folder",
+                "start gemini here, type /permissions trust, trust the folder, and restart it",
             ),
             None => report.add(
                 undecided,

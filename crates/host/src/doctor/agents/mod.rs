@@ -26,13 +26,26 @@ pub(super) trait Rules {
         down_from_worktree(directory)
     }
 
+    /// Files that may hold hooks, though `install` does not write to them.
+    fn other_files(&self, _directory: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     fn syntax(&self) -> Syntax {
         Syntax::Json
     }
 
     fn read(&self, path: &Path) -> SettingsFile {
         let is_toml = path.extension().is_some_and(|it| it == "toml");
-        SettingsFile::read(path, if is_toml { Syntax::Toml } else { self.syntax() })
+        if is_toml {
+            return SettingsFile::read(path, Syntax::Toml);
+        }
+        SettingsFile::read(path, self.syntax()).with_only(self.known_keys())
+    }
+
+    /// The keys that its JSON files may have at the top, if it rejects all others.
+    fn known_keys(&self) -> Option<&'static [&'static str]> {
+        None
     }
 
     /// Whether it starts without a settings file that it cannot read, rather than refuse to start.
