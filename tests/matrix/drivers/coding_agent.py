@@ -21,6 +21,7 @@ from matrix.driver import ROOT, Driver, Shortfall
 sys.path.append(str(ROOT / "tests/coding-agents"))
 
 import agents
+import plugin_agents  # noqa: F401 (for the drivers)
 from home import TIMEOUT, Home, eventually
 from terminal import Terminal
 

@@ -199,9 +199,9 @@ function outputOf(child: ChildProcess): Promise<[stdout: string, stderr: string]
   });
 }
 
-/** Whether one of the strings in `value` has the whole block in it. */
+/** Whether one of the strings in `value` has the whole block in it. Some providers' code trims. */
 export function holds(value: unknown, block: string): boolean {
-  if (typeof value === "string") return value.includes(block);
+  if (typeof value === "string") return value.includes(block.trim());
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return false;
   return Object.values(value).some((child) => holds(child, block));
 }
