@@ -11,6 +11,7 @@ mod schema;
 mod seal;
 mod store;
 mod table;
+mod writes;
 
 pub use backup::{BackupError, Contents, backup, restore};
 pub(crate) use store::Sqlite;

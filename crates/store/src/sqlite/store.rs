@@ -10,14 +10,12 @@ use super::fault::Fault;
 use super::file::Database;
 use super::pool::Pool;
 use super::table::{self, Table};
+use super::writes::wait_for_a_write;
 use super::{disk, feed, labels};
 use crate::failure::pause;
 use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome, View};
 use crate::location::File;
-
-/// How often a waiting process looks at the end of the feed.
-const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 pub(crate) struct Sqlite {
@@ -140,7 +138,7 @@ impl Store for Sqlite {
             if after.is_none() || feed.missed || !feed.changes.is_empty() || left.is_zero() {
                 return Ok(feed);
             }
-            std::thread::sleep(left.min(WATCH_INTERVAL));
+            wait_for_a_write(&self.file.path, left);
         }
     }
 }
