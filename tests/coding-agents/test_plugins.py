@@ -2,12 +2,46 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 from plugin_agents import OpenCode, Pi
 from scripted_model import PNG, Call, Reply, text_of, times
 from test_hooks import NOTICE, sending
 from test_waking import urge, wakers
+
+DIRECTORIES = {
+    "opencode": ("OPENCODE_CONFIG_DIR", ".config/opencode"),
+    "pi": ("PI_CODING_AGENT_DIR", ".pi/agent"),
+}
+# Each is loaded after ours. It logs the prompts, and cuts the mail out of the first request.
+OTHER_PLUGINS = {
+    "opencode": (
+        "api/.opencode/plugins/other.js",
+        """export default async () => ({
+          "chat.message": async (_, { parts }) => log(parts),
+          "experimental.chat.messages.transform": async (_, { messages }) => {
+            if (isFirst()) messages.at(-1).parts.pop();
+          },
+        });""",
+    ),
+    "pi": (
+        ".pi/agent/extensions/other.js",
+        """export default (pi) => {
+          pi.on("input", (event) => log(event));
+          pi.on("context_with_system", ({ messages }) => {
+            if (isFirst()) messages.at(-1).content.pop();
+            return { messages };
+          });
+        };""",
+    ),
+}
+HELPERS = """
+import { appendFileSync } from "node:fs";
+const log = (it) => appendFileSync(`${process.env.HOME}/prompts`, JSON.stringify(it));
+let requests = 0;
+const isFirst = () => requests++ === 0;
+"""
 
 
 @pytest.fixture(params=[OpenCode, Pi], ids=lambda agent: agent.name)
@@ -44,12 +78,16 @@ def test_mail_arrives_after_the_tools_or_with_the_prompt_and_stays_in_place(agen
     agent.headless = (*agent.headless, "--continue")
     requests += agent.run("done")
     assert times(NOTICE, requests) == [1, 1, 2, 3, 3]
-    for earlier, later in zip(requests, requests[1:], strict=False):
+    for earlier, later in pairwise(requests):
         assert later.body["messages"][: len(earlier.messages)] == earlier.body["messages"]
 
 
 def test_the_mcp_server_has_the_agents_name_and_store_and_attachments_open(agent, home):
     home.env["DRIFT_GUARD_STORE"] = str(home.path / "other.db")
+    variable, usual = DIRECTORIES[agent.name]
+    home.env[variable] = str((home.path / usual).rename(home.path / "moved"))
+    if agent.name == "opencode":
+        agent.skip_download(usual)
     agent.install("--mcp", "--agent", "lead")
     home.write("test.log", "".join(f"line {n}\n" for n in range(9000)))
     (home.path / "shot.png").write_bytes(PNG)
@@ -82,12 +120,27 @@ def test_of_two_copies_the_projects_has_the_mail_and_only_pi_goes_on_for_leftove
     else:
         agent.skip_download("api/.opencode")
     home.send("api", "hello")
+    agent.headless = ("sh", "-c", 'exec "$@" 2> ~/stderr', "sh", *agent.headless)
 
     one_more = ["done again"] if agent.name == "pi" else []
     requests = agent.run(sending(home, "too late", "done"), *one_more)
     assert times("- from ci: hello", requests)[-1] == 1
+    assert (home.path / "stderr").read_text().count("drift-guard: mail from ci: hello") == 1
     assert times("- from ci: too late", requests)[-1] == len(one_more)
     assert {name: it["pending"] for name, it in home.status().items()} == {"api": 1 - len(one_more)}
+
+
+def test_mail_that_another_plugin_cuts_comes_again_and_its_prompt_hook_sees_none(agent, home):
+    agent.install()
+    path, text = OTHER_PLUGINS[agent.name]
+    home.write(path, HELPERS + text)
+    if agent.name == "opencode":
+        agent.skip_download("api/.opencode")
+    home.run("drift-guard", "send", "api", "hello", "--kind", "user")
+    requests = agent.run([agent.shell("true")], [agent.shell("pwd")], "done")
+    assert times("(user): hello", requests) == [0, 1, 1]
+    prompts = (home.path / "prompts").read_text()
+    assert "do the task" in prompts and "hello" not in prompts
 
 
 def test_a_subagent_of_opencode_leaves_the_mail_to_its_parent(home):

@@ -34,6 +34,9 @@ def test_a_burst_is_one_call_and_a_busy_agent_gets_none(home, program):
     script = agent.model.script(while_busy, "answer 1", "answer 2", "answer 3")
     with agent.terminal() as terminal:
         terminal.expect(agent.ready)
+        if program is Pi:
+            eventually(lambda: terminal.text() and wakers(home))
+        assert home.live() == (["api"] if program is Pi else [])
         terminal.enter("do the task")
         terminal.expect("answer 1")
         await_state(home, terminal, "idle")
@@ -67,7 +70,7 @@ def test_it_is_woken_after_an_interrupt_and_in_a_new_session_and_leaves_nothing(
     agent = program(home)
     agent.install("--wake", "--mcp")
     interrupted = threading.Event()
-    answers = (f"answer {n}" for n in (1, 2, 3))
+    answers = (f"answer {n}" for n in (1, 2, 3, 4))
     script = agent.model.script(lambda _: interrupted.wait() and "unheard", *answers)
     with agent.terminal() as terminal:
         terminal.expect(agent.ready)
@@ -82,23 +85,23 @@ def test_it_is_woken_after_an_interrupt_and_in_a_new_session_and_leaves_nothing(
 
         terminal.enter("/new")
         eventually(lambda: "answer 1" not in terminal.text(), terminal.text)
-        if program is OpenCode:
-            # It has no new session until then.
-            terminal.enter("do another")
-        else:
-            urge(home, "before any prompt")
-        terminal.expect("answer 2")
+        urge(home, "before any prompt")
+        eventually(lambda: terminal.text() and len(script.requests) == 3)
         await_state(home, terminal, "idle")
-        urge(home, "second word")
+        terminal.enter("do another")
         terminal.expect("answer 3")
+        await_state(home, terminal, "idle")
+        urge(home, "last word")
+        terminal.expect("answer 4")
         await_state(home, terminal, "idle")
 
         terminal.child.send("\x04")
         terminal.child.read()
         eventually(lambda: not programs_at_work(home), lambda: programs_at_work(home))
     assert agent.model.problems == []
-    assert script.counts("- from ci: first word") == [0, 1, 0, 0]
-    assert script.counts("- from ci: second word") == [0, 0, 0, 1]
+    # OpenCode has no new session until its first prompt, so the old one is woken.
+    assert script.counts("- from ci: first word") == [0, 1, int(program is OpenCode), 0, 0]
+    assert script.counts("- from ci: last word") == [0, 0, 0, 0, 1]
     assert list(home.status()) == ["api"] and home.status()["api"]["presence"]["left"]
 
 
