@@ -1,14 +1,19 @@
-//! Adding the hook to a coding agent's settings, and taking it out again.
+//! Adding the hook and the MCP server to a coding agent's settings, and taking them out again.
 
+mod change;
 mod command;
-mod file;
+pub(crate) mod file;
+pub(crate) mod handlers;
+pub(crate) mod invocation;
+pub(crate) mod json;
 mod merge;
 pub mod plugins;
+pub(crate) mod servers;
 mod settings;
-mod setup;
+pub(crate) mod setup;
 
-pub use command::{
-    absolute, command_line, current_directory, locate, shell_command, shortest_name, store_flag,
-};
-pub use settings::Change;
+pub use change::Change;
+pub use command::{command_line, current_directory, locate, shell_command, shortest_name};
+pub use invocation::Invocation;
+pub use settings::Installed;
 pub use setup::{Scope, Setup};

@@ -12,6 +12,7 @@ mod seal;
 mod store;
 mod table;
 mod tokens;
+mod writes;
 
 pub use backup::{BackupError, Contents, backup, restore};
 pub(crate) use store::Sqlite;

@@ -12,14 +12,12 @@ use super::fault::Fault;
 use super::file::Database;
 use super::pool::Pool;
 use super::table::{self, Table};
-use super::{feed, labels};
+use super::writes::wait_for_a_write;
+use super::{disk, feed, labels};
 use crate::failure::pause;
 use crate::format::announce_upgrade;
 use crate::ledger::{self, Outcome, View};
 use crate::location::File;
-
-/// How often a waiting process looks at the end of the feed.
-const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 pub(crate) struct Sqlite {
@@ -106,6 +104,10 @@ impl Store for Sqlite {
         Ok(())
     }
 
+    fn is_made(&self) -> StoreResult<bool> {
+        disk::is_made(&self.file.path).map_err(|fault| fault.at(&self.file.path))
+    }
+
     fn names(&self) -> StoreResult<Vec<String>> {
         self.names_from("", usize::MAX)
     }
@@ -141,7 +143,7 @@ impl Store for Sqlite {
             if after.is_none() || feed.missed || !feed.changes.is_empty() || left.is_zero() {
                 return Ok(feed);
             }
-            std::thread::sleep(left.min(WATCH_INTERVAL));
+            wait_for_a_write(&self.file.path, left);
         }
     }
 
