@@ -1,7 +1,6 @@
 //! One client's connection, from its handshake to its close.
 
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::time::Duration;
 
 use axum::Router;
@@ -55,7 +54,7 @@ impl Connection {
         let ended = tokio::select! {
             ended = poll_fn(|context| http.poll_without_shutdown(context)) => ended,
             () = self.stopping.cancelled() => {
-                Pin::new(&mut http).graceful_shutdown();
+                std::pin::Pin::new(&mut http).graceful_shutdown();
                 poll_fn(|context| http.poll_without_shutdown(context)).await
             }
         };

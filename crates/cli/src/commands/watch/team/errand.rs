@@ -6,7 +6,7 @@ use drift_guard_core::{Amended, Kind, Message, Seq, Timestamp};
 use drift_guard_host::naming::own_name;
 use drift_guard_host::{Mailboxes, Settings};
 
-use crate::amendment::{self, MAY_HAVE_BEEN_READ};
+use drift_guard_server::amendment::{self, MAY_HAVE_BEEN_READ};
 use crate::report::Report;
 use crate::{Error, Result};
 

@@ -2,11 +2,12 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use drift_guard_core::Fate;
+use drift_guard_server::amendment;
 
 use super::errand::Errand;
 use super::history::Entry;
 use super::view::{Mode, Pane, Request, View};
-use crate::{Error, amendment};
+use crate::Error;
 
 /// The way out comes first, since a narrow screen shows only the first few.
 pub fn hints(view: &View) -> &'static [&'static str] {
