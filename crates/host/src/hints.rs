@@ -60,9 +60,8 @@ impl Mailboxes {
             .collect();
         close.sort_by(|a, b| b.0.total_cmp(&a.0));
         let was_read = |other: &&String| {
-            self.get(other).is_ok_and(|mailbox| {
-                mailbox.look().is_ok_and(|status| status.last_read.is_some())
-            })
+            self.get(other)
+                .is_ok_and(|mailbox| mailbox.look().is_ok_and(|status| status.last_read.is_some()))
         };
         let close = || close.iter().map(|(_, other)| other);
         let nearest = close().take(OPENED).find(was_read).or_else(|| close().next());

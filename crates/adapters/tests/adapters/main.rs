@@ -13,6 +13,7 @@ mod inject;
 mod langgraph;
 mod large;
 mod life_cycle;
+mod proxy;
 mod put_back;
 mod support;
 mod wire;

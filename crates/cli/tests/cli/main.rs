@@ -20,6 +20,7 @@ mod hook_notices;
 mod hook_questions;
 mod hook_subagents;
 mod hook_waking;
+mod http;
 mod inject;
 mod install;
 mod jsonl;

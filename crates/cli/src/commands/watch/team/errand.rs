@@ -6,9 +6,9 @@ use drift_guard_core::{Amended, Kind, Message, Seq, Timestamp};
 use drift_guard_host::naming::own_name;
 use drift_guard_host::{Mailboxes, Settings};
 
-use drift_guard_server::amendment::{self, MAY_HAVE_BEEN_READ};
 use crate::report::Report;
 use crate::{Error, Result};
+use drift_guard_server::amendment::{self, MAY_HAVE_BEEN_READ};
 
 #[derive(Clone)]
 pub enum Errand {
