@@ -48,6 +48,8 @@ class CodingAgent(Driver):
     # What its terminal shows.
     ready: str
     busy: str
+    # If so, only one fault of each kind strikes at both boundaries.
+    is_slow = False
     streams = (True,)
     in_process = False
     lacks: ClassVar = LACKS
@@ -58,6 +60,11 @@ class CodingAgent(Driver):
         self.cleanup = ExitStack()
         self.agent = self.terminal = self.process = None
         self.runs, self.cancels = 0, queue.Queue()
+
+    @property
+    def boundaries(self):
+        both = self.case.fault in ("status_400", "cancel_before_output", "kill_before_output")
+        return ("tools",) if self.is_slow and not both else ("prompt", "tools")
 
     def start(self):
         if self.agent:

@@ -15,18 +15,13 @@ EARLIER_PROMPT = "say hello"
 class Gemini(CodingAgent):
     name = "Gemini CLI"
     program = agents.Gemini
+    is_slow = True
     resume, ready, busy = ("--resume", "latest"), "Type your message", "esc to cancel"
     lacks: ClassVar = {
         **LACKS,
         "shrunken_retry": "a full context ends the run",
         "structured_output": "it has none",
     }
-
-    @property
-    def boundaries(self):
-        """It takes seconds to start, so only one fault of each kind strikes at both."""
-        both = self.case.fault in ("status_400", "cancel_before_output", "kill_before_output")
-        return ("prompt", "tools") if both else ("tools",)
 
     def configure(self):
         path = self.home.path / ".gemini/settings.json"

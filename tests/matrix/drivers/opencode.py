@@ -20,17 +20,12 @@ ENVIRONMENT = "coding-agents"
 class OpenCode(CodingAgent):
     name = "OpenCode"
     program = plugin_agents.OpenCode
+    is_slow = True
     # It waits two seconds for its first retry, and a minute for all five.
     most_failures = 1
     lacks: ClassVar = {**LACKS, "ends_on_limit": "its limit on steps only asks the model to stop"}
     shortfalls: ClassVar = {}
     origin = session = None
-
-    @property
-    def boundaries(self):
-        """A retry or a restart takes seconds, so only one fault of each kind strikes at both."""
-        both = self.case.fault in ("status_400", "cancel_before_output", "kill_before_output")
-        return ("prompt", "tools") if both else ("tools",)
 
     def start(self):
         super().start()

@@ -12,6 +12,7 @@ ENVIRONMENT = "coding-agents"
 class Pi(CodingAgent):
     name = "pi"
     program = plugin_agents.Pi
+    is_slow = True
     resume, ready, busy = ("--continue",), program.ready, "Working"
     lacks: ClassVar = {
         **LACKS,
