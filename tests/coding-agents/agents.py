@@ -148,13 +148,18 @@ trust_level = "trusted"
 
     def approve(self) -> None:
         """On the review screen, as a user does."""
+        settings = self.home.path / ".codex/config.toml"
+        before = settings.read_text()
         with self.terminal() as terminal:
             terminal.expect("2. Trust all and continue")
             terminal.child.send("2")
             terminal.expect("› 2. Trust all and continue")
             terminal.child.send("\r")
-            settings = self.home.path / ".codex/config.toml"
-            eventually(lambda: terminal.text() and "trusted_hash" in settings.read_text())
+
+            def hashes(text: str) -> list[str]:
+                return [line for line in text.splitlines() if "trusted_hash" in line]
+
+            eventually(lambda: terminal.text() and hashes(settings.read_text()) != hashes(before))
 
 
 class Gemini(Agent):

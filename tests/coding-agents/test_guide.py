@@ -9,11 +9,10 @@ import re
 import threading
 from contextlib import ExitStack, closing
 
-import picture
 from agents import ClaudeCode, Codex, Gemini
 from home import ROOT, eventually
+from picture import ColourTerminal
 from scripted_model import text_of
-from terminal import Terminal
 
 NEWS, QUESTION, ANSWER = "main moved, rebase before you push", "is user_id now id?", "yes, in /v2"
 
@@ -70,12 +69,12 @@ def test_three_agents_hear_from_ci_and_one_asks_another_that_is_idle(home):
         eventually(lambda: "replied" in screens() and len(scripts[1].requests) == 4, screens)
         await_states("idle", "busy", "idle")
 
-        with closing(Terminal(home, home.path / "shop", "drift-guard watch")) as watch:
-            screen = picture.keep_colours(watch, columns=100, rows=16)
+        watch = ColourTerminal(home, home.path, "drift-guard watch", columns=100, rows=15)
+        with closing(watch):
             eventually(lambda: watch.text().count("delivered") >= 5, watch.text)
             assert ANSWER in watch.text()
             if os.environ.get("WRITE_PICTURE"):
-                (ROOT / "docs/plots/watch.svg").write_text(picture.svg(screen), encoding="utf-8")
+                watch.save(ROOT / "docs/plots/watch.svg")
 
     assert [agent.model.problems for agent in (api, web, docs)] == [[], [], []]
     assert [it.counts(f"- from ci: {NEWS}") for it in scripts] == [[0, 1, 1], [0, 1, 1, 1], [0, 1]]

@@ -95,21 +95,25 @@ def test_a_headless_run_is_never_woken(home, program):
     assert (status["wakes"], status["pending"], wakers(home)) == (0, 1, [])
 
 
-def test_claude_code_is_woken_before_its_first_prompt_and_after_a_clear_and_many_times(home):
+def test_claude_code_is_woken_before_its_first_prompt_and_after_a_clear_up_to_its_own_limit(home):
     claude = ClaudeCode(home)
     claude.install("--wake")
-    script = claude.model.script(*(f"answer {n}." for n in range(12)))
+    script = claude.model.script(*(f"answer {n}." for n in range(11)))
     with claude.terminal() as terminal:
         terminal.expect(claude.ready)
-        for n in range(12):
+        for n in range(11):
             if n == 1:
                 terminal.enter("/clear")
                 eventually(lambda: "answer 0." not in terminal.text())
             home.run("drift-guard", "send", "api", f"word {n}.", "--kind", "user")
+            if n == 9:
+                terminal.expect("hit their wake limit")
+                terminal.enter("go on")
             terminal.expect(f"answer {n}.")
         terminal.enter("/exit")
         eventually(lambda: not wakers(home) and not home.live())
-    assert [it.count(f"word {n}.") for n, it in enumerate(script.requests)] == [1] * 12
+    assert [it.count(f"word {n}.") for n, it in enumerate(script.requests)] == [1] * 11
+    assert script.counts("go on")[8:] == [0, 1, 1]
 
 
 @WAKEABLE

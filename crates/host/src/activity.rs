@@ -8,6 +8,8 @@ use drift_guard_system::{is_live, is_local};
 
 /// An agent's own files may lag behind its hooks by this much.
 const LAG: Duration = Duration::from_secs(2);
+/// Codex takes up to ten seconds. After an Esc it holds a wake, as Claude Code does past its own limit.
+const WAKE_TIME: Duration = Duration::from_secs(30);
 
 /// Whether a running agent is at work, if that is known. A run that fails or is interrupted tells no
 /// hook, so on the agent's machine its own files are asked too.
@@ -52,7 +54,9 @@ pub fn why_not_woken(status: &Status) -> Option<NotWoken> {
     }
     let Some(waker) = &agent.waker else { return Some(NotWoken::NoWaker) };
     if waker.has_fired {
-        return waker.error.clone().map(NotWoken::Failed);
+        let is_overdue = Timestamp::now().since(agent.last_seen) > WAKE_TIME;
+        let held = is_overdue.then(|| "the agent holds it until its next prompt".into());
+        return waker.error.clone().or(held).map(NotWoken::Failed);
     }
     let mut process = agent.clone();
     (process.pid, process.instance) = (waker.pid, waker.instance.clone());
@@ -61,4 +65,24 @@ pub fn why_not_woken(status: &Status) -> Option<NotWoken> {
     }
     let row = status.wakes_in_a_row;
     (row >= status.policy.max_wakes).then_some(NotWoken::Spent(row))
+}
+
+#[cfg(test)]
+mod tests {
+    use drift_guard_core::{Mailbox, Policy, Waker};
+
+    use super::*;
+
+    #[test]
+    fn a_wake_that_the_agent_has_not_taken_up_in_time_has_failed() {
+        let mailbox = Mailbox::new(Policy::default().with_wake_idle(WakeIdle::Direct)).unwrap();
+        let mut agent = Presence::new("claude-code", 1);
+        agent.waker = Some(Waker { pid: 2, instance: String::new(), has_fired: true, error: None });
+        mailbox.update_presence(|_| Some(agent.clone())).unwrap();
+        let mut status = mailbox.status().unwrap();
+        assert_eq!(why_not_woken(&status), None);
+
+        status.presence.as_mut().unwrap().last_seen = Timestamp::from_millis(1);
+        assert!(why_not_woken(&status).unwrap().to_string().contains("until its next prompt"));
+    }
 }

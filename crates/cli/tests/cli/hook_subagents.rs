@@ -176,11 +176,11 @@ fn an_ordinary_mailbox_with_a_colon_is_left_alone() {
 }
 
 #[test]
-fn a_subagent_is_not_told_to_use_its_parents_tools() {
+fn a_subagent_is_told_how_to_answer_in_its_own_name() {
     let sandbox = Sandbox::new();
     let mut agent = with_subagent(&sandbox);
     sandbox.run(&["ask", "api:a1", "why?", "--from", "web", "--timeout", "0"]).says(1, "no answer");
-    let advice = "[its sender waits for an answer: run: drift-guard reply api:a1 1 'YOUR ANSWER']";
+    let advice = "[its sender waits for an answer: use the reply tool with seq 1, or run: drift-guard reply api:a1 1 'YOUR ANSWER']";
     assert_eq!(agent.event("PostToolBatch", of("a1")), format!("- from web: why?\n  {advice}"));
 }
 

@@ -23,6 +23,8 @@ impl Txn<'_> {
         (self.head.wakes_in_a_row, self.head.woken_through) = (row, self.head.counters.queued);
         self.head.count_wake();
         agent.waker = Some(Waker { has_fired: true, ..waker.clone() });
+        // From here, so that a wake which the agent never takes up can be told from a fresh one.
+        agent.last_seen = self.now()?;
         self.head.presence = Some(Box::new(agent.clone()));
         Ok(Some(agent))
     }

@@ -32,6 +32,7 @@ const UNSEEN_LATER: usize = 10_000;
 const UNSEEN_TIME: Duration = Duration::from_secs(3);
 
 /// What an agent found at a mailbox.
+#[expect(clippy::large_enum_variant, reason = "returned once and never stored")]
 enum Visit {
     Held(Held),
     AnotherAgent,

@@ -148,7 +148,6 @@ impl Event {
         let files = Files::of(self, mailbox);
         let notes = Notes {
             command,
-            has_tools: self.subagent().is_none(),
             files: files.clone(),
             boundary_bytes: mailbox.status()?.policy.boundary_bytes,
         };

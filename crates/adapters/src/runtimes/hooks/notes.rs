@@ -19,9 +19,6 @@ const FRAME_BYTES: usize = 192;
 pub(super) struct Notes {
     /// What stands for `drift-guard` in a command.
     pub command: Option<String>,
-    /// Whether the MCP tools act on this mailbox. A subagent's act on its parent's, where the same
-    /// number is another message.
-    pub has_tools: bool,
     pub files: Option<Files>,
     pub boundary_bytes: usize,
 }
@@ -80,10 +77,7 @@ impl Notes {
             let Some((start, arguments)) = line.rsplit_once(&after_tool).filter(|_| is_note) else {
                 return line.to_owned();
             };
-            let note = match start.rsplit_once("use the ").filter(|_| !self.has_tools) {
-                Some((start, _)) => format!("{start}run: {command} {arguments}"),
-                None => format!("{start} tool with seq {seq}, or run: {command} {arguments}"),
-            };
+            let note = format!("{start} tool with seq {seq}, or run: {command} {arguments}");
             match path {
                 Some(path) => format!("{note}\n  [or open {path}]"),
                 None => note,

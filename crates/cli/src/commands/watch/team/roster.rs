@@ -32,7 +32,7 @@ impl Roster {
     pub fn step(&mut self, by: isize) {
         let to = self.selected.saturating_add_signed(by).min(last(&self.page));
         let turn = match by {
-            isize::MIN => Some(None),
+            _ if by == isize::MIN => Some(None),
             _ if to != self.selected => None,
             ..0 => self.earlier.last().cloned(),
             _ => self.page.next.clone().map(Some),
