@@ -4,6 +4,7 @@ mod access;
 mod address;
 mod copying;
 mod exchange;
+mod flushing;
 mod placing;
 mod relay;
 mod route;

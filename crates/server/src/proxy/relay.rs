@@ -18,6 +18,7 @@ use super::access::Access;
 use super::address::Address;
 use super::copying::copying;
 use super::exchange::Exchange;
+use super::flushing::flushing;
 use super::placing::{ModelRequest, Placed, unreadable};
 use super::route::{Route, Routes};
 use super::upstream::{NoResponse, Upstream};
@@ -76,9 +77,9 @@ pub(super) async fn relay(
     };
     match sent {
         (Ok(response), Some(exchange)) if exchange.is_followed() => {
-            Ok(watching(response, exchange))
+            Ok(watching(response, exchange).map(flushing))
         }
-        (Ok(response), _) => Ok(response.map(Body::new)),
+        (Ok(response), _) => Ok(response.map(Body::new).map(flushing)),
         (Err(NoResponse { failure, cause }), exchange) => {
             exchange.into_iter().for_each(|exchange| exchange.fail(failure.clone()));
             let problem = format!("drift-guard's proxy got no response from its upstream: {cause}");

@@ -73,9 +73,12 @@ fn one_token_cannot_hold_all_the_requests_or_the_memory() {
         start(&["--rate", "10000", "--max-body", "1KiB", "--client-timeout", "2m"], "");
     let other = token(&sandbox, "other");
     let send = |token| server.call(token, SEND, json!({"text": "x".repeat(100), "key": "k"}));
-    let uploads =
-        [(); 2].map(|()| server.open(&(head(&ci, "content-length: 1024") + &"x".repeat(1000))));
-    eventually("its memory is used", || send(&ci).status == 429);
+    let mut uploads = Vec::new();
+    // An upload that meets one of these sends is itself refused.
+    eventually("its memory is used", || {
+        uploads.push(server.open(&(head(&ci, "content-length: 1024") + &"x".repeat(1000))));
+        send(&ci).status == 429
+    });
     send(&other).json(200);
     drop(uploads);
     eventually("that is free again", || send(&ci).status == 200);

@@ -269,7 +269,8 @@ fn mail_left_from_an_earlier_run_says_so() {
     scene.then(Reply { after_output: Some(Box::new(during)), ..Turn::answer("done").into() });
     scene.post("coder", Api::Chat, true, &[], main(1));
     scene.chat(&[], followed_by(main(1), &[("assistant", "done"), ("user", "next")]));
-    assert!(scene.chat(&[], main(2)).contains(r"[sent before the latest prompt]\n- from ci: late"));
+    let request = scene.chat(&[], main(2));
+    assert!(request.contains(r"[sent before the latest prompt]\n- from ci: late"), "{request}");
 }
 
 #[test]
