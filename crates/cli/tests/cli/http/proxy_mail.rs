@@ -270,7 +270,7 @@ fn mail_left_from_an_earlier_run_says_so() {
     scene.post("coder", Api::Chat, true, &[], main(1));
     scene.chat(&[], followed_by(main(1), &[("assistant", "done"), ("user", "next")]));
     let request = scene.chat(&[], main(2));
-    assert!(request.contains(r"[sent before the latest prompt]\n- from ci: late"), "{request}");
+    assert!(request.contains(r"- from ci: late\n[sent before the latest prompt]"), "{request}");
 }
 
 #[test]
