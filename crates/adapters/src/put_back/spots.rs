@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::Hasher;
+use std::num::NonZeroU64;
 
 use fnv::FnvHasher;
 use serde_json::Value;
@@ -23,6 +24,8 @@ pub(super) struct Spot {
     pub prints: Prints,
     /// Whether it is results whose calls are in the request, so that its history alone names it.
     pub follows_calls: bool,
+    /// A looser fingerprint: a prompt's first line, or results and their history with no call ids.
+    pub likeness: Option<NonZeroU64>,
 }
 
 /// The known blocks that are in the request already, by the number of their spot.
@@ -49,15 +52,27 @@ pub(super) fn find<'a>(
     let mut spots: Vec<Spot> = Vec::with_capacity(transcript.items.len());
     let mut all_held = Held::new();
     let mut history = origin;
+    // As `history`, with only the names of calls.
+    let mut words = origin;
     let mut step = Step::new(origin);
     let mut after_answer = false;
     for (index, value) in transcript.items.iter() {
         let item = transcript.read(index)?;
         let (mut held, mut text, mut has_image) = (Vec::new(), 0, false);
-        each_text(value, &mut |it| match is_label(it) {
-            true => has_image = true,
-            false => text = add(text, without_blocks(it, known, &mut held)),
+        let (is_prompt, mut opening) = (matches!(item, Item::User), 0);
+        each_text(value, &mut |it| {
+            if is_label(it) {
+                return has_image = true;
+            }
+            let own = without_blocks(it, known, &mut held);
+            text = add(text, own);
+            if is_prompt {
+                opening = add(opening, own.lines().next().unwrap_or_default().trim_end());
+            }
         });
+        if !matches!(item, Item::System | Item::Results(_)) && text != 0 {
+            words = join(words, text);
+        }
         let is_only_mail = text == 0 && (has_image || !held.is_empty());
         match (item, spots.last_mut().filter(|_| step.results > 0 || after_answer)) {
             (Item::User | Item::System, Some(results)) if is_only_mail => {
@@ -69,7 +84,8 @@ pub(super) fn find<'a>(
                 history = join(mix(history, b"user"), text);
                 step = Step::new(origin);
                 let prints = Prints { history, content: join(origin, text), ids: None };
-                spots.push(Spot { index, end: index + 1, prints, follows_calls: false });
+                let likeness = NonZeroU64::new(opening);
+                spots.push(Spot { index, end: index + 1, prints, follows_calls: false, likeness });
             }
             (Item::Model(mut calls), _) => {
                 if step.results > 0 {
@@ -80,13 +96,17 @@ pub(super) fn find<'a>(
                 }
                 // A run that is started only for mail has it here, as a turn of its own.
                 after_answer = calls.peek().is_none() && text != 0;
-                history = calls.fold(history, |to, call| join(to, step.add_call(call)));
+                for call in calls {
+                    words = canonical(words, call.name);
+                    history = join(history, step.add_call(call));
+                }
                 if !after_answer {
                     continue;
                 }
                 let content = join(mix(origin, b"answer"), text);
                 let prints = Prints { history, content, ids: None };
-                spots.push(Spot { index, end: index + 1, prints, follows_calls: false });
+                let (follows_calls, likeness) = (false, None);
+                spots.push(Spot { index, end: index + 1, prints, follows_calls, likeness });
             }
             (Item::Results(ids), earlier) => {
                 if earlier.is_some() && !std::mem::take(&mut after_answer) {
@@ -97,8 +117,11 @@ pub(super) fn find<'a>(
                     step.add_result(id);
                 }
                 step.result_texts = step.result_texts.wrapping_add(text);
+                step.result_words = step.result_words.wrapping_add(text);
                 let (prints, follows_calls) = (step.prints(history), step.has_calls);
-                spots.push(Spot { index, end: index + 1, prints, follows_calls });
+                let likeness =
+                    NonZeroU64::new(join(words, step.result_words)).filter(|_| follows_calls);
+                spots.push(Spot { index, end: index + 1, prints, follows_calls, likeness });
             }
         }
         if !held.is_empty() {
@@ -115,6 +138,8 @@ struct Step {
     ids: Option<u64>,
     results: u64,
     result_texts: u64,
+    /// As `result_texts`, without their ids.
+    result_words: u64,
 }
 
 impl Step {
@@ -125,6 +150,7 @@ impl Step {
             ids: Some(origin),
             results: 0,
             result_texts: 0,
+            result_words: 0,
         }
     }
 

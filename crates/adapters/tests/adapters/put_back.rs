@@ -215,6 +215,41 @@ fn text_that_a_client_adds_to_its_last_result_does_not_hide_the_block() {
 }
 
 #[test]
+fn a_prompt_keeps_its_block_when_the_client_moves_its_instructions_to_the_next() {
+    let (go, last) = (prompt("go on"), prompt("go on\n\nReturn whole files."));
+    let (files, edited, ok) = (prompt("a.py: 1"), prompt("a.py: 2"), vec![say("assistant", "ok")]);
+    let put_back = begun(&[&files, &ok, &last]);
+    assert_eq!(places(&put_back, &[&files, &ok, &go, &ok, &last]), [2]);
+    assert_eq!(places(&put_back, &[&go, &ok, &go, &ok, &edited, &ok, &last]), [0]);
+    // A summary has taken one of three that are alike, and nothing shows which.
+    let rest = [&prompt("summary"), &ok, &go, &ok, &go, &ok];
+    assert!(places(&put_back, &[&rest[..], &[&last]].concat()).is_empty());
+    assert!(places(&put_back, &[&rest[..], &[&go, &ok, &last]].concat()).is_empty());
+
+    let put_back = begun(&[&go, &ok, &last]);
+    assert_eq!(places(&put_back, &[&go, &ok, &go, &ok, &prompt("other")]), [2]);
+}
+
+#[test]
+fn a_prompt_that_the_user_has_replaced_loses_its_block() {
+    let (other, ok) = (prompt("fix this:\nb.py"), vec![say("assistant", "ok")]);
+    let put_back = begun(&[&prompt("fix this:\na.py")]);
+    assert!(places(&put_back, &[&other]).is_empty());
+    assert!(places(&put_back, &[&other, &ok, &prompt("more")]).is_empty());
+}
+
+#[test]
+fn new_call_ids_keep_a_block_in_its_conversation_and_give_it_to_no_other() {
+    let (go, more) = (prompt("go"), prompt("summarise"));
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(|id| step(Some(id), "{}", "running"));
+    assert_eq!(places(&begun(&[&go, &a, &b]), &[&go, &c, &d, &more]), [4]);
+
+    let put_back = begun(&[&go, &a]);
+    assert!(places(&put_back, &[&go, &c]).is_empty());
+    assert!(places(&put_back, &[&go, &c, &d]).is_empty());
+}
+
+#[test]
 fn idle_conversations_are_forgotten_first_and_a_live_one_never() {
     for builder in [Mailbox::builder(), Mailbox::builder().store(Shared::new())] {
         let clock = Arc::new(ManualClock::default());
@@ -296,5 +331,12 @@ fn stored_anchors_keep_their_meaning() {
     sent(&PutBack::new(mailbox.clone(), "c"), &[&prompt("go"), &step]);
     let anchor = mailbox.placements("c").unwrap().remove(0).anchor;
     let [version, _batch, prints] = anchor.splitn(3, '.').collect::<Vec<_>>()[..] else { panic!() };
-    assert_eq!((version, prints), ("a1", "13aec35f54a0800d.4d54581e95715b3f.1.a0d1f95833ef98a9"));
+    let (first, likeness) = prints.split_at(52);
+    assert_eq!((version, first), ("a1", "13aec35f54a0800d.4d54581e95715b3f.1.a0d1f95833ef98a9"));
+    assert_eq!(likeness, ".2d78ec7f27ede23c.0.1");
+
+    // One that was stored with no likeness is still found.
+    let shorter = anchor.strip_suffix(likeness).unwrap().to_owned();
+    mailbox.reanchor_placements("c", &[(anchor, shorter)]).unwrap();
+    assert_eq!(places(&PutBack::new(mailbox, "c"), &[&prompt("summary"), &step]), [2]);
 }
