@@ -12,13 +12,14 @@ use crate::http::Code;
 const EVERYWHERE: &[u16] = &[403, 408, 429];
 const WITH_A_TOKEN: &[u16] = &[400, 401, 413, 500, 503];
 const OF_A_SEND: &[u16] = &[404, 409, 410];
+const NO_CONTROL_CHARACTER: &str = r"^[^\x00-\x1f\x7f-\x9f]*$";
 
 pub(super) fn document() -> Value {
     let name = parameter(
         "path",
         "name",
-        "The mailbox, percent-encoded.",
-        json!({"type": "string", "minLength": 1, "maxLength": 256}),
+        "The mailbox, percent-encoded. It has at most 256 bytes, and is not blank.",
+        json!({"type": "string", "minLength": 1, "maxLength": 256, "pattern": NO_CONTROL_CHARACTER}),
     );
     let number = |name, about| {
         parameter("path", name, about, json!({"type": "integer", "minimum": 1, "format": "int64"}))
@@ -32,6 +33,13 @@ pub(super) fn document() -> Value {
         "multipart/form-data": {"schema": named("Form")},
     }});
     let ok = |schema: &str| json!({"200": response("Done.", "application/json", named(schema))});
+    let mut sent = ok("Sent");
+    let its_own = json!({"name": "$request.path.name", "seq": "$response.body#/seq"});
+    sent["200"]["links"] =
+        ["get_message", "edit", "cancel", "get_attachment", "get_answer", "reply"]
+            .into_iter()
+            .map(|id| (id, json!({"operationId": id, "parameters": its_own})))
+            .collect();
     let asked = json!({
         "200": response("The first answer.", "application/json", named("Answered")),
         "202": response("There is no answer yet, and the question stays open.", "application/json", named("StillOpen")),
@@ -63,7 +71,7 @@ pub(super) fn document() -> Value {
             },
             "/v1/agents/{name}/messages": {
                 "parameters": [name],
-                "post": operation("send", "Send a message in the token's name.", OF_A_SEND, ok("Sent"), json!({"requestBody": draft})),
+                "post": operation("send", "Send a message in the token's name.", OF_A_SEND, sent, json!({"requestBody": draft})),
             },
             "/v1/agents/{name}/ask": {
                 "parameters": [name, timeout],

@@ -39,9 +39,12 @@ pub(super) fn all() -> Value {
     let count = json!({"type": "integer", "minimum": 0});
     let time = json!({"type": ["integer", "null"], "description": "Milliseconds since 1970."});
     let (kind, fate) = (named("Kind"), named("Fate"));
-    let label = |most: usize, description| json!({"type": "string", "minLength": 1, "maxLength": most, "description": description});
+    let label = |most: usize, description: &str| {
+        let description = format!("{description} It has at most {most} bytes, and is not blank.");
+        json!({"type": "string", "minLength": 1, "maxLength": most, "description": description})
+    };
     let envelope = json!({
-        "text?": text("It may be left out only beside an attachment."),
+        "text?": text("It may be blank or left out only beside an attachment."),
         "sender?": text("If it is given, it must be the token's name."),
         "kind?": kind,
         "id?": label(128, "A second message from this token with the same id is a duplicate."),
@@ -50,11 +53,19 @@ pub(super) fn all() -> Value {
         "ttl?": duration(),
         "question?": flag,
     });
-    let with = |name: &str, items: Value| {
-        let mut properties = envelope.clone();
+    let mut in_json = envelope.clone();
+    for name in ["sender?", "ttl?"] {
+        in_json[name]["type"] = json!(["string", "null"]);
+    }
+    for name in ["id?", "key?"] {
+        in_json[name]["type"] = json!(["string", "integer", "null"]);
+    }
+    let with = |mut properties: Value, name: &str, items: Value| {
         properties[name] =
             json!({"type": "array", "maxItems": Attachment::MAX_COUNT, "items": items});
-        closed(properties)
+        let mut schema = closed(properties);
+        schema["anyOf"] = json!([{"required": ["text"]}, {"required": [name]}]);
+        schema
     };
     let name = label(256, "The file's name. It is never used as a path.");
     let files = json!({"type": "array", "items": object(json!({
@@ -67,11 +78,11 @@ pub(super) fn all() -> Value {
             "pending", "in_flight", "delivered", "superseded", "cancelled", "evicted", "expired", "returned",
             "undeliverable",
         ]},
-        "Draft": with("attachments?", json!({"oneOf": [
+        "Draft": with(in_json, "attachments?", json!({"oneOf": [
             closed(json!({"name": name, "text": string})),
             closed(json!({"name": name, "base64": {"type": "string", "contentEncoding": "base64"}})),
         ]})),
-        "Form": with("attach?", json!({"type": "string", "format": "binary"})),
+        "Form": with(envelope, "attach?", json!({"type": "string", "format": "binary"})),
         "Edit": closed(json!({"text": string})),
         "Sent": object(json!({
             "outcome": {"enum": ["queued", "duplicate"]},
