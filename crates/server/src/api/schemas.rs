@@ -58,7 +58,7 @@ pub(super) fn all() -> Value {
         in_json[name]["type"] = json!(["string", "null"]);
     }
     for name in ["id?", "key?"] {
-        in_json[name]["type"] = json!(["string", "integer", "null"]);
+        in_json[name]["type"] = json!(["string", "number", "boolean", "null"]);
     }
     let with = |mut properties: Value, name: &str, items: Value| {
         properties[name] =
