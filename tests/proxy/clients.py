@@ -22,10 +22,10 @@ class Client(agents.Agent):
     # Whether its headers say which requests are the main conversation's.
     declares = False
 
-    def prompt(self, text: str, resume: bool = False) -> str:
+    def prompt(self, text: str, resume: bool = False) -> None:
         program, *flags = self.headless
         resuming = self.resume if resume else ()
-        return self.home.run(program, *resuming, *flags, text, cwd=self.project)
+        self.home.run(program, *resuming, *flags, text, cwd=self.project)
 
     def work(self, key: str) -> Call:
         raise NotImplementedError
@@ -112,14 +112,16 @@ class Codex(Client, agents.Codex):
     asks_for_summary = "CONTEXT CHECKPOINT COMPACTION"
     declares = True
 
-    def prompt(self, text: str, resume: bool = False) -> str:
+    def prompt(self, text: str, resume: bool = False) -> None:
         settings = (
             "-cmodel_auto_compact_token_limit=200000",
             # As with OpenAI's own API, it then tries a WebSocket first.
             "-cmodel_providers.mock.supports_websockets=true",
         )
         resuming = ("resume", "--last") if resume else ()
-        return self.home.run(*self.headless, *settings, *resuming, text, cwd=self.project)
+        command = (*self.headless, *settings, *resuming, text)
+        said = self.home.run("sh", "-c", '"$@" 2>&1', "-", *command, cwd=self.project)
+        assert "failed to connect to Responses WebSocket" in said, said
 
     def work(self, key: str) -> Call:
         return self.shell(f"echo {key}")

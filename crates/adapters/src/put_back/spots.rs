@@ -62,7 +62,8 @@ pub(super) fn find<'a>(
         let (is_prompt, mut opening) = (matches!(item, Item::User), 0);
         each_text(value, &mut |it| {
             if is_label(it) {
-                return has_image = true;
+                has_image = true;
+                return;
             }
             let own = without_blocks(it, known, &mut held);
             text = add(text, own);
