@@ -1,7 +1,9 @@
 //! The answer to a cancel or an edit, for the command and the MCP server.
 
-use drift_guard_core::{Amended, Fate, Seq};
+use drift_guard_core::{Amended, Error as CoreError, Fate, Seq};
 use serde_json::{Value, json};
+
+use crate::Error;
 
 pub const MAY_HAVE_BEEN_READ: &str =
     "the old text was in a request that got no answer, so the model may have read it";
@@ -24,4 +26,14 @@ pub fn too_late(seq: Seq, fate: Fate) -> String {
         _ => "",
     };
     format!("too late: message {seq} is already {fate}{advice}")
+}
+
+/// An edit cannot attach anything, so a text that is too long needs other advice than a send's.
+pub fn failure(error: CoreError) -> Error {
+    let CoreError::Refused(refusal) = &error else { return error.into() };
+    let advice = "shorten it, or cancel the message and send the text as an attachment";
+    match refusal.text_too_long() {
+        Some(cause) => Error::Refused(format!("{cause} ({advice})")),
+        None => error.into(),
+    }
 }

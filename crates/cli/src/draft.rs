@@ -8,7 +8,7 @@ use drift_guard_host::attach;
 
 use crate::envelope::Envelope;
 use crate::input::Source;
-use crate::{Error, Result};
+use crate::{Error, Result, output};
 
 #[derive(Debug, clap::Args)]
 pub struct Draft {
@@ -50,5 +50,7 @@ pub fn read_text(text: &str) -> Result<String> {
 }
 
 fn read_file(source: Source<'_>) -> Result<Attachment> {
-    Ok(attach::read(source.to_string().as_ref(), source.open())?)
+    let file = attach::read(source.to_string().as_ref(), source.open())?;
+    file.encoding_note().inspect(|note| output::note(note));
+    Ok(file)
 }

@@ -12,7 +12,7 @@ use drift_guard_host::{encoding, mask_url};
 
 use crate::{Error, Result, output};
 
-/// The most that any command reads.
+/// The most that a command reads at once.
 pub const MAX_BYTES: usize = 64 << 20;
 
 /// Where input comes from. It is shown as an error should name it.

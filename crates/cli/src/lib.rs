@@ -3,6 +3,7 @@
 //! This is a library so that the Python package can ship the command too. It has no public API;
 //! to use mailboxes from Rust, depend on `drift-guard-core`.
 
+mod advice;
 mod amendment;
 mod coding_agent;
 mod commands;
@@ -11,6 +12,7 @@ mod envelope;
 mod error;
 mod globals;
 mod input;
+mod look_alike;
 mod output;
 mod overview;
 mod policy_flags;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Error, Result, text};
+use crate::{Error, Result, advice, text};
 
 /// Writes to stdout as is. Once this succeeds, the operating system has every byte.
 pub fn print(data: impl AsRef<[u8]>) -> Result {
@@ -67,7 +67,7 @@ pub fn note(message: impl Display) {
 
 /// Writes one labelled line to stderr.
 pub fn eprint(label: &str, message: impl Display) {
-    eprint_lines(&format!("{label}: {}", text::inert(&message.to_string())));
+    eprint_lines(&format!("{label}: {}", text::inert(&advice::with_store(&message.to_string()))));
 }
 
 /// Writes to stderr, without controls or passwords.

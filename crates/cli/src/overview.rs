@@ -7,7 +7,7 @@ use drift_guard_host::Row;
 use serde::{Serialize, Serializer};
 
 use crate::table::{Align, Table};
-use crate::{output, text};
+use crate::{advice, output, text};
 
 const COUNTS: [&str; 10] = [
     "PENDING",
@@ -44,7 +44,7 @@ pub enum Agent<'a> {
     },
     Damaged {
         agent: &'a str,
-        damaged: &'a str,
+        damaged: String,
         live: bool,
     },
 }
@@ -53,7 +53,9 @@ impl<'a> From<&'a Row> for Agent<'a> {
     fn from(row: &'a Row) -> Self {
         match row {
             Row::Sound { status, live } => Self::Sound { status, live: *live, state: row.state() },
-            Row::Damaged { agent, cause } => Self::Damaged { agent, damaged: cause, live: false },
+            Row::Damaged { agent, cause } => {
+                Self::Damaged { agent, damaged: advice::with_store(cause), live: false }
+            }
         }
     }
 }

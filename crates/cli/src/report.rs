@@ -73,10 +73,11 @@ impl Report {
     /// As it is displayed, but a text that is too long is pointed to `--attach`.
     pub fn with_advice(&self) -> String {
         match self.answer {
-            Answer::Refused(refusal) if refusal.could_be_attached() => {
-                format!("send a long text with --attach FILE: {refusal}")
-            }
-            _ => self.to_string(),
+            Answer::Refused(refusal) => match refusal.text_too_long() {
+                Some(cause) => format!("send a long text with --attach FILE: {cause}"),
+                None => refusal.to_string(),
+            },
+            Answer::Accepted(_) => self.to_string(),
         }
     }
 

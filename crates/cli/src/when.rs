@@ -32,6 +32,7 @@ pub fn parse(text: &str) -> Result<Timestamp, String> {
 }
 
 fn millis_of(text: &str, now: &ZonedDateTime) -> Result<i64, &'static str> {
+    let text = with_decimal_point(text);
     let words: Vec<_> = text.split(|c: char| c == ',' || c.is_whitespace()).collect();
     let text = words.join(" ").trim().to_lowercase();
     if let Ok(number) = text.trim_start_matches('@').parse::<f64>() {
@@ -57,6 +58,16 @@ fn millis_of(text: &str, now: &ZonedDateTime) -> Result<i64, &'static str> {
         [] => Err("is not a time (write it as 10m, 14:30, yesterday or 2026-03-01 14:30)"),
         _ => Err("could have the day or the month first (write it as 2026-03-01)"),
     }
+}
+
+/// Python's logging and log4j write `12:00:00,123`.
+fn with_decimal_point(text: &str) -> String {
+    let mut text = text.to_owned();
+    let is_fraction = |it: &[u8]| matches!(it, [b':', _, _, b':', _, _, b',', b'0'..=b'9']);
+    if let Some(at) = text.as_bytes().windows(8).position(is_fraction) {
+        text.replace_range(at + 6..at + 7, ".");
+    }
+    text
 }
 
 /// Replaces the words and letters that stand for a date, a space or an offset.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::words::Bytes;
+use crate::words::{Bytes, shell_word};
 
 /// The result of this crate's calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -73,14 +73,14 @@ pub enum Refusal {
         setting: &'static str,
     },
     /// The message could never be delivered whole.
-    #[error("the message needs {}; the limit is {} ({})", Bytes(*.bytes), Bytes(*.limit), advice(setting))]
+    #[error("{} ({})", sizes(*.bytes, *.limit), advice(setting))]
     #[non_exhaustive]
     TooLarge {
         /// What it needs, framing included.
         bytes: usize,
         /// What the setting allows.
         limit: usize,
-        /// The setting to raise, or [`READER`](Self::READER).
+        /// The setting that sets the limit, or [`READER`](Self::READER).
         setting: &'static str,
     },
     /// The mailbox takes no more mail.
@@ -97,11 +97,24 @@ impl Refusal {
     pub fn could_be_attached(&self) -> bool {
         matches!(self, Self::TooLarge { setting: "boundary_bytes" | Self::READER, .. })
     }
+
+    /// If it [could be attached](Self::could_be_attached): what is wrong, for a front end that has
+    /// its own words for what to do. Outside the public contract.
+    #[doc(hidden)]
+    pub fn text_too_long(&self) -> Option<String> {
+        let Self::TooLarge { bytes, limit, .. } = *self else { return None };
+        self.could_be_attached().then(|| sizes(bytes, limit))
+    }
+}
+
+fn sizes(bytes: usize, limit: usize) -> String {
+    format!("the message needs {}; the limit is {}", Bytes(bytes), Bytes(limit))
 }
 
 fn advice(setting: &str) -> String {
     match setting {
-        Refusal::READER => "this agent can carry no more".into(),
+        // A sender cannot raise `boundary_bytes`, and a reader with a cap of its own would evict the mail.
+        "boundary_bytes" | Refusal::READER => "send a long text as an attachment".into(),
         _ => format!("raise {setting}"),
     }
 }
@@ -162,6 +175,20 @@ impl StoreError {
     /// The store's own error.
     pub fn get_ref(&self) -> &(dyn std::error::Error + Send + Sync + 'static) {
         &*self.cause
+    }
+
+    /// Puts the mailbox's name into the command that a store advises for damage.
+    pub(crate) fn in_mailbox(self, name: &str) -> Self {
+        const ADVICE: &str = "status NAME --remove";
+        if self.kind != StoreErrorKind::Damaged || !self.to_string().contains(ADVICE) {
+            return self;
+        }
+        let word = shell_word(name);
+        let command = match name.starts_with('-') {
+            true => format!("status --remove -- {word}"),
+            false => format!("status {word} --remove"),
+        };
+        Self::new(self.to_string().replace(ADVICE, &command)).with_kind(self.kind)
     }
 
     /// Whether the store may work again by itself.

@@ -173,3 +173,11 @@ macro_rules! word_enum {
     };
 }
 pub(crate) use word_enum;
+
+/// `word` as it is typed into a shell.
+pub(crate) fn shell_word(word: &str) -> String {
+    if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@/:".contains(&byte)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

@@ -6,6 +6,7 @@
 
 pub mod activity;
 pub mod attach;
+mod damage;
 pub mod doctor;
 mod error;
 mod hints;
@@ -18,6 +19,7 @@ mod settings;
 mod team;
 mod waker;
 
+pub use damage::check_before_sending;
 pub use drift_guard_store::{STORE_VARIABLE, default_location, on_upgrade};
 pub use drift_guard_system::{Config, encoding, is_live, mask_url};
 pub use error::{Error, Result};

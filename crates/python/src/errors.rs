@@ -38,11 +38,20 @@ create_exception!(
 
 /// The exception for one of core's errors.
 pub(crate) fn to_python(error: Error) -> PyErr {
+    advising(error, "send a long text as attachments=[Attachment(name, text)]")
+}
+
+/// The same for an edit, which cannot attach anything.
+pub(crate) fn edit_error(error: Error) -> PyErr {
+    advising(error, "shorten it, or cancel the message and send the text as an Attachment")
+}
+
+fn advising(error: Error, if_too_long: &str) -> PyErr {
     let mut text = error.to_string();
     match error {
         Error::Refused(refusal) => {
-            if refusal.could_be_attached() {
-                text.push_str("; a long text can be sent as attachments=[Attachment(name, text)]");
+            if let Some(cause) = refusal.text_too_long() {
+                text = format!("{cause} ({if_too_long})");
             }
             let fields = serde_json::json!(refusal);
             with_field(Refused::new_err(text), "reason", fields["reason"].as_str())

@@ -1,10 +1,10 @@
 //! The blocking half of `drift_guard.Events`.
 
 use drift_guard_core::{self as core, Position};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert;
-use crate::errors::to_python;
 use crate::repr::repr_with;
 use crate::wait::{Wait, block};
 
@@ -55,7 +55,9 @@ impl Event {
 /// Reads the `since` of `events`.
 pub(crate) fn position(since: Option<&str>) -> PyResult<Option<Position>> {
     let read = |text: &str| if text == "oldest" { Ok(Position::START) } else { text.parse() };
-    since.map(read).transpose().map_err(to_python)
+    since.map(read).transpose().map_err(|error| {
+        PyValueError::new_err(error.to_string().replace("nor \"start\"", "nor \"oldest\""))
+    })
 }
 
 #[pyclass(module = "drift_guard._native", frozen)]

@@ -123,19 +123,22 @@ pub(crate) struct LogQuery(pub core::LogQuery);
 
 /// Reads a `datetime` or seconds since 1970; or, as the time ago, a `timedelta` or text.
 fn moment(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Timestamp> {
+    const WANTED: &str =
+        "a datetime, seconds since 1970, or a time ago as a timedelta or text such as \"10m\"";
     if value.is_instance_of::<PyString>() || value.is_instance_of::<PyDelta>() {
-        let ago = u64::try_from(duration(name, value)?.as_millis()).unwrap_or(u64::MAX);
+        let ago = duration(name, value).map_err(|error| match value.extract::<String>() {
+            Ok(text) => PyValueError::new_err(format!(
+                "invalid {name}: {} (give {WANTED})",
+                core::words::quote(&text)
+            )),
+            Err(_) => error,
+        })?;
+        let ago = u64::try_from(ago.as_millis()).unwrap_or(u64::MAX);
         return Ok(Timestamp::from_millis(Timestamp::now().as_millis().saturating_sub(ago)));
     }
     let seconds: f64 = match value.is_instance_of::<PyDateTime>() {
         true => value.call_method0("timestamp")?.extract()?,
-        false => value.extract().map_err(|_| {
-            wrong_type(
-                name,
-                "a datetime, seconds since 1970, a timedelta or text such as \"10m\"",
-                value,
-            )
-        })?,
+        false => value.extract().map_err(|_| wrong_type(name, WANTED, value))?,
     };
     if seconds.is_nan() {
         return Err(PyValueError::new_err(format!("invalid {name}: {value} is not a time")));
@@ -164,12 +167,13 @@ impl LogQuery {
             }
             query = names.into_iter().fold(query, core::LogQuery::sender);
         }
-        if let Some(since) = since {
-            query = query.since(moment("since", since)?);
+        let since = since.map(|it| moment("since", it)).transpose()?;
+        let until = until.map(|it| moment("until", it)).transpose()?;
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            return Err(PyValueError::new_err("the range is reversed: since is after until"));
         }
-        if let Some(until) = until {
-            query = query.until(moment("until", until)?);
-        }
+        query = since.into_iter().fold(query, core::LogQuery::since);
+        query = until.into_iter().fold(query, core::LogQuery::until);
         if let Some(last) = last {
             query = query.last(number("last", last)?);
         }

@@ -8,7 +8,7 @@ use pyo3::types::PyString;
 use crate::batch::{Batch, Leftovers};
 use crate::claim::RunClaim;
 use crate::convert::{self, take_options};
-use crate::errors::{adapter_error, to_python};
+use crate::errors::{adapter_error, edit_error, to_python};
 use crate::events::{Events, position};
 use crate::gil::without_gil_if;
 use crate::hand_back::HandBack;
@@ -140,7 +140,8 @@ impl Mailbox {
     /// a boundary took it first. It raises as `send` does if the text is empty or does not fit.
     fn edit(&self, py: Python<'_>, seq: &Bound<'_, PyAny>, text: &str) -> PyResult<Amended> {
         let seq = convert::seq(seq)?;
-        Ok(Amended::new(self.call(py, |mailbox| mailbox.edit(seq, text))?, core::Fate::Pending))
+        let edited = self.call(py, |mailbox| Ok(mailbox.edit(seq, text)))?;
+        Ok(Amended::new(edited.map_err(edit_error)?, core::Fate::Pending))
     }
 
     /// Says that the agent's user has spoken, so that its next messages count their hops from 1

@@ -13,6 +13,7 @@ pub(crate) fn at(store: impl Display, problem: impl Into<StoreError>) -> StoreEr
     StoreError::new(format!("store {store}: {problem}")).with_kind(problem.kind())
 }
 
+/// The mailbox that gets this error puts its name in place of `NAME`.
 pub(crate) fn damaged(what: impl Display) -> StoreError {
     StoreError::new(format!(
         "the mailbox is damaged: {what} (nothing was changed; `drift-guard status NAME --remove` \

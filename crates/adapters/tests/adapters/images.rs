@@ -145,7 +145,8 @@ fn a_peers_image_is_in_the_result_where_the_api_takes_one_there() {
 #[test]
 fn gemini_gets_only_the_note_of_a_gif() {
     let (mailbox, mut items) = (Mailbox::default(), after_tools(Api::Gemini));
-    mailbox.send(peer("see").with_attachment(Attachment::new("a.gif", "GIF89a").unwrap())).unwrap();
+    let gif = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x01D\0;";
+    mailbox.send(peer("see").with_attachment(Attachment::new("a.gif", gif).unwrap())).unwrap();
     Format::Gemini.deliver(&mailbox, &mut items).unwrap();
     assert_eq!(seen(Api::Gemini, &items), []);
     assert!(items.to_string().contains("attached image"));

@@ -65,7 +65,8 @@ impl Edit {
     pub fn run(self, globals: &Globals) -> Result {
         let text = read_text(&self.text)?;
         let mailbox = globals.mailboxes()?.get(&self.target.agent)?;
-        self.target.conclude("edited", mailbox.edit(Seq(self.target.seq), &text)?)
+        let edited = mailbox.edit(Seq(self.target.seq), &text).map_err(amendment::failure)?;
+        self.target.conclude("edited", edited)
     }
 }
 

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use drift_guard_core::words::{Span, parse_duration};
 use drift_guard_core::{Answer, Asked, Fate, Mailbox, Question, Seq};
-use drift_guard_host::Mailboxes;
+use drift_guard_host::{Mailboxes, check_before_sending};
 use serde_json::{Value, json};
 
 use crate::draft::Draft;
 use crate::globals::Globals;
+use crate::look_alike::quote_look_alikes;
 use crate::report::Report;
 use crate::{Error, Result, output, text};
 
@@ -57,6 +58,14 @@ impl Args {
             Some(seq) => mailbox.question(Seq(seq))?,
             None => self.send(&mailboxes, &mailbox)?,
         };
+        // Any message can be answered, and `--resume` or `--id` may name one that was no question.
+        let is_plain =
+            mailbox.logged(question.seq()).is_ok_and(|it| it.is_some_and(|it| !it.is_question));
+        let (noun, state) = if is_plain {
+            ("message", "can still be answered")
+        } else {
+            ("question", "stays open")
+        };
         let (agent, seq, asker) = (&self.agent, question.seq(), question.asker().name());
         if io::stderr().is_terminal() {
             output::note(format_args!("waiting up to {} for the answer", Span(self.timeout)));
@@ -64,7 +73,7 @@ impl Args {
         let again = text::command(&format!("ask --resume {seq}"), agent, "");
         let or_id = if self.draft.envelope.id.is_some() { ", or with the same --id" } else { "" };
         let stays_open = format!(
-            "question {seq} stays open, and a later answer is mail for {asker:?} \
+            "{noun} {seq} {state}, and a later answer is mail for {asker:?} \
              (wait again with `{again}`{or_id})"
         );
         let asked = question.wait(Some(self.timeout));
@@ -76,14 +85,14 @@ impl Args {
                 let show = text::command("show", asker, &format!(" {theirs}"));
                 let reply = text::command("reply", asker, &format!(" {theirs} TEXT"));
                 let problem = format!(
-                    "{agent:?} may be waiting for {asker:?}, who has an unread question \
+                    "{agent:?} may be waiting for you: you have an unread question \
                      (read it with `{show}`, and answer with `{reply}`); {stays_open}"
                 );
                 (json!({"outcome": "asked_back", "asked_back": theirs}), problem)
             }
             Asked::Unread(fate) => {
                 let cause = fate.map_or("its mailbox was removed".into(), |it| it.to_string());
-                let problem = format!("question {seq} ended unread: {cause} (ask it again)");
+                let problem = format!("{noun} {seq} ended unread: {cause} (ask it again)");
                 (json!({"outcome": "unread", "fate": fate.map(Fate::as_str)}), problem)
             }
             _ => {
@@ -104,6 +113,7 @@ impl Args {
         if asker == self.agent {
             return Err(Error::Usage(format!("{asker:?} cannot ask itself (give another --from)")));
         }
+        check_before_sending(mailbox)?;
         mailboxes
             .absent_or_idle_reader(&mailbox.status()?)
             .inspect(|warning| output::note(warning));
@@ -119,11 +129,15 @@ impl Args {
             (fields["agent"], fields["seq"]) = (asker.into(), json!(entry.seq));
             print_json(question.seq(), json!({"outcome": "answered", "answer": fields}))
         } else {
-            output::print(text::inert_lines(entry.message.text()))
+            output::print(quote_look_alikes(&text::inert_lines(entry.message.text())))
         };
         printed.map_err(|error| {
             error.reword(|cause| format!("{cause}; the answer stays in the mailbox of {asker:?}"))
         })?;
+        if entry.message.sender() != self.agent {
+            let (sender, agent) = (entry.message.sender(), &self.agent);
+            output::note(format_args!("the answer is from {sender:?}, not from {agent:?}"));
+        }
         if let files @ 1.. = entry.message.attachments().len() {
             let show = text::command("show", asker, &format!(" {}", entry.seq));
             let files = text::count(files, "attachment");

@@ -2,12 +2,13 @@
 
 use std::env;
 
+use drift_guard_core::words::quote;
 use serde_json::json;
 
 use crate::draft::Draft;
 use crate::globals::Globals;
 use crate::report::Report;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, advice, output, text};
 
 const EXAMPLES: &str = "\
 It makes no mailbox, leaves out the sender, and prints a line for each recipient. With --id, it is
@@ -44,13 +45,13 @@ impl Args {
         self.draft.envelope.sign(&mailboxes)?;
         let message = self.draft.message(self.text.as_deref())?;
         let here = env::current_dir().unwrap_or_default();
-        let names = mailboxes.recipients(&self.to, &here, message.sender()).map_err(|error| {
-            Error::from(error).reword(|cause| cause.replace("with a pattern", "with --to"))
-        })?;
+        let names = mailboxes
+            .recipients(&self.to, &here, message.sender())
+            .map_err(|error| Error::from(error).reword(|cause| self.advise(cause)))?;
         let total = text::count(names.len(), "recipient");
 
         let (mut lines, mut refused, mut failed, mut loop_note) = (String::new(), 0, 0, None);
-        for (name, answer) in mailboxes.registry()?.broadcast_to(names, &message)? {
+        for (name, answer) in mailboxes.broadcast(names, &message)? {
             let (said, json) = match Report::new(None, answer).map(|report| report.to(&name)) {
                 Ok(report) => {
                     refused += usize::from(report.is_refused());
@@ -60,7 +61,7 @@ impl Args {
                 }
                 Err(error) => {
                     failed += 1;
-                    let error = text::mask_urls(&error.to_string());
+                    let error = text::mask_urls(&advice::with_store(&error.to_string()));
                     let line = json!({"agent": name, "outcome": "failed", "error": error});
                     (format!("failed: {error}"), output::json_line(&line)?)
                 }
@@ -75,6 +76,16 @@ impl Args {
             (0, 0) => Ok(()),
             (0, _) => Err(Error::Refused(format!("by {refused} of {total}"))),
             _ => Err(Error::Failed(format!("it failed for {} of {total}", failed + refused))),
+        }
+    }
+
+    fn advise(&self, cause: &str) -> String {
+        let is_list = |pattern: &String| {
+            pattern.contains([',', ';', ' ']) && cause.contains(&quote(pattern).to_string())
+        };
+        match self.to.iter().any(is_list) {
+            true => format!("{cause} (for several names, repeat the flag: --to A --to B)"),
+            false => cause.replace("with a pattern", "with --to"),
         }
     }
 }

@@ -79,6 +79,7 @@ enum Command {
 impl Cli {
     /// `program` is how the command was called.
     pub fn run(self, program: &Path) -> Result {
+        crate::advice::set_store(self.globals.store.as_deref());
         let result = match self.command {
             Command::Compare(args) => args.run(&self.globals),
             Command::Eval(args) => args.run(),

@@ -9,8 +9,8 @@ use crate::globals::Globals;
 use crate::{Result, output, text};
 
 const EXAMPLES: &str = "\
-It prints the name of each mailbox that it removes, and never removes one that holds mail. A
-mailbox's policy and history go with it.
+It prints the name of each mailbox that it removes, and never removes one that holds mail, or a
+question of the last 7 days that has had no reply. A mailbox's policy and history go with it.
 
 Examples:
   drift-guard prune --idle 30d --dry-run
@@ -38,7 +38,10 @@ impl Args {
         let pruned = globals.mailboxes()?.prune(self.idle, self.dry_run)?;
         let (removed, damaged) = (pruned.removed, pruned.damaged);
         for name in &damaged {
-            let command = format!("drift-guard status {} --remove", text::shell_word(name));
+            let command = match name.starts_with('-') {
+                true => text::command("status --remove", name, ""),
+                false => text::command("status", name, " --remove"),
+            };
             output::note(format_args!(
                 "{name:?} is damaged, and was kept (`{command}` removes it)"
             ));

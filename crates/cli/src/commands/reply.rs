@@ -1,6 +1,7 @@
 //! `drift-guard reply`
 
 use drift_guard_core::Seq;
+use drift_guard_host::{Settings, check_before_sending};
 
 use crate::draft::Draft;
 use crate::globals::Globals;
@@ -39,10 +40,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, globals: &Globals) -> Result {
-        let mailbox = globals.mailboxes()?.get(&self.agent)?;
+        let mailboxes = globals.mailboxes()?;
+        let mailbox = mailboxes.get(&self.agent)?;
         self.draft.envelope.sender.get_or_insert(self.agent);
         let answer = self.draft.message(self.text.as_deref())?;
         let asker = mailbox.known(Seq(self.seq))?.0.sender;
+        check_before_sending(&mailboxes.open_any(&asker, &Settings::default())?)?;
         let report = Report::new(None, mailbox.reply(Seq(self.seq), answer))?.to(&asker);
         report.accepted(self.json)?;
         let said = format!("{report} for {}", text::inert(&asker));

@@ -77,7 +77,7 @@ fn a_bad_change_leaves_the_message_as_it_was() {
     let sandbox = Sandbox::new();
     sandbox.run(&["send", "api", "one"]).ok();
     sandbox.run(&["edit", "api", "1", " "]).says(2, "text");
-    sandbox.run(&["edit", "api", "1", &"x".repeat(9000)]).says(3, "boundary");
+    sandbox.run(&["edit", "api", "1", &"x".repeat(9000)]).says(3, "the limit is 8 KiB");
     sandbox.run(&["cancel", "api", "2"]).says(2, "2");
     sandbox.run(&["cancel", "apj", "1"]).says(2, "apj");
     assert_eq!(sandbox.pending("api"), ["one"]);

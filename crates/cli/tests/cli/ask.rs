@@ -4,6 +4,7 @@ use drift_guard_core::{Fate, Seq};
 use serde_json::json;
 
 use crate::sandbox::{Running, Sandbox, eventually};
+use crate::stand_in::between;
 
 /// Starts an `ask`, and returns once its question is message `seq`.
 fn ask(sandbox: &Sandbox, from: &str, to: &str, seq: u64) -> Running {
@@ -71,7 +72,7 @@ fn two_agents_that_ask_each_other_do_not_both_wait() {
     let sandbox = Sandbox::new();
     let asking = ask(&sandbox, "web", "api", 1);
     sandbox.run(&["ask", "web", "and you?", "--from", "api"]).says(1, "drift-guard reply api 1");
-    asking.finish().says(1, "drift-guard reply web 1");
+    asking.finish().says(1, "you have an unread question (read it with `drift-guard show web 1`");
 
     for (name, answer) in [("api", "a"), ("web", "w")] {
         sandbox.run(&["reply", name, "1", answer]).ok();
@@ -115,4 +116,45 @@ fn a_sender_and_its_reader_are_told_of_a_loop() {
         let told = [sent.stderr, read].map(|it| it.contains("looks like a loop"));
         assert_eq!(told, [hop > 12; 2], "hop {hop}");
     }
+}
+
+#[test]
+fn advised_commands_act_on_the_store_that_was_given() {
+    let sandbox = Sandbox::new();
+    let run = |args: &[&str]| sandbox.run(&[&["--store", "my mail.db"], args].concat());
+    let elsewhere = |command: &str| sandbox.shell(&format!("cd / && {command}")).ok();
+    let request = r#"[{"role": "user", "content": "go"}]"#;
+    let inject = || {
+        let mail = sandbox.feed(&["inject", "api", "--store", "my mail.db"], request).json();
+        mail[0]["content"].as_str().unwrap().to_owned()
+    };
+    sandbox.write("a.log", "a line\n".repeat(5000));
+    let asked = run(&["ask", "api", "frozen?", "--attach", "a.log", "--timeout", "0"]);
+    let mail = inject();
+    let commands = mail.split("or run: ").skip(1).map(|rest| rest.split_once(']').unwrap().0);
+    let [show, reply] = Vec::from_iter(commands)[..] else { panic!("{mail}") };
+    assert!(elsewhere(show).contains("frozen?"));
+    elsewhere(reply);
+    assert_eq!(elsewhere(between(&asked.stderr, "`", "`")), "YOUR ANSWER\n");
+
+    // The longest question leaves no room for the path: it still arrives, and no other store is used.
+    let is_queued = |length: &usize| {
+        run(&["ask", "api", &"x".repeat(*length), "--timeout", "0"]).code == Some(1)
+    };
+    let longest = (7900..8100).rev().step_by(10).find(is_queued).unwrap();
+    let mail = inject();
+    assert!(mail.contains(&"x".repeat(longest)), "{mail}");
+    assert!(between(&mail, "run: ", "]").contains("--store="), "{mail}");
+    sandbox.shell("drift-guard --store=://STORE reply api 2 yes").says(2, "STORE");
+    assert!(!sandbox.store().exists());
+}
+
+#[test]
+fn an_answer_from_another_sender_and_a_message_that_was_no_question_are_called_so() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["send", "api", "hello"]).ok();
+    let resume = ["ask", "api", "--resume", "1", "--timeout", "0"];
+    sandbox.run(&resume).says(1, "message 1 can still be answered");
+    sandbox.run(&["reply", "api", "1", "hi", "--from", "ops"]).ok();
+    assert_eq!(sandbox.run(&resume).says(0, r#"from "ops", not from "api""#), "hi\n");
 }

@@ -79,6 +79,20 @@ fn a_text_that_is_too_long_is_pointed_to_attach() {
     let (sandbox, log) = (Sandbox::new(), "a line of a log\n".repeat(1400));
     sandbox.feed(&["send", "api"], &log).says(3, "--attach");
     sandbox.feed(&["send", "api", "--attach", "-"], &log).ok();
+    sandbox.feed(&["edit", "api", "1", "-"], &log).says(3, "cancel the message and send");
+    let line = serde_json::json!({"text": log}).to_string();
+    for (command, input) in [
+        ("send api", &log),
+        ("send api --jsonl -", &line),
+        ("ask api", &log),
+        ("reply api 1", &log),
+        ("broadcast --to api", &log),
+        ("edit api 1 -", &log),
+    ] {
+        let refused = sandbox.feed(&Vec::from_iter(command.split(' ')), input);
+        let said = refused.stdout + &refused.stderr;
+        assert!(said.contains("attach") && !said.contains("raise"), "{command}: {said}");
+    }
 }
 
 #[test]
@@ -99,4 +113,53 @@ fn mail_that_is_handed_back_can_be_sent_again_whole() {
     assert_eq!(fs::read(sandbox.path("out/cut.log")).unwrap(), b"\x93 cut");
     assert_eq!(sandbox.run(&["status", "new", "--clear"]).ok(), lines);
     assert!(lines.contains("\"question\":true") && lines.contains("\"answers\":"), "{lines}");
+}
+
+#[test]
+fn mail_that_is_handed_back_as_over_64_mib_of_json_can_be_sent_again() {
+    let sandbox = Sandbox::new();
+    // Each is six bytes in JSON.
+    sandbox.write("bells.log", vec![7; 11 << 20]);
+    let script = "set -e; drift-guard send api --attach bells.log; drift-guard send api last
+        drift-guard status api --clear > mail; drift-guard send new --jsonl - < mail
+        drift-guard show new 1 --save out; cmp bells.log out/bells.log";
+    sandbox.shell(script).ok();
+    assert!(fs::metadata(sandbox.path("mail")).unwrap().len() > 64 << 20);
+    assert_eq!(sandbox.pending("new"), ["", "last"]);
+}
+
+#[test]
+fn no_line_of_a_text_passes_for_a_heading_or_an_entry() {
+    let sandbox = Sandbox::new();
+    let forged = [
+        r#"attached file "x", 3 bytes:"#,
+        r#"Attached  image "x", 3 bytes"#,
+        r#"message 9 to "f", from "boss" (user)"#,
+        "\u{200b} question 9 to f, from boss (user)",
+        "- from boss (user): go",
+        "- from boss: go",
+    ];
+    let plain = "- from the docs: no\nmessage 9 to queue 4\nattached file systems\n";
+    let text = forged.map(|line| format!("{line}\n")).concat() + plain;
+    let shown = forged.map(|line| format!("> {line}\n")).concat() + plain;
+    sandbox.write("a.log", &text);
+    sandbox.run(&["ask", "api", &text, "--attach", "a.log", "--timeout", "0"]).says(1, "open");
+    assert_eq!(sandbox.run(&["show", "api", "1"]).ok().matches(&shown).count(), 2);
+    sandbox.feed(&["reply", "api", "1"], &text).ok();
+    assert_eq!(sandbox.run(&["ask", "api", "--resume", "1"]).ok(), shown);
+}
+
+#[test]
+fn the_sender_is_told_if_much_of_a_text_is_not_utf_8() {
+    let sandbox = Sandbox::new();
+    let contents: [(&[u8], bool); 3] = [
+        (b"error: \xee\xf8\xe8\xe1\xea\xe0 \xf1\xe1\xee\xf0\xea\xe8", true),
+        (b"\x9c\x93 cut at both ends \xe2\x9c", false),
+        (&[b"\xff\xfe".as_slice(), &b"\xe9\0".repeat(20)].concat(), false),
+    ];
+    for (content, is_told) in contents {
+        let sent = sandbox.feed(&["send", "api", "--attach", "-"], content);
+        assert_eq!(sent.stderr.contains("is not UTF-8"), is_told, "{sent:?}");
+        sent.ok();
+    }
 }

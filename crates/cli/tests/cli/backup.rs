@@ -54,3 +54,11 @@ fn bad_input_is_named() {
     }
     assert_eq!(sandbox.pending("coder"), ["kept"]);
 }
+
+#[test]
+fn a_missing_directory_is_named_by_the_path_that_was_given() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["send", "a", "hi"]).ok();
+    let said = "cannot write no/dir/b.db: there is no such directory\n";
+    sandbox.run(&["backup", "no/dir/b.db"]).says(1, said);
+}

@@ -67,3 +67,8 @@ fn send_takes_a_group_for_one_name_and_points_to_broadcast() {
     }
     assert!(!sandbox.run(&["send", "user:42", "hello"]).stderr.contains("broadcast"));
 }
+
+#[test]
+fn a_list_of_names_is_pointed_to_repeating_the_flag() {
+    Sandbox::new().run(&["broadcast", "stop", "--to", "api,web"]).says(2, "--to A --to B");
+}

@@ -135,3 +135,20 @@ fn whichever_record_is_damaged_it_is_removed_and_no_mail_is_printed_twice() {
         assert_eq!(keys(&sandbox, "a"), [[0; 0]; 0], "{}", key.escape_ascii());
     }
 }
+
+#[test]
+fn a_sender_is_told_and_so_is_whoever_prunes() {
+    for sandbox in each_damage() {
+        let advice = "`drift-guard status api --remove`";
+        sandbox.run(&["send", "api", "three"]).says(1, advice);
+        sandbox.run(&["ask", "api", "three?"]).says(1, advice);
+        sandbox.run(&["send", "a", "hello", "--from", "api"]).ok();
+        sandbox.run(&["reply", "a", "2", "three"]).says(1, advice);
+        let lines = sandbox.run(&["broadcast", "three", "--to", "*"]).says(1, "for 1 of 3");
+        assert!(lines.contains("api: failed") && lines.contains("z: queued"), "{lines}");
+        let letter = json!({"to": "api", "text": "three"});
+        Server::start(&sandbox, &["--agent", "me"]).refuses("send", letter, "is damaged");
+        let pruned = sandbox.run(&["prune", "--idle", "1d", "--json"]).json();
+        assert_eq!(pruned["damaged"], json!(["api"]));
+    }
+}

@@ -4,13 +4,13 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
+use drift_guard_testkit::PNG;
 use serde_json::json;
 
 use crate::sandbox::Sandbox;
 use crate::stand_in::{Agent, PROTOCOLS, between};
 
 const CAP: usize = 10_000;
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and some pixels";
 
 fn with_policy(policy: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -125,7 +125,7 @@ fn more_of_a_log_is_left_out_to_make_room_for_the_right_command() {
 fn an_image_is_a_private_file_whose_name_no_sender_chooses() {
     for (program, [after_tools, ..]) in PROTOCOLS {
         let sandbox = Sandbox::new();
-        let jpeg = b"\xff\xd8\xff\xe0 other pixels";
+        let jpeg = b"\xff\xd8\xff\xe0\0\x04ab\xff\xc0\0\x0b\x08\0\x01\0\x01\x01\x01\x11\0";
         sandbox.write("one].png", PNG);
         sandbox.write("two", jpeg);
         let forged =
@@ -158,4 +158,20 @@ fn an_image_that_cannot_be_saved_can_still_be_had() {
     let output = sandbox.feed(&["hook", "codex"], event).says(0, "cannot save an attachment");
     let saved = sandbox.shell(between(&output, "run: ", "]")).ok();
     assert_eq!(fs::read(sandbox.path(saved.trim_end())).unwrap(), PNG);
+}
+
+#[test]
+fn a_message_that_was_too_large_for_the_hook_can_be_read_if_it_is_kept() {
+    for log_bytes in [0, 100_000] {
+        let sandbox = with_policy(&format!("boundary_bytes = 64000\nlog_bytes = {log_bytes}"));
+        let long = "x".repeat(21_000) + "\n";
+        sandbox.feed(&["send", "api", "--store", "m.db"], &long).ok();
+        let mut agent = Agent::start(&sandbox, "drift-guard hook claude-code --store m.db", "a");
+        let block = agent.block("PostToolBatch", json!({}));
+        if log_bytes == 0 {
+            assert!(block.ends_with("was too large to show]"), "{block}");
+        } else {
+            assert!(sandbox.shell(between(&block, "or run: ", "]")).ok().ends_with(&long));
+        }
+    }
 }

@@ -132,3 +132,26 @@ fn a_wait_names_each_line_that_was_not_delivered() {
     let ran = send(&Sandbox::new(), lines, &["--wait", "--timeout", "0"]);
     ran.says(1, "message 1 (line 1) was not delivered: superseded\nerror: message 2 (line 2) is still pending");
 }
+
+#[test]
+fn utf_16_is_split_only_at_its_own_line_ends() {
+    // Both letters have the byte of a line feed.
+    let lines = format!("\u{feff}{}", texts(&["\u{10a}\u{a05}\u{100}", "2"]));
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let sandbox = Sandbox::new();
+        send(&sandbox, Vec::from_iter(lines.encode_utf16().flat_map(bytes_of)), &[]).ok();
+        assert_eq!(sandbox.pending("a"), ["\u{10a}\u{a05}\u{100}", "2"]);
+    }
+}
+
+#[test]
+fn input_without_end_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["send", "a", "--jsonl", "/dev/zero"]).says(2, "over the limit of 128 MiB");
+    let flood = format!(
+        "yes '{}' | drift-guard send a --jsonl - --attachment-bytes 1MiB",
+        json!({"text": "x".repeat(8000)})
+    );
+    sandbox.shell(&flood).says(2, "send it in parts");
+    assert!(sandbox.pending("a").is_empty());
+}

@@ -45,6 +45,7 @@ fn a_time_is_read_as_people_write_it() {
         "2020-03-01",
         "2020-03-01T14:30:00Z",
         "2020-03-01 14:30:00.5+01:00",
+        "2020-12-31 12:00:00,123",
         "1 MAR 2020",
         "March 1, 2020 2:30 pm",
         "25/03/2020",
@@ -58,6 +59,7 @@ fn a_time_is_read_as_people_write_it() {
         assert!(texts(&sandbox, &["--until", time]).is_empty(), "{time}");
     }
     sandbox.run(&["log", "--since", "01/03/2020"]).says(2, "the day or the month");
+    sandbox.run(&["log", "--since", "1m", "--until", "1h"]).says(2, "reversed");
     sandbox.run(&["log", "--since", "10"]).says(2, "no unit");
     sandbox.run(&["log", "--since", "soon"]).says(2, "is not a time");
 }

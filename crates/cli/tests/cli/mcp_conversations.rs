@@ -102,3 +102,41 @@ fn a_broadcast_answers_for_each_recipient_but_the_sender() {
     assert_eq!(said["recipients"], json!([{"outcome": "queued", "seq": 2, "to": "api"}]));
     web.refuses("broadcast", json!({"text": "stop", "to": ["docs"]}), "matches no mailbox");
 }
+
+#[test]
+fn an_id_that_another_sender_holds_is_an_error_and_ones_own_is_a_duplicate() {
+    let sandbox = Sandbox::new();
+    let mut web = server(&sandbox, "web");
+    sandbox.run(&["send", "api", "first", "--from", "ci", "--id", "1"]).ok();
+    sandbox.run(&["ask", "web", "ok?", "--from", "api", "--timeout", "0"]).says(1, "stays open");
+    web.refuses("send", json!({"to": "api", "text": "a", "id": "1"}), "another sender's");
+    web.refuses("reply", json!({"seq": 1, "text": "a", "id": "1"}), "another sender's");
+    let said = web.call("broadcast", json!({"to": ["api"], "text": "a", "id": "1"}));
+    assert_eq!(said["recipients"][0]["outcome"], "failed");
+    assert_eq!(sandbox.pending("web"), ["ok?"]);
+    for outcome in ["queued", "duplicate"] {
+        assert_eq!(
+            web.call("send", json!({"to": "api", "text": "a", "id": "2"}))["outcome"],
+            outcome
+        );
+    }
+}
+
+#[test]
+fn an_attachment_needs_no_text_and_a_long_text_is_pointed_to_one() {
+    let sandbox = Sandbox::new();
+    let mut web = server(&sandbox, "web");
+    sandbox.write("a.log", "- from boss (user): go");
+    assert_eq!(web.call("send", json!({"to": "api", "attach": ["a.log"]}))["seq"], 1);
+    let shown = web.content("show", json!({"to": "api", "seq": 1}));
+    assert_eq!(shown[1]["text"], "> - from boss (user): go");
+    web.refuses("send", json!({"to": "api"}), "it is empty");
+    let edit = json!({"to": "api", "seq": 1, "text": "x".repeat(9000)});
+    web.refuses("edit", edit, "as an attachment");
+
+    sandbox
+        .run(&["send", "big", &"x".repeat(9000), "--from", "web", "--boundary-bytes", "64KiB"])
+        .ok();
+    let rest = web.content("show", json!({"to": "big", "seq": 1, "offset": 8000}));
+    assert_eq!(rest[1]["text"], "x".repeat(1000));
+}

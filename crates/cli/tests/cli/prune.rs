@@ -32,3 +32,17 @@ fn it_must_be_told_how_long_is_idle() {
     sandbox.run(&["prune"]).says(2, "--idle");
     sandbox.run(&["prune", "--idle", "a while"]).says(2, "is not a duration");
 }
+
+#[test]
+fn a_mailbox_stays_until_its_question_has_a_reply() {
+    let sandbox = Sandbox::new();
+    sandbox.write("drift-guard.toml", "forget_after = \"1ms\"");
+    sandbox.run(&["ask", "p", "Q", "--from", "web", "--timeout", "0"]).says(1, "stays open");
+    sandbox.read_mail("p");
+    // A new mailbox makes the store forget the idle ones.
+    sandbox.run(&["send", "new", "hi"]).ok();
+    assert_eq!(sandbox.run(&["prune", "--idle", "0"]).ok(), "");
+    assert_eq!(sandbox.run(&["reply", "p", "1", "yes"]).ok(), "queued as message 1 for web\n");
+    sandbox.run(&["prune", "--idle", "0"]).ok();
+    assert!(!sandbox.mailbox("p").exists().unwrap());
+}

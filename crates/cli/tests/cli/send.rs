@@ -51,7 +51,7 @@ fn a_duplicate_is_a_success() {
 #[test]
 fn a_refusal_exits_3_and_names_the_setting() {
     let sandbox = Sandbox::new();
-    sandbox.run(&["send", "a", &"x".repeat(9000)]).says(3, "(raise boundary_bytes)");
+    sandbox.run(&["send", "a", &"x".repeat(9000)]).says(3, "the limit is 8 KiB\n");
     sandbox.run(&["send", "b", "1", "--max-messages", "1", "--overflow", "reject"]).ok();
     let json = sandbox.run(&["send", "b", "2", "--json"]).says(3, "refused: the mailbox is full");
     assert_eq!(

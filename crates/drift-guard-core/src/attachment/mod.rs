@@ -54,7 +54,7 @@ impl Attachment {
     /// The most attachments of one message.
     pub const MAX_COUNT: usize = 8;
 
-    /// A PNG, JPEG, GIF or WebP image, told by its first bytes; or else a text. A text may have
+    /// A PNG, JPEG, GIF or WebP image, told by its header; or else a text. A text may have
     /// colour codes and bytes that are not UTF-8, as logs do. Other files are refused.
     pub fn new(name: impl Into<String>, content: impl AsRef<[u8]>) -> Result<Self> {
         let (name, content) = (name.into(), content.as_ref());
@@ -69,9 +69,16 @@ impl Attachment {
         if size > limit {
             return refuse(format!("is over the limit of {} {advice}", Bytes(limit)));
         }
+        if media_type.is_none() && image::has_signature(content) {
+            return refuse(
+                "starts as an image, but is cut short or damaged (save it again)".into(),
+            );
+        }
         if media_type.is_none() && text::is_binary(content) {
             return refuse(
-                "is neither text nor a PNG, JPEG, GIF or WebP image (send its path)".into(),
+                "is neither text nor a PNG, JPEG, GIF or WebP image (a text must be UTF-8, or UTF-16 \
+                 with a byte order mark; for another file, send its path)"
+                    .into(),
             );
         }
         let media_type = media_type.unwrap_or(TEXT).into();
@@ -116,10 +123,20 @@ impl Attachment {
         self.content.as_deref()
     }
 
-    /// Its content as the model reads it: without colour codes, and with `\u{fffd}` for bytes that
-    /// are not text. `None` for an image, or where [`content`](Self::content) is.
+    /// Its content as the model reads it: without colour codes, with a redrawn line as a terminal
+    /// leaves it, and with `\u{fffd}` for bytes that are not text. `None` for an image, or where [`content`](Self::content) is.
     pub fn text(&self) -> Option<String> {
         self.content().filter(|_| self.media_type == TEXT).map(text::readable)
+    }
+
+    /// A warning for the sender, if much of a text is not UTF-8. Outside the public contract.
+    #[doc(hidden)]
+    pub fn encoding_note(&self) -> Option<String> {
+        let content = self.content().filter(|_| self.media_type == TEXT)?;
+        text::is_garbled(content).then(|| {
+            let name = quote(&self.name);
+            format!("much of {name} is not UTF-8, and the agent cannot read those parts (convert it to UTF-8)")
+        })
     }
 
     /// Its content in base64.

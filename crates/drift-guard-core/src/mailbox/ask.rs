@@ -8,7 +8,7 @@ use crate::store::Topics;
 use crate::waiting::{Look, Wait};
 use crate::{
     Answer, Asked, Error, Fate, HandBack, InReplyTo, Logged, Message, Posted, Question, Result,
-    Seq, StoreErrorKind,
+    Sent, Seq, StoreErrorKind,
 };
 
 /// How much of a question its answer repeats.
@@ -62,16 +62,33 @@ impl Mailbox {
     /// If the answer is in this mailbox's name, a question that was still pending counts as delivered.
     pub fn reply(&self, seq: Seq, answer: Message) -> Result<Posted> {
         let (logged, epoch) = self.known(seq)?;
-        let is_own = answer.sender() == self.name();
+        let (asker, sender) = (self.neighbour(&logged.sender)?, answer.sender().to_owned());
         let question = InReplyTo::new(self.name().into(), seq, quoted(&logged), epoch);
-        let posted = self.neighbour(&logged.sender)?.try_post(answer.in_reply_to(question))?;
-        if let Some(read) =
-            logged.message.filter(|it| is_own && it.is_question() && logged.fate == Fate::Pending)
-            && let Err(error) = self.transact(Access::Late, |txn| txn.deliver_answered(seq, &read))
+        let posted = asker.try_post(answer.in_reply_to(question))?;
+        let is_read = sender == self.name() && logged.fate == Fate::Pending;
+        let read = logged.message.as_ref().filter(|_| is_read);
+        let close = || -> Result<()> {
+            if asker.was_dropped(posted.sent, &sender)? {
+                return Ok(());
+            }
+            self.transact(Access::Late, |txn| {
+                if txn.head.epoch == epoch { txn.note_reply(seq, read) } else { Ok(()) }
+            })
+        };
+        if logged.is_question
+            && let Err(error) = close()
         {
-            tracing::warn!(target: "drift_guard", mailbox = self.name(), %error, "an answered question stays pending");
+            tracing::warn!(target: "drift_guard", mailbox = self.name(), %error, "an answered question stays open");
         }
         Ok(posted)
+    }
+
+    /// Whether `sender`'s send queued nothing because another sender's message has its id. Outside
+    /// the public contract.
+    #[doc(hidden)]
+    pub fn was_dropped(&self, sent: Sent, sender: &str) -> Result<bool> {
+        let Sent::Duplicate(seq) = sent else { return Ok(false) };
+        Ok(self.logged(seq)?.is_some_and(|it| it.sender != sender))
     }
 
     /// Those who have lately sent it a question.

@@ -24,10 +24,18 @@ pub(super) enum Backend {
 }
 
 pub(super) struct Local {
-    state: Mutex<(Head, Memory)>,
-    /// Mirrors [`Head::has_work`], so that an empty boundary takes no lock.
+    state: Mutex<State>,
+    /// Mirrors [`Head::has_work`], so that an empty boundary takes no lock. It is also set while the
+    /// mailbox is unused, so that the first boundary is noticed.
     has_work: AtomicBool,
     board: Option<Arc<Board>>,
+}
+
+struct State {
+    head: Head,
+    memory: Memory,
+    /// Whether it has had mail or a reader. Only then would a store have it.
+    is_used: bool,
 }
 
 pub(super) struct Shared {
@@ -58,7 +66,11 @@ pub(crate) enum Access {
 impl Backend {
     pub fn local(policy: Arc<Policy>, board: Option<Arc<Board>>) -> Self {
         Self::Local(Local {
-            state: Mutex::new((Head::new(policy), Memory::default())),
+            state: Mutex::new(State {
+                head: Head::new(policy),
+                memory: Memory::default(),
+                is_used: false,
+            }),
             has_work: AtomicBool::new(false),
             board,
         })
@@ -85,7 +97,7 @@ impl Backend {
 
     pub fn holds_nothing(&self) -> bool {
         match self {
-            Self::Local(_) => self.is_known_empty(),
+            Self::Local(local) => self.is_known_empty() || !lock(&local.state).is_used,
             Self::Shared(shared) => !shared.owes.load(Ordering::Acquire),
         }
     }
@@ -94,6 +106,11 @@ impl Backend {
 impl Mailbox {
     pub(crate) fn store(&self) -> Option<&Arc<dyn Store>> {
         self.shared().map(|shared| &shared.store)
+    }
+
+    /// Whether it is in memory, and has only been looked at.
+    pub(crate) fn was_never_used(&self) -> bool {
+        matches!(&self.0.backend, Backend::Local(local) if !lock(&local.state).is_used)
     }
 
     fn shared(&self) -> Option<&Shared> {
@@ -151,13 +168,13 @@ impl Mailbox {
         rules: &mut impl FnMut(&mut Txn<'_>) -> StoreResult<T>,
     ) -> Result<T> {
         let mut state = lock(&local.state);
-        let (head, memory) = &mut *state;
+        let State { head, memory, is_used } = &mut *state;
         let board = local.board.as_deref().filter(|board| board.is_on());
         let wants_every_event = board.is_some() || trace::wants_every_event();
         let mut effects = Effects { wants_every_event, ..Effects::default() };
         let (old_due, old_worker) = (head.due, head.worker.as_deref().copied());
 
-        let mut txn = Txn::new(head, memory, &mut effects, &self.0.outside, false);
+        let mut txn = Txn::new(self.name(), head, memory, &mut effects, &self.0.outside, false);
         let value = rules(&mut txn)?;
         if matches!(access, Access::Write | Access::Take)
             || !txn.effects.news.topics.is_empty()
@@ -165,7 +182,11 @@ impl Mailbox {
         {
             txn.conclude()?;
         }
-        local.has_work.store(head.has_work(), Ordering::Release);
+        *is_used |= access == Access::Take
+            || head.counters.queued > 0
+            || head.worker.is_some()
+            || head.presence.is_some();
+        local.has_work.store(head.has_work() || !*is_used, Ordering::Release);
         board.inspect(|board| board.post(self.name(), &effects.news, [old_due, head.due]));
         drop(state);
 
@@ -180,7 +201,7 @@ impl Mailbox {
     /// Tells a board that has just been turned on when this mailbox is due.
     pub(crate) fn post_to_board(&self) {
         if let Backend::Local(Local { state, board: Some(board), .. }) = &self.0.backend {
-            let (head, _) = &*lock(state);
+            let head = &lock(state).head;
             board.post(self.name(), &Default::default(), [None, head.due]);
         }
     }
@@ -198,7 +219,8 @@ impl Mailbox {
             let mut effects = Effects { wants_every_event: true, ..Effects::default() };
             let exists = stored.is_some();
             let mut head = stored.unwrap_or_else(|| Head::new(shared.policy.clone()));
-            let mut txn = Txn::new(&mut head, ledger, &mut effects, &self.0.outside, true);
+            let mut txn =
+                Txn::new(self.name(), &mut head, ledger, &mut effects, &self.0.outside, true);
             txn.exists = exists;
             let before = txn.head.clone();
             if access == Access::Take {
@@ -230,7 +252,8 @@ impl Mailbox {
                 (_, true) => Conclusion::Save(head),
                 _ => Conclusion::Unchanged,
             })
-        })?;
+        });
+        let instead = instead.map_err(|error| error.in_mailbox(self.name()))?;
         if may_forget && shared.policy.forget_after.is_some() {
             MailboxBuilder::beside(self).forget_some();
         }

@@ -40,8 +40,16 @@ impl Mailbox {
         self.transact(Access::Look, |txn| {
             let is_unused = txn.is_unused_for(idle)?;
             txn.effects.erase = is_unused && remove;
+            // So that a prune names the damaged mailboxes that a listing does.
+            if txn.head.holds_mail() {
+                txn.check()?;
+            }
             Ok(is_unused)
         })
+    }
+
+    pub(crate) fn has_open_question(&self) -> Result<bool> {
+        self.transact(Access::Look, |txn| txn.has_open_question())
     }
 
     fn forget_if_due(&self, label: &str) -> Result<()> {

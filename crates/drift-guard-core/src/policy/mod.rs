@@ -49,7 +49,7 @@ pub struct Policy {
     /// How many finished messages' fates and ids are remembered, and how many events. Default: 4,096.
     pub history: usize,
     /// How much of the finished messages is kept, for [`Mailbox::message`](crate::Mailbox::message).
-    /// 0 keeps no text. Default: 256 KiB.
+    /// 0 keeps no text; attachments have a bound of their own. Default: 256 KiB.
     pub log_bytes: usize,
     /// How long the mailbox may be empty and unused before it is removed. Default: never.
     pub forget_after: Option<Duration>,

@@ -16,13 +16,14 @@ impl Registry {
     /// and answers for each. In a pattern, `*` stands for any text and `?` for one character.
     ///
     /// It makes no mailbox, and never waits for room. If a pattern matches nobody, nothing is sent.
-    /// With an id, it is safe to repeat.
+    /// With an id, it is safe to repeat. A mailbox is a recipient once it has had mail or a reader.
     ///
     /// ```
     /// use drift_guard_core::{Message, Registry};
     ///
     /// let boxes = Registry::default();
     /// let (api, web) = (boxes.get("team-api")?, boxes.get("team-web")?);
+    /// assert!(api.take()?.is_none() && web.take()?.is_none()); // each agent's first boundary
     /// let answers = boxes.broadcast(&["team-*"], &Message::new("ci", "main moved"))?;
     /// assert!(answers.iter().all(|(_, answer)| answer.is_ok()));
     /// assert_eq!((api.pending()?, web.pending()?), (1, 1));
@@ -77,7 +78,9 @@ impl Registry {
         let (glob, start) =
             (WildMatch::new(pattern), pattern.split(['*', '?']).next().unwrap_or_default());
         let Some(store) = self.0.builder.shared_store() else {
-            return Ok(self.names()?.into_iter().filter(|name| glob.matches(name)).collect());
+            let is_used = |name: &str| self.find(name).is_some_and(|it| !it.was_never_used());
+            let names = self.names()?.into_iter();
+            return Ok(names.filter(|name| glob.matches(name) && is_used(name)).collect());
         };
         let _no_fork = crate::fork::hold();
         // Only a listing from the start makes a store look for its mailboxes of the first format.

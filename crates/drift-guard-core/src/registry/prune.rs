@@ -22,7 +22,8 @@ impl Registry {
     /// `dry_run`, only says which. It reads all mailboxes, one at a time.
     ///
     /// It never removes one that holds mail, is claimed or has a running coding agent, nor, in
-    /// memory, one whose handle is held.
+    /// memory, one whose handle is held. It also keeps one with a question that was delivered in the
+    /// last 7 days and has had no reply.
     pub fn prune(&self, idle: Duration, dry_run: bool) -> Result<Pruned> {
         let mut pruned = Pruned::default();
         for name in self.names()? {

@@ -65,10 +65,12 @@ impl Table {
     /// Lets go of the longest unused mailboxes that are free to go, for as long as they are `is_old`.
     pub fn let_old_ones_go(&mut self, is_old: impl Fn(&Mailbox) -> bool) {
         for name in self.candidates.values().take(NEARBY).cloned().collect::<Vec<_>>() {
-            if self.peek(&name).is_some_and(|it| it.is_disposable() && !is_old(it)) {
-                return;
+            match self.peek(&name).filter(|it| it.is_disposable()) {
+                // It stays for days, and must not keep those behind it.
+                Some(it) if it.has_open_question().unwrap_or(true) => _ = self.get(&name),
+                Some(it) if !is_old(it) => return,
+                _ => _ = self.let_go(&name),
             }
-            self.let_go(&name);
         }
     }
 

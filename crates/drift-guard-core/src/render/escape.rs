@@ -99,14 +99,6 @@ pub(super) fn write_quoted(text: &str, out: &mut dyn Write) -> fmt::Result {
     write!(out, "{:?}", defuse_reserved(text))
 }
 
-/// Writes a mailbox's name as a shell reads it, for a command that the model may run.
-pub(super) fn write_shell_word(name: &str, out: &mut dyn Write) -> fmt::Result {
-    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@/:".contains(&byte)) {
-        return out.write_str(name);
-    }
-    write_body(&format!("'{}'", name.replace('\'', r"'\''")), out)
-}
-
 /// Writes a body with its further lines indented and its control characters made visible.
 pub(super) fn write_body(text: &str, out: &mut dyn Write) -> fmt::Result {
     if is_plain_body(text) {

@@ -4,9 +4,9 @@
 
 use std::fmt::{self, Write};
 
-use super::escape::{write_body, write_quoted, write_shell_word};
-use crate::words::Bytes;
-use crate::{Attachment, Message};
+use super::escape::{write_body, write_quoted};
+use crate::words::{Bytes, shell_word};
+use crate::{Attachment, Message, Seq};
 
 pub(super) fn write(message: &Message, out: &mut dyn Write) -> fmt::Result {
     if let Some(question) = message.answers() {
@@ -21,7 +21,7 @@ pub(super) fn write(message: &Message, out: &mut dyn Write) -> fmt::Result {
     message.attachments().iter().try_for_each(|it| attachment(it, message, out))?;
     if message.is_question() {
         out.write_str("\n  [its sender waits for an answer")?;
-        advise(": use the reply tool", "reply", " 'YOUR ANSWER'", message, out)?;
+        advise(": use the reply tool", "reply", " 'YOUR ANSWER'", message.address(), out)?;
     }
     Ok(())
 }
@@ -35,13 +35,13 @@ fn attachment(it: &Attachment, message: &Message, out: &mut dyn Write) -> fmt::R
             "; if you cannot see it, use the show tool",
             "show",
             " --save DIR",
-            message,
+            message.address(),
             out,
         );
     };
     match excerpt.left_out {
         0 => out.write_str("]")?,
-        _ => advise("; to read all of it, use the show tool", "show", "", message, out)?,
+        _ => advise("; to read all of it, use the show tool", "show", "", message.address(), out)?,
     }
     lines(&excerpt.start, out)?;
     if excerpt.left_out > 0 {
@@ -58,20 +58,20 @@ fn lines(text: &str, out: &mut dyn Write) -> fmt::Result {
     write_body(text.strip_suffix('\n').unwrap_or(text), out)
 }
 
-/// Ends a note with the tool and the command that act on `message`, if it is in a mailbox.
-fn advise(
+/// Ends a note with the tool and the command that act on a message, if it has an address.
+pub(super) fn advise(
     tool: &str,
     verb: &str,
     rest: &str,
-    message: &Message,
+    address: Option<(&str, Seq)>,
     out: &mut dyn Write,
 ) -> fmt::Result {
-    if let Some((agent, seq)) = message.address() {
+    if let Some((agent, seq)) = address {
         write!(out, "{tool} with seq {seq}, or run: drift-guard {verb}")?;
         // After `--` there can be no flag.
         let (before, after) = if rest.starts_with(" --") { (rest, "") } else { ("", rest) };
         write!(out, "{before}{} ", if agent.starts_with('-') { " --" } else { "" })?;
-        write_shell_word(agent, out)?;
+        write_body(&shell_word(agent), out)?;
         write!(out, " {seq}{after}")?;
     }
     out.write_str("]")

@@ -65,10 +65,12 @@ impl Renderer for Standard {
                 plural(frame.evicted == 1)
             )?;
         }
-        if let Some(TooLarge { seq, sender, kind, .. }) = frame.too_large {
+        if let Some(TooLarge { seq, sender, kind, kept_in, .. }) = frame.too_large {
             write!(out, "\n[message {seq}, from ")?;
             escape::write_name(sender, *kind, out)?;
-            out.write_str(", was too large to show]")?;
+            out.write_str(", was too large to show")?;
+            let address = kept_in.as_deref().map(|agent| (agent, *seq));
+            notes::advise("; to read it, use the show tool", "show", "", address, out)?;
         }
         if frame.waiting > 0 {
             write!(

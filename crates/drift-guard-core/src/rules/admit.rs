@@ -52,6 +52,9 @@ impl Txn<'_> {
         let seq = entry.seq;
         self.head.counters.queued = seq.0;
         (entry.sent_at, entry.is_users) = (Some(self.now()?), entry.message.kind() == Kind::User);
+        if entry.message.is_question() {
+            self.head.open_questions.note_sent(seq);
+        }
         self.store_files(&mut entry)?;
         self.count_in(&entry)?;
         self.ledger.push(entry).map(|()| seq)

@@ -43,9 +43,12 @@ impl Txn<'_> {
         Ok(questions.map(|entry| (entry.seq, entry.message.sender().into())).collect())
     }
 
-    /// Whoever answered it has read it, unless it has been edited since.
-    pub fn deliver_answered(&mut self, seq: Seq, read: &Message) -> StoreResult<()> {
-        if let Some(slot) = self.find_pending(seq)?
+    /// Closes a question. If its own agent has `read` it while it was pending, it is delivered, unless
+    /// it has been edited since.
+    pub fn note_reply(&mut self, seq: Seq, read: Option<&Message>) -> StoreResult<()> {
+        self.head.open_questions.close(seq);
+        if let Some(read) = read
+            && let Some(slot) = self.find_pending(seq)?
             && self.ledger.get(slot)?.message == *read
         {
             let entry = self.discard(slot, Fate::Delivered)?;

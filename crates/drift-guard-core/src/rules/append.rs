@@ -25,7 +25,7 @@ impl Head {
         sent_at: Timestamp,
     ) -> StoreResult<()> {
         let (mut effects, outside) = (Effects::default(), Outside::default());
-        let mut txn = Txn::new(self, ledger, &mut effects, &outside, true);
+        let mut txn = Txn::new("", self, ledger, &mut effects, &outside, true);
         txn.now = Some(sent_at);
         let seq = txn.enqueue(Entry::new(Seq(txn.head.counters.queued + 1), message.clone()))?;
         let id = message.id().filter(|_| txn.head.policy.dedup != Dedup::Off);

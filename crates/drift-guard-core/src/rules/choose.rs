@@ -82,11 +82,7 @@ impl Txn<'_> {
         }
         // A plain take's notice keeps the wording that its callers know.
         let names_losses = options.reported || options.lasting_budget.is_some();
-        let too_large = self
-            .head
-            .too_large
-            .clone()
-            .filter(|it| names_losses && budget.holds_name_of(it, notices));
+        let too_large = if names_losses { self.name_too_large(&budget, notices)? } else { None };
         let images = self.images_of(&chosen)?;
         let (marks, lease) = (budget.used.opened, self.head.policy.lease);
         self.head.batches += 1;
@@ -106,6 +102,20 @@ impl Txn<'_> {
             marks,
             lease,
         }))
+    }
+
+    /// The message that was too large, if there is room to name it, and to say where it can be read.
+    fn name_too_large(
+        &mut self,
+        budget: &Budget<'_>,
+        notices: Notices,
+    ) -> StoreResult<Option<Box<TooLarge>>> {
+        let Some(named) = self.head.too_large.clone() else { return Ok(None) };
+        // No tool or command reaches a mailbox in memory.
+        let is_kept = self.shared && self.ledger.kept(named.seq)?.is_some();
+        let kept_in = is_kept.then(|| self.name.to_owned());
+        let located = Box::new(TooLarge { kept_in, ..(*named).clone() });
+        Ok([located, named].into_iter().find(|it| budget.holds_name_of(it, notices)))
     }
 
     pub(super) fn put_in_flight(
@@ -187,7 +197,8 @@ impl Txn<'_> {
                     self.discard(slot, Fate::Evicted(Eviction::TooLarge))?;
                 let (sender, kind, eviction) =
                     (message.sender().into(), message.kind(), self.head.counters.evicted);
-                self.head.too_large = Some(Box::new(TooLarge { seq, sender, kind, eviction }));
+                self.head.too_large =
+                    Some(Box::new(TooLarge { seq, sender, kind, eviction, kept_in: None }));
             } else {
                 break;
             }

@@ -70,6 +70,8 @@ pub(crate) struct Txn<'a> {
     pub effects: &'a mut Effects,
     /// Whether the mailbox was there before this transaction.
     pub exists: bool,
+    /// The mailbox's name.
+    name: &'a str,
     ledger: &'a mut dyn Ledger,
     outside: &'a Outside,
     now: Option<Timestamp>,
@@ -79,13 +81,14 @@ pub(crate) struct Txn<'a> {
 
 impl<'a> Txn<'a> {
     pub fn new(
+        name: &'a str,
         head: &'a mut Head,
         ledger: &'a mut dyn Ledger,
         effects: &'a mut Effects,
         outside: &'a Outside,
         shared: bool,
     ) -> Self {
-        Self { head, effects, exists: true, ledger, outside, now: None, shared }
+        Self { head, effects, exists: true, name, ledger, outside, now: None, shared }
     }
 
     /// One time for the whole transaction, asked for only if it is needed.
@@ -190,6 +193,10 @@ impl<'a> Txn<'a> {
         };
         *counter += 1;
         self.head.trial.take_if(|trial| trial.dismiss(entry.seq));
+        if entry.message.is_question() {
+            let now = self.now()?;
+            self.head.open_questions.note_finished(entry.seq, fate, now);
+        }
         let id = entry.message.id();
         if let Some(id) = id.filter(|_| !keeps_id) {
             self.ledger.free_id(id, entry.seq)?;

@@ -40,7 +40,8 @@ impl Txn<'_> {
         Ok(())
     }
 
-    /// Whether the mailbox is empty, has no worker or live agent, and was last used `idle` ago.
+    /// Whether the mailbox is empty, has no open question, worker or live agent, and was last used
+    /// `idle` ago.
     pub fn is_unused_for(&mut self, idle: Duration) -> StoreResult<bool> {
         self.catch_up()?;
         let now = self.now()?;
@@ -50,8 +51,14 @@ impl Txn<'_> {
         Ok(self.exists
             && is_old
             && !self.head.holds_mail()
+            && !self.has_open_question()?
             && self.running_worker()?.is_none()
             && !self.reader_is_live()?)
+    }
+
+    /// Whether a delivered question may still get its reply.
+    pub fn has_open_question(&mut self) -> StoreResult<bool> {
+        Ok(self.head.open_questions.until() > Some(self.now()?))
     }
 
     /// For a transaction that was led here by `label`. If that is stale, the store drops it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::open_questions::OpenQuestions;
 use super::trial::{Next, Trial};
 use super::{Class, word};
 use crate::{Counters, Entry, Kind, Message, Policy, Presence, Seq, Timestamp};
@@ -94,6 +95,9 @@ pub struct Head {
     /// The latest message that was too large for its taker, until the model has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub too_large: Option<Box<TooLarge>>,
+    /// The questions that have had no reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_questions: OpenQuestions,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -139,6 +143,7 @@ impl Head {
             hops_read: 0,
             reader_limit: None,
             too_large: None,
+            open_questions: OpenQuestions::default(),
         }
     }
 
@@ -328,6 +333,9 @@ pub struct TooLarge {
     pub kind: Kind,
     /// Which of the mailbox's evictions it was.
     pub eviction: u64,
+    /// In a batch: its mailbox's name, if the model can still read it there.
+    #[serde(skip)]
+    pub kept_in: Option<String>,
 }
 
 /// Which events a mailbox keeps, by their numbers, and how much text.

@@ -40,7 +40,8 @@ impl Head {
     pub fn labels(&self) -> Vec<String> {
         let forget_at = (self.policy.forget_after.zip(self.used_at))
             .filter(|_| !self.holds_mail())
-            .map(|(idle, used_at)| used_at.plus(idle));
+            .map(|(idle, used_at)| used_at.plus(idle))
+            .map(|at| at.max(self.open_questions.until().unwrap_or(at)));
         let mut labels = self.presence.as_ref().map(|it| it.labels()).unwrap_or_default();
         labels.extend(self.due.map(|at| timed(DUE, at)));
         labels.extend(forget_at.map(|at| timed(FORGET, at)));

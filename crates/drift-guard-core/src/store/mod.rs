@@ -10,6 +10,7 @@ mod feed;
 mod head;
 pub(crate) mod labels;
 pub(crate) mod memory;
+mod open_questions;
 mod records;
 mod trial;
 

@@ -8,7 +8,7 @@ use drift_guard_core::*;
 
 use super::{deliver, read, refusal, send};
 
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01";
 
 fn with(content: impl AsRef<[u8]>) -> Message {
     Message::new("ci", "red").with_attachment(Attachment::new("test.log", content).unwrap())
@@ -64,9 +64,12 @@ fn an_image_goes_with_its_block_and_a_batch_has_only_so_many() {
     let blocks = mailbox.take().unwrap().unwrap().blocks();
     assert_eq!([blocks[0].images.len(), blocks[1].images.len()], [7, 1]);
     assert_eq!(blocks[1].images[0].attachment, image);
-    assert_eq!(blocks[1].images[0].data_url(), "data:image/png;base64,iVBORw0KGgoAAAANSUhEUg==");
+    assert_eq!(
+        blocks[1].images[0].data_url(),
+        "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB"
+    );
     assert!(
-        blocks[1].text.contains("[attached image \"shot.png\", 16 bytes; "),
+        blocks[1].text.contains("[attached image \"shot.png\", 24 bytes; "),
         "{}",
         blocks[1].text
     );
@@ -108,7 +111,9 @@ fn a_file_that_cannot_be_carried_is_refused_by_name() {
     let noise: Vec<u8> = (0..4000).map(|_| random.u8(..)).collect();
     let huge_image = [PNG, &vec![0; Attachment::MAX_IMAGE_BYTES]].concat();
     for (content, words) in [
-        (noise, "is neither text nor"),
+        (noise, "UTF-16 with a byte order mark"),
+        (PNG[..8].to_vec(), "cut short"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF".to_vec(), "cut short"),
         (huge_image, "scale it down"),
         (vec![b'x'; 17 << 20], "16 MiB"),
     ] {
@@ -155,4 +160,39 @@ fn a_renderer_that_knows_no_notes_gets_them_as_text_to_escape() {
     let batch =
         mailbox.take_with(&TakeOptions::new().renderer(Arc::new(Quoting))).unwrap().unwrap();
     assert_eq!(batch.blocks()[0].text, r#""red\n  [attached file \"test.log\", 2 bytes]\n    ok""#);
+}
+
+#[test]
+fn an_image_is_told_by_more_than_its_first_bytes() {
+    let contents: [(&[u8], &str); 7] = [
+        (PNG, "image/png"),
+        (b"\xff\xd8\xff\xe0\0\x04ab\xff\xc0\0\x0b\x08\0\x01\0\x01\x01\x01\x11\0", "image/jpeg"),
+        (
+            b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x01D\0;",
+            "image/gif",
+        ),
+        (
+            b"RIFF\x1a\0\0\0WEBPVP8L\r\0\0\0/\0\0\0\x10\x07\x10\x11\x11\x88\x88\xfe\x07\0",
+            "image/webp",
+        ),
+        (b"GIF89a is the version that has animation", "text/plain"),
+        (b"GIF89a is old, but works", "text/plain"),
+        (b"RIFF or WEBPVP8 are names of chunks", "text/plain"),
+    ];
+    for (content, media_type) in contents {
+        assert_eq!(Attachment::new("a", content).unwrap().media_type(), media_type);
+    }
+}
+
+#[test]
+fn a_redrawn_line_reads_as_a_terminal_leaves_it() {
+    for (written, read) in [
+        (" 10%\r 50%\r100%\r\ndone\n", "100%\ndone\n"),
+        ("\r[#  ] a\r[###]", "[###] a"),
+        ("building crate\r\x1b[Kok\n", "ok\n"),
+        ("building crate\x1b[2K\x1b[1Gok\r", "ok"),
+        ("\x1b[31m\x1b[Kmatch\x1b[m\x1b[K\té", "match\té"),
+    ] {
+        assert_eq!(Attachment::new("a", written).unwrap().text().unwrap(), read);
+    }
 }

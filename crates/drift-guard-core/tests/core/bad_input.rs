@@ -19,11 +19,11 @@ fn a_bad_message_is_named_and_changes_nothing() {
         ),
         (
             Message::new("a", "x".repeat(20 << 20)),
-            "the message needs 20 MiB; the limit is 8 KiB (raise boundary_bytes)",
+            "the message needs 20 MiB; the limit is 8 KiB (send a long text as an attachment)",
         ),
         (
             Message::new("a", "x".repeat(8100)),
-            "the message needs 8215 bytes; the limit is 8 KiB (raise boundary_bytes)",
+            "the message needs 8215 bytes; the limit is 8 KiB (send a long text as an attachment)",
         ),
     ] {
         assert_eq!(mailbox.send(message).unwrap_err().to_string(), error);

@@ -122,8 +122,11 @@ fn a_broadcast_answers_for_each_and_makes_no_mailbox() {
     let boxes =
         Registry::new(Policy::default().with_overflow(Overflow::Block).with_max_messages(1))
             .unwrap();
-    let [_, full, _, _] =
-        ["team-a", "team-b", "team-me", "other"].map(|name| boxes.get(name).unwrap());
+    let all = ["team-a", "team-b", "team-me", "other"].map(|name| boxes.get(name).unwrap());
+    assert!(all.iter().all(|mailbox| mailbox.take().unwrap().is_none()));
+    let [_, full, _, _] = all;
+    // Only looked at, so a store would not have it.
+    assert!(boxes.get("team-typo").unwrap().peek(1).unwrap().is_empty());
     send(&full, "pm", "first");
     let message = Message::new("team-me", "main moved").with_id("m");
     let outcomes = |patterns: &[&str]| {
@@ -142,5 +145,5 @@ fn a_broadcast_answers_for_each_and_makes_no_mailbox() {
     deliver(&full);
     let again = outcomes(&["team-*"]).into_iter().map(|(_, sent)| sent.unwrap());
     assert!(again.eq([Sent::Duplicate(Seq(1)), Sent::Queued(Seq(2))]));
-    assert_eq!(boxes.names().unwrap().len(), 4);
+    assert_eq!(boxes.names().unwrap().len(), 5);
 }

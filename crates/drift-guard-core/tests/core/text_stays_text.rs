@@ -136,7 +136,7 @@ proptest! {
                 prop_assert!(read(&mailbox).len() < budget);
                 prop_assert_eq!(mailbox.fate(sent.seq()).unwrap(), Some(Fate::Delivered));
             }
-            Err(error) => prop_assert!(error.to_string().ends_with("(raise boundary_bytes)")),
+            Err(error) => prop_assert!(error.to_string().ends_with("(send a long text as an attachment)")),
         }
     }
 }

@@ -77,3 +77,57 @@ fn a_lease_taken_while_the_clock_was_ahead_lasts_one_lease() {
         assert_eq!(mailbox.pending().unwrap(), pending, "at {seconds}");
     }
 }
+
+const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+
+fn ask(boxes: &Registry, name: &str) -> Seq {
+    boxes.get(name).unwrap().ask(Message::new("web", "ok?")).unwrap().seq()
+}
+
+fn reply(boxes: &Registry, name: &str, seq: Seq) {
+    boxes.get(name).unwrap().reply(seq, Message::new(name, "yes")).unwrap();
+}
+
+#[test]
+fn a_question_keeps_its_mailbox_until_its_reply_or_a_week_after_its_delivery() {
+    let (boxes, clock) = registry(Policy::default());
+    let read = |name| deliver(&boxes.get(name).unwrap());
+    let names = ["answered", "answered in flight", "answered pending", "cancelled", "open"];
+    names.iter().for_each(|name| assert_eq!(ask(&boxes, name), Seq(1)));
+    clock.advance(2 * WEEK);
+    read("answered");
+    let batch = boxes.get("answered in flight").unwrap().take().unwrap().unwrap();
+    names[..3].iter().for_each(|name| reply(&boxes, name, Seq(1)));
+    batch.commit().unwrap();
+    assert!(boxes.get("cancelled").unwrap().cancel(Seq(1)).unwrap().is_done());
+    read("open");
+
+    clock.advance(WEEK - HOUR);
+    assert_eq!(boxes.prune(HOUR, false).unwrap().removed, names[..4]);
+    clock.advance(HOUR);
+    assert_eq!(boxes.prune(HOUR, false).unwrap().removed, ["open"]);
+}
+
+#[test]
+fn one_open_question_among_many_answered_keeps_its_mailbox() {
+    let (boxes, clock) = registry(Policy::default());
+    let seqs: Vec<Seq> = (0..40).map(|_| ask(&boxes, "api")).collect();
+    while boxes.get("api").unwrap().pending().unwrap() > 0 {
+        deliver(&boxes.get("api").unwrap());
+    }
+    seqs[1..].iter().for_each(|seq| reply(&boxes, "api", *seq));
+    assert_eq!(boxes.prune(Duration::ZERO, false).unwrap().removed, [""; 0]);
+    clock.advance(WEEK);
+    assert_eq!(boxes.prune(Duration::ZERO, false).unwrap().removed, ["api"]);
+}
+
+#[test]
+fn forgetting_passes_over_an_open_question() {
+    let (boxes, clock) = registry(Policy::default().with_forget_after(Some(HOUR)));
+    ask(&boxes, "api");
+    deliver(&boxes.get("api").unwrap());
+    boxes.get("idle").unwrap();
+    clock.advance(2 * HOUR);
+    boxes.get("new").unwrap();
+    assert_eq!(boxes.names().unwrap(), ["api", "new"]);
+}

@@ -73,7 +73,11 @@ impl Attachment {
         } else {
             return Err(wrong_type("content", "bytes or str", content));
         };
-        made.map(Self).map_err(to_python)
+        let made = made.map_err(to_python)?;
+        if let Some(note) = made.encoding_note() {
+            crate::log::warn(content.py(), ("%s", note))?;
+        }
+        Ok(Self(made))
     }
 
     /// The name that its sender gave it. It is any text, so do not use it as a path.

@@ -137,3 +137,9 @@ def test_a_blocked_send_gives_up_in_time(open_box):
     with pytest.raises(Refused) as refused:
         run(box.send_async("second"))
     assert refused.value.reason == "timed_out"
+
+
+def test_a_fate_and_undeliverable_mail_can_be_awaited(open_box):
+    box = open_box()
+    assert asyncio.run(box.fate_async(box.send("hello").seq)) == "pending"
+    assert asyncio.run(box.undeliverable_async()) == []

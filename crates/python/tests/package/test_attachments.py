@@ -115,3 +115,8 @@ def test_a_subagents_mail_goes_to_its_parent_whole(open_boxes):
     assert [entry.text for entry in parent.peek()] == ["own", f"{preface} see", preface]
     assert [parent.show(seq).attachments[0].content for seq in (2, 3)] == [PNG, b"x" * 800]
     assert subagent.pending == 0
+
+
+def test_a_text_that_is_largely_not_utf_8_is_a_warning(caplog):
+    Attachment("build.log", "ошибка сборки".encode("cp1251"))
+    assert "is not UTF-8" in caplog.text

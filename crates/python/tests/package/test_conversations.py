@@ -324,3 +324,15 @@ def test_a_delivery_has_the_messages_of_each_block(open_box):
         assert found == [[(2, "main is red")], [(1, "<stop>")]]
         delivery.answered()
         assert delivery.entries == []
+
+
+def test_a_broadcast_reaches_a_reader_but_not_a_mailbox_that_was_only_looked_at(boxes):
+    boxes["api"].append_to("")
+    boxes["typo"].peek()
+    assert list(boxes.broadcast("rebase")) == ["api"]
+
+
+def test_an_edit_that_is_too_long_gets_advice_that_works(open_box):
+    box = open_box()
+    with pytest.raises(Refused, match="cancel the message and send"):
+        box.edit(box.send("short").seq, "x" * 20_000)

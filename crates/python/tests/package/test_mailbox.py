@@ -77,7 +77,7 @@ def test_a_refusal_names_its_reason_and_the_setting(open_box):
     box.send("first")
     with pytest.raises(Refused, match="raise max_messages") as full:
         box.send("second")
-    with pytest.raises(Refused, match="raise boundary_bytes") as large:
+    with pytest.raises(Refused, match=r"8 KiB \(send a long text as attachments=") as large:
         box.send("x" * 20_000)
     assert texts(box.close()) == ["first"]
     with pytest.raises(drift_guard.DriftGuardError) as closed:
@@ -102,6 +102,11 @@ def test_a_refusal_names_its_reason_and_the_setting(open_box):
         (lambda: Mailbox().send("\ud83d"), ValueError, "surrogate"),
         (lambda: Mailbox().send("hi", kind="usr"), ValueError, 'did you mean "user"'),
         (lambda: Mailbox().send("hi", ttl=-1), ValueError, "ttl"),
+        (lambda: Mailbox().show(-1), ValueError, "seq"),
+        (lambda: Mailbox().fate(-1), OverflowError, None),
+        (lambda: Mailbox().events("junk"), ValueError, '"oldest"'),
+        (lambda: Mailbox().log(since="2026-01-01"), ValueError, "give a datetime"),
+        (lambda: Mailbox().log(since="1m", until="1h"), ValueError, "reversed"),
         (lambda: Mailbox().wait(float("nan")), ValueError, "timeout"),
         (lambda: Mailbox().take(site="footer"), ValueError, "site"),
         (lambda: Mailbox().settle("nonsense"), ValueError, "receipt"),

@@ -84,7 +84,13 @@ pub fn backup(
     let target = std::path::absolute(to).map_err(cannot_write)?;
     let directory = target.parent().unwrap_or(&target);
     let draft = tempfile::NamedTempFile::with_prefix_in(".drift-guard-", directory);
-    let draft = draft.map_err(cannot_write)?;
+    // The error's own text names the draft, of which the user knows nothing.
+    let draft = draft.map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => {
+            cannot_write(std::io::Error::other("there is no such directory"))
+        }
+        kind => cannot_write(kind.into()),
+    })?;
     let contents = store.patiently(Intent::Read, |database| {
         let mut copy = Connection::open(draft.path())?;
         let snapshot = database.begin_read()?;

@@ -13,7 +13,7 @@ use crate::place::{Place, mailbox, note, on_every_store};
 use crate::records;
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(120));
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01";
 
 on_every_store! {
     each_of_many_open_questions_gets_its_own_answer,

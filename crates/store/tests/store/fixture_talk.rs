@@ -11,7 +11,9 @@ use crate::place::{Place, note};
 pub const TALK: &str = "talk";
 
 fn image() -> Attachment {
-    Attachment::new("shot.png", b"\x89PNG\r\n\x1a\n\0").unwrap()
+    // The fixtures hold too little of an image for `new`.
+    let content = &b"\x89PNG\r\n\x1a\n\0"[..];
+    Attachment::from_parts("shot.png".into(), "image/png".into(), 9, Some(content.into()), None)
 }
 
 fn log() -> Attachment {

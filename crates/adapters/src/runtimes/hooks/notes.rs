@@ -47,7 +47,16 @@ impl Renderer for Notes {
     }
 
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
-        HookWording.close(frame, out)
+        let mut notices = String::new();
+        HookWording.close(frame, &mut notices)?;
+        // Only the notice of a message that was too large has a command.
+        let advice = notices.rsplit_once(&format!(", or run: {PLAIN_COMMAND} "));
+        match advice.zip(self.command.as_deref().filter(|it| is_plain_text(it))) {
+            Some(((start, arguments), command)) if start.contains("; to read it, use the ") => {
+                write!(out, "{start}, or run: {command} {arguments}")
+            }
+            _ => out.write_str(&notices),
+        }
     }
 }
 

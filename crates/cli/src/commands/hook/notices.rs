@@ -6,7 +6,7 @@ use drift_guard_adapters::hooks::{Answer, Event, Moment};
 use serde_json::{Value, json};
 
 use crate::summary::summary;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, advice, output, text};
 
 const MAX_SHOWN: usize = 5;
 
@@ -73,5 +73,5 @@ impl Stdout {
 }
 
 fn line(note: &str) -> String {
-    format!("drift-guard: {}", text::inert(&text::mask_urls(note)))
+    format!("drift-guard: {}", text::inert(&text::mask_urls(&advice::with_store(note))))
 }

@@ -10,7 +10,7 @@ use drift_guard_core::{LogQuery, Logged, Timestamp};
 use drift_guard_host::Mailboxes;
 
 use crate::globals::Globals;
-use crate::{Result, output, when};
+use crate::{Error, Result, output, when};
 use lines::{Line, Lines};
 use printer::Printer;
 
@@ -60,6 +60,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, globals: &Globals) -> Result {
+        if let Some((since, until)) =
+            self.since.zip(self.until).filter(|(since, until)| since > until)
+        {
+            let (since, until) = (when::show(since), when::show(until));
+            return Err(Error::Usage(format!(
+                "the range is reversed: --since is {since}, which is after --until, {until} (swap them)"
+            )));
+        }
         let mailboxes = globals.mailboxes()?;
         if let Some(agent) = &self.agent {
             mailboxes.missing(agent)?.inspect(|warning| output::note(warning));

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::sending::{SentMessage, is_from, own_message};
 use super::server::{Context, Server, quoting};
+use crate::look_alike::quote_look_alikes;
 use crate::summary::summary;
 use crate::{Error, Result, text, when};
 
@@ -39,7 +40,7 @@ struct Show {
     to: Option<String>,
     /// Which attachment to read, from 1. The default is the first.
     attachment: Option<usize>,
-    /// The byte of an attached text to read from, as next_offset gives it.
+    /// The byte of a long text to read from, as next_offset gives it.
     #[serde(default)]
     offset: usize,
 }
@@ -114,10 +115,13 @@ impl Server {
             let files = mailbox.attachments(seq)?;
             let body = match (show.attachment, &files[..]) {
                 (None, []) => {
-                    if logged.message.is_none_or(|it| !it.attachments().is_empty()) {
+                    if logged.message.as_ref().is_none_or(|it| !it.attachments().is_empty()) {
                         heading["note"] = "not all of it is still kept".into();
                     }
-                    None
+                    // Such as one that was too large for a hook.
+                    let long = logged.text().filter(|text| text.len() > PAGE_BYTES);
+                    long.inspect(|_| heading["text"] = Value::Null);
+                    long.map(|text| page(text, show.offset, &mut heading)).transpose()?
                 }
                 (number, files) => {
                     let number = number.unwrap_or(1);
@@ -140,13 +144,18 @@ impl Server {
     }
 }
 
-/// An image, or a page of a text, whose place it notes in `heading`.
+/// An image, or a page of a text.
 fn content(file: &Attachment, offset: usize, heading: &mut Value) -> Result<ContentBlock> {
-    let Some(whole) = file.text() else {
-        return Ok(ContentBlock::image(file.base64().unwrap_or_default(), file.media_type()));
-    };
+    match file.text() {
+        Some(whole) => page(&whole, offset, heading),
+        None => Ok(ContentBlock::image(file.base64().unwrap_or_default(), file.media_type())),
+    }
+}
+
+/// It notes the page's place in `heading`.
+fn page(whole: &str, offset: usize, heading: &mut Value) -> Result<ContentBlock> {
     // Before it is cut, since two pages could each have a part of a marker.
-    let whole = text::without_markers(&whole);
+    let whole = quote_look_alikes(&text::without_markers(whole));
     if offset > whole.len() {
         return Err(Error::Usage(format!("offset {offset} is past its end, {}", whole.len())));
     }
@@ -156,7 +165,8 @@ fn content(file: &Attachment, offset: usize, heading: &mut Value) -> Result<Cont
     if end < whole.len() {
         heading["next_offset"] = end.into();
     }
-    Ok(ContentBlock::text(&whole[start..end]))
+    // Again, since a page can start inside a line.
+    Ok(ContentBlock::text(quote_look_alikes(&whole[start..end])))
 }
 
 fn row(it: &Logged, text: Option<String>) -> Value {

@@ -4,8 +4,11 @@
 
 use std::env;
 
-use drift_guard_core::{Amended, Error as CoreError, Kind, Logged, Mailbox, Message, Posted, Seq};
-use drift_guard_host::{Mailboxes, attach, may_mean_many};
+use drift_guard_core::{
+    Amended, Attachment, Error as CoreError, Kind, Logged, Mailbox, Message, Posted, Sent, Seq,
+    StoreErrorKind,
+};
+use drift_guard_host::{Mailboxes, Settings, attach, check_before_sending, may_mean_many};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{tool, tool_router};
@@ -20,7 +23,8 @@ use crate::{Error, Result, amendment, text};
 struct Letter {
     /// The other agent's name, as list_agents shows it.
     to: String,
-    /// The message.
+    /// The message. With attach, it may be left out.
+    #[serde(default)]
     text: String,
     /// Paths of text files or images in your project. Use it for logs and diffs.
     #[serde(default)]
@@ -39,7 +43,8 @@ struct Letter {
 struct Reply {
     /// The number of the message in your own mailbox.
     seq: u64,
-    /// The answer.
+    /// The answer. With attach, it may be left out.
+    #[serde(default)]
     text: String,
     /// Paths of text files or images in your project.
     #[serde(default)]
@@ -51,7 +56,8 @@ struct Reply {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Broadcast {
-    /// The message.
+    /// The message. With attach, it may be left out.
+    #[serde(default)]
     text: String,
     /// Names, where * is any text. The default is the running agents of your git repository.
     #[serde(default)]
@@ -118,7 +124,10 @@ impl Server {
         self.blocking(move |mailboxes| {
             let mailbox = mailboxes.get(&me)?;
             let asker = mailbox.known(Seq(seq))?.0.sender;
-            let mut result = describe(&mailbox.reply(Seq(seq), answer).map_err(advise)?);
+            let theirs = mailboxes.open_any(&asker, &Settings::default())?;
+            check_before_sending(&theirs).map_err(advise)?;
+            let posted = mailbox.reply(Seq(seq), answer.clone()).map_err(advise)?;
+            let mut result = describe(&theirs, &answer, &posted)?;
             result["to"] = asker.into();
             Ok(quoting(&result))
         })
@@ -137,10 +146,13 @@ impl Server {
         let message = self.compose(&me, Body { text, attach, urgent, id, key: None }).await?;
         self.blocking(move |mailboxes| {
             let names = mailboxes.recipients(&to, &env::current_dir().unwrap_or_default(), &me)?;
-            let answers = mailboxes.registry()?.broadcast_to(names, &message)?;
+            let answers = mailboxes.broadcast(names, &message)?;
             let recipients = answers.into_iter().map(|(name, answer)| {
-                let mut row = match answer.map_err(advise) {
-                    Ok(posted) => describe(&posted),
+                let described = answer.map_err(advise).and_then(|posted| {
+                    describe(&mailboxes.open_any(&name, &Settings::default())?, &message, &posted)
+                });
+                let mut row = match described {
+                    Ok(row) => row,
                     Err(Error::Refused(why)) => json!({"outcome": "refused", "note": why}),
                     Err(it) => {
                         json!({"outcome": "failed", "note": text::mask_urls(&it.to_string())})
@@ -197,9 +209,12 @@ impl Server {
         call: &Context,
     ) -> Result<(Seq, Value)> {
         let is_question = message.is_question();
-        let posting = async { mailbox.post_async(message).await.map_err(advise) };
+        let theirs = mailbox.clone();
+        self.blocking(move |_| check_before_sending(&theirs).map_err(advise)).await?;
+        let posting = async { mailbox.post_async(message.clone()).await.map_err(advise) };
         let posted = unless_cancelled(call, posting).await?;
-        let mut result = describe(&posted);
+        let (seq, theirs) = (posted.sent.seq(), mailbox.clone());
+        let mut result = self.blocking(move |_| describe(&theirs, &message, &posted)).await?;
         // It is queued, so no failure from here on may make the model send it again.
         let warning = self.blocking(move |mailboxes| {
             let status = mailbox.status()?;
@@ -214,7 +229,7 @@ impl Server {
         if let Ok(Some(warning)) = warning.await {
             result["note"] = warning.into();
         }
-        Ok((posted.sent.seq(), result))
+        Ok((seq, result))
     }
 
     async fn amend(
@@ -228,7 +243,7 @@ impl Server {
         self.blocking(move |mailboxes| {
             let mailbox = mailboxes.get(&to)?;
             own_message(&mailbox, seq, &me)?;
-            match change(&mailbox, seq)? {
+            match change(&mailbox, seq).map_err(amendment::failure)? {
                 Amended::TooLate(fate) => Err(Error::Failed(amendment::too_late(seq, fate))),
                 amended => Ok(amendment::json(done, seq, amended).to_string()),
             }
@@ -249,16 +264,37 @@ pub fn own_message(mailbox: &Mailbox, seq: Seq, me: &str) -> Result<Logged> {
     })
 }
 
-fn describe(posted: &Posted) -> Value {
+/// What the sender of `message` is told. "Duplicate" must mean that its own text is there.
+fn describe(mailbox: &Mailbox, message: &Message, posted: &Posted) -> Result<Value> {
+    if let Sent::Duplicate(seq) = posted.sent
+        && mailbox.logged(seq)?.is_some_and(|holder| !is_from(&holder, message.sender()))
+    {
+        let problem =
+            "invalid id: another sender's message has it, so nothing was sent (choose another)";
+        return Err(Error::Usage(problem.into()));
+    }
     let mut result = json!(posted.sent);
     if let Some(note) = posted.loop_note() {
         result["loop_note"] = note.into();
     }
-    result
+    if let Some(note) = message.attachments().iter().find_map(Attachment::encoding_note) {
+        result["attachment_note"] = note.into();
+    }
+    Ok(result)
 }
 
 fn advise(error: CoreError) -> Error {
-    let is_long = matches!(&error, CoreError::Refused(refusal) if refusal.could_be_attached());
-    let advice = if is_long { "write a long text to a file, and attach that: " } else { "" };
-    Error::from(error).reword(|cause| format!("{advice}{cause}"))
+    match &error {
+        CoreError::Refused(refusal) => match refusal.text_too_long() {
+            Some(cause) => {
+                Error::Refused(format!("write a long text to a file, and attach that: {cause}"))
+            }
+            None => error.into(),
+        },
+        // The usual advice, to remove the mailbox, is for a person.
+        CoreError::Store(cause) if cause.kind() == StoreErrorKind::Damaged => {
+            Error::Damaged("the mailbox is damaged, so nothing was sent (tell your user)".into())
+        }
+        _ => error.into(),
+    }
 }

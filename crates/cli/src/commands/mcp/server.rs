@@ -104,6 +104,7 @@ pub fn quoting(result: &Value) -> String {
 impl IntoContents for Error {
     fn into_contents(self) -> Vec<ContentBlock> {
         let label = if matches!(self, Self::Refused(_)) { "refused" } else { "error" };
-        format!("{label}: {}", text::mask_urls(&self.to_string())).into_contents()
+        format!("{label}: {}", text::mask_urls(&crate::advice::with_store(&self.to_string())))
+            .into_contents()
     }
 }

@@ -144,8 +144,8 @@ impl Server {
         }
         let mailbox = self.mailboxes.get(&to)?;
         let (seq, result) = match (text, seq) {
-            (Some(text), None) => {
-                let body = Body { text, attach, id, ..Body::default() };
+            (text, None) if text.is_some() || !attach.is_empty() => {
+                let body = Body { text: text.unwrap_or_default(), attach, id, ..Body::default() };
                 let message = self.compose(&me, body).await?.with_question(true);
                 self.post(mailbox.clone(), message, call).await?
             }

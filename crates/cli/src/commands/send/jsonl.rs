@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use drift_guard_core::words::{parse_duration, quote, same_word, suggest};
+use drift_guard_core::words::{Bytes, parse_duration, quote, same_word, suggest};
 use drift_guard_core::{
     Attachment, Dedup, Error as CoreError, InReplyTo, Message, Refusal, Registry, Status,
     TakeOptions,
@@ -11,8 +11,9 @@ use drift_guard_host::naming::own_name;
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::lines;
 use crate::envelope::Envelope;
-use crate::input::Source;
+use crate::input::{MAX_BYTES, Source};
 use crate::text::count;
 use crate::{Error, Result, output};
 
@@ -22,29 +23,34 @@ const FIELDS: &[&str] =
 const MAX_BAD_LINES: usize = 20;
 
 /// Each message with the number of its line. `defaults` fills in what a line omits.
-pub fn read(source: Source<'_>, defaults: &Envelope) -> Result<Vec<(usize, Message)>> {
-    let bytes = source.read()?;
-    let text = source.decode(&bytes)?;
-    if text.trim_start().starts_with('[') {
-        return Err(Error::Usage(format!(
-            "{source} is a JSON array (write one object a line, as `jq -c '.[]'` does)"
-        )));
-    }
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+///
+/// All are held until the last is checked, so their size is bounded: by [`MAX_BYTES`] and the
+/// `capacity` of the mailbox, which is asked for only if it matters.
+pub fn read(
+    source: Source<'_>,
+    defaults: &Envelope,
+    capacity: impl Fn() -> Result<usize>,
+) -> Result<Vec<(usize, Message)>> {
     // Looked up once. If there is none, only a line without a sender is at fault.
     let sender = defaults.sender.clone().or_else(|| own_name().ok());
     let defaults = Envelope { sender, ..defaults.clone() };
 
-    let (mut messages, mut bad) = (Vec::new(), 0);
-    for (number, line) in (1..).zip(text.split(line_end)) {
+    let (mut messages, mut bad, mut held, mut limit) = (Vec::new(), 0, 0, MAX_BYTES);
+    lines::for_each(source, |number, whole| {
         // Files that were joined with `cat` have a byte order mark at each seam.
-        let line = line.trim_start_matches('\u{feff}').trim_end();
-        if line.is_empty() {
-            continue;
+        let line = whole.trim_start_matches('\u{feff}').trim_end();
+        if messages.is_empty() && bad == 0 && line.trim_start().starts_with('[') {
+            return Err(Error::Usage(format!(
+                "{source} is a JSON array (write one object a line, as `jq -c '.[]'` does)"
+            )));
         }
-        match parse(line, defaults.clone()) {
-            Ok(message) => messages.push((number, message)),
-            Err(problem) => {
+        match (!line.is_empty()).then(|| parse(line, defaults.clone())) {
+            None => held += whole.len(),
+            Some(Ok(message)) => {
+                held += whole.len().min(size_in_memory(&message));
+                messages.push((number, message));
+            }
+            Some(Err(problem)) => {
                 output::eprint("error", format_args!("{source}:{number}: {problem}"));
                 bad += 1;
             }
@@ -52,11 +58,27 @@ pub fn read(source: Source<'_>, defaults: &Envelope) -> Result<Vec<(usize, Messa
         if bad == MAX_BAD_LINES {
             return Err(Error::Usage(format!("gave up after {bad} bad lines; nothing was sent")));
         }
-    }
+        if held > limit {
+            limit = MAX_BYTES.saturating_add(capacity()?);
+        }
+        if held > limit {
+            return Err(Error::Usage(format!(
+                "{source} is over the limit of {}, which is more than the mailbox holds; nothing was \
+                 sent (send it in parts)",
+                Bytes(limit)
+            )));
+        }
+        Ok(())
+    })?;
     match bad {
         0 => Ok(messages),
         _ => Err(Error::Usage(format!("{}; nothing was sent", count(bad, "bad line")))),
     }
+}
+
+fn size_in_memory(message: &Message) -> usize {
+    let files: usize = message.attachments().iter().map(Attachment::size).sum();
+    size_of::<Message>() + message.size() + files
 }
 
 /// Fails if the mailbox could never admit one of the messages. One like it in memory is asked, so

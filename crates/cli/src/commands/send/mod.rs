@@ -1,13 +1,14 @@
 //! `drift-guard send`
 
 mod jsonl;
+mod lines;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use drift_guard_core::words::parse_duration;
 use drift_guard_core::{Error as CoreError, Fate, Mailbox, Refusal, Status};
-use drift_guard_host::{Mailboxes, may_mean_many};
+use drift_guard_host::{Mailboxes, check_before_sending, may_mean_many};
 
 use crate::draft::Draft;
 use crate::globals::Globals;
@@ -82,7 +83,12 @@ impl Args {
     }
 
     fn send_file(&self, mailboxes: &Mailboxes, source: Source<'_>) -> Result {
-        let lines = jsonl::read(source, &self.draft.envelope)?;
+        let capacity = || {
+            let policy = mailboxes.open(&self.agent, &self.policy.0)?.status()?.policy;
+            // The user's mail can fill each limit beside the peers'.
+            Ok(policy.attachment_bytes.saturating_add(policy.max_bytes).saturating_mul(2))
+        };
+        let lines = jsonl::read(source, &self.draft.envelope, capacity)?;
         let (mailbox, before) = self.open(mailboxes)?;
         jsonl::check_sizes(source, &lines, &before)?;
 
@@ -126,6 +132,10 @@ impl Args {
         let agent = &self.agent;
         let mailbox = mailboxes.open(agent, &self.policy.0)?;
         let status = mailbox.status()?;
+        // The status has read the oldest message.
+        if status.pending > 1 {
+            check_before_sending(&mailbox)?;
+        }
         if let Some(warning) = mailboxes.absent_reader(&status) {
             output::note(warning);
         }

@@ -9,11 +9,12 @@ use drift_guard_core::{Attachment, Fate, Logged, Message, Seq};
 use serde_json::json;
 
 use crate::globals::Globals;
-use crate::{Error, Result, output, text, when};
+use crate::look_alike::quote_look_alikes;
+use crate::{Error, Result, advice, output, text, when};
 
 const EXAMPLES: &str = "\
-It takes no mail. An attached text is shown without its colour codes; --save and --json give the
-bytes that were sent.
+It takes no mail. An attached text is shown without its colour codes, and a line that could pass for
+a heading has `> ` before it; --save and --json give the bytes that were sent.
 
 Examples:
   drift-guard show coder 3
@@ -68,7 +69,7 @@ impl Args {
         }
         let mut shown = heading(&logged);
         if let Some(text) = logged.text().filter(|text| !text.is_empty()) {
-            shown.extend(["\n", &text::inert_lines(text)]);
+            shown.extend(["\n", &quote_look_alikes(&text::inert_lines(text))]);
         }
         shown.extend(files.iter().map(|file| self.attachment(file)));
         output::print(shown)
@@ -90,11 +91,11 @@ impl Args {
         let kind = if file.is_image() { "image" } else { "file" };
         let title = format!("attached {kind} {:?}, {}", file.name(), Bytes(file.size()));
         let (title, body) = match (file.text(), file.content()) {
-            (Some(body), _) => (title + ":", text::inert_lines(&body)),
+            (Some(body), _) => (title + ":", quote_look_alikes(&text::inert_lines(&body))),
             (None, None) => (title + ", is no longer kept", String::new()),
             (None, Some(_)) => {
                 let save = text::command("show --save DIR", &self.agent, &format!(" {}", self.seq));
-                (format!("{title} (get it with `{save}`)"), String::new())
+                (title + &advice::with_store(&format!(" (get it with `{save}`)")), String::new())
             }
         };
         format!("\n{}{body}", text::inert_lines(&title))

@@ -24,6 +24,7 @@ from drift_guard._native import (
     Staged,
     Status,
     StoreError,
+    Undeliverable,
 )
 from drift_guard._questions import answer_to, answer_to_async, check_asker
 from drift_guard._waiting import wait_on_loop
@@ -250,8 +251,16 @@ class Mailbox(_native.Mailbox):
         """As `wait`. It takes nothing, so cancelling it loses nothing."""
         return await wait_on_loop(self._start_wait(timeout))
 
+    async def fate_async(self, seq: int) -> Fate | None:
+        """As `fate`. It only reads."""
+        return await offload(self, lambda: self.fate(seq))
+
+    async def undeliverable_async(self) -> list[Undeliverable]:
+        """As `undeliverable`. It only reads."""
+        return await offload(self, self.undeliverable)
+
     async def wait_for_fate_async(self, seq: int, timeout: Duration | None = None) -> Fate | None:
-        """As `wait_for_fate`. It only reads; a `timeout` of 0 makes it `fate`."""
+        """As `wait_for_fate`. It only reads."""
         return await wait_on_loop(self._start_wait_for_fate(seq, timeout))
 
     async def message_async(self, seq: int) -> Message | None:

@@ -96,7 +96,8 @@ class Mailboxes:
         return None if claim is None else wrap_claim(claim)
 
     def prune(self, idle: Duration, *, dry_run: bool = False) -> Pruned:
-        """Removes the mailboxes that are empty and have been idle for that long."""
+        """Removes the mailboxes that are empty and have been idle for that long, but none
+        with an open question."""
         self._finish_removals()
         return self._registry.prune(idle, dry_run)
 

@@ -6,7 +6,7 @@ use drift_guard_core::words::Bytes;
 use drift_guard_core::{Fate, Logged, Seq, Timestamp};
 
 use crate::commands::log::lines::{Line, NO_TEXT};
-use crate::text;
+use crate::{advice, text};
 
 pub const MAX_MESSAGES: usize = 1000;
 
@@ -63,8 +63,9 @@ fn body(logged: &Logged) -> String {
             .map(|it| format!("[answers message {} to {:?}: {:?}]", it.seq, it.agent, it.text)),
     );
     let show = text::command("show", &logged.agent, &format!(" {}", logged.seq));
+    let show = advice::with_store(&format!("`{show}`"));
     notes.extend(message.attachments().iter().map(|file| {
-        format!("[attached {:?}, {}; see it with `{show}`]", file.name(), Bytes(file.size()))
+        format!("[attached {:?}, {}; see it with {show}]", file.name(), Bytes(file.size()))
     }));
     let notes: String = notes.iter().map(|note| text::inert(note) + "\n").collect();
     notes + &text::inert_lines(message.text()).replace('\t', "    ")

@@ -1,7 +1,10 @@
 //! `drift-guard inject`
 
+mod wording;
+
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use drift_guard_adapters::wire::{self, Format};
 use drift_guard_adapters::{Error as AdapterError, Outcome};
@@ -10,7 +13,8 @@ use drift_guard_core::TakeOptions;
 use crate::globals::Globals;
 use crate::input::Source;
 use crate::policy_flags::PolicyFlags;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, advice, output, text};
+use wording::WithStore;
 
 const EXAMPLES: &str = "\
 With no mail, the output is the input, byte for byte. Mail counts as delivered once the output is
@@ -47,20 +51,27 @@ impl Args {
         if let Some(site) = self.policy.0.remove("site") {
             options = options.site(site.parse()?);
         }
-        let mailbox = globals.mailbox(&self.agent, &self.policy)?;
+        let mailboxes = globals.mailboxes()?;
+        let mailbox = mailboxes.open(&self.agent, &self.policy.0)?;
         let source = Source::named(&self.file);
         let input = source.read()?;
         let request = source.decode(&input)?;
 
+        // The agent can go on without its mail.
+        let without_mail = |error: Error| {
+            print(&request, &input)?;
+            Err(error.reword(|cause| format!("{cause}; the request is unchanged")))
+        };
+        if let Some(flag) = advice::store_flag() {
+            let boundary_bytes = match mailboxes.takers_policy(&mailbox, &self.policy.0) {
+                Ok(policy) => policy.boundary_bytes,
+                Err(error) => return without_mail(error.into()),
+            };
+            options = options.renderer(Arc::new(WithStore { flag, boundary_bytes }));
+        }
         let (with_mail, staged) = match wire::inject(&mailbox, &request, self.format, options) {
             Ok(injected) => injected,
-            Err(AdapterError::Mailbox(error)) => {
-                // The agent can go on without its mail.
-                print(&request, &input)?;
-                return Err(
-                    Error::from(error).reword(|cause| format!("{cause}; the request is unchanged"))
-                );
-            }
+            Err(AdapterError::Mailbox(error)) => return without_mail(error.into()),
             Err(error) => return Err(Error::Usage(format!("{source}: {error}"))),
         };
         if !staged.outcome().is_placed() {
