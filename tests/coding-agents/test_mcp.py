@@ -9,6 +9,7 @@ import anyio
 import pytest
 from home import eventually
 from mcp import ClientSession, StdioServerParameters, stdio_client
+from scripted_model import PNG
 
 pytestmark = pytest.mark.anyio
 
@@ -60,7 +61,7 @@ async def test_two_agents_in_one_directory_talk(home):
 
 
 async def test_a_question_with_a_screenshot_is_shown_and_answered(home):
-    image = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+    image = PNG
     async with connect(home) as first, connect(home, "--agent", "web") as second:
         (home.path / "api/page.png").write_bytes(image)
 
