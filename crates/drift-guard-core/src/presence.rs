@@ -58,7 +58,8 @@ pub struct Waker {
     /// Set from when the wake is counted until the agent's next event.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_fired: bool,
-    /// Why the wake did not reach the agent.
+    /// Why the wake did not reach the agent. Before it has fired, the fault of the policy file that it
+    /// waits to see corrected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }

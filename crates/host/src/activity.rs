@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drift_guard_adapters::hooks::CodingAgent;
-use drift_guard_core::{Presence, Status, Timestamp, WakeIdle};
+use drift_guard_core::{Presence, Status, Timestamp, WakeIdle, Waker};
 use drift_guard_system::{is_live, is_local};
 
 /// An agent's own files may lag behind its hooks by this much.
@@ -39,15 +39,26 @@ pub enum NotWoken {
     #[error("the last wake failed: {0}")]
     Failed(String),
     /// It has reached `max_wakes`.
-    #[error("it has been woken {0} times in a row (give it a prompt, or raise max_wakes)")]
+    #[error("it has been woken {0} times in a row ({CURE_FOR_SPENT})")]
     Spent(usize),
+    /// Its policy file has this fault.
+    #[error("{0} (correct that file, and waking resumes)")]
+    BadPolicy(String),
 }
+
+/// Only the agent's hook puts a changed policy file in force, so a higher limit alone does nothing.
+pub(crate) const CURE_FOR_SPENT: &str = "give it a prompt, or send with --kind user; \
+    to allow more, raise max_wakes in its drift-guard.toml before that";
 
 /// Why a question would not wake the mailbox's agent, given that it runs and is idle.
 pub fn why_not_woken(status: &Status) -> Option<NotWoken> {
     let agent = status.presence.as_deref()?;
     if CodingAgent::named(&agent.program).ok().and_then(CodingAgent::idle_wake).is_none() {
         return Some(NotWoken::Cannot(agent.program.clone()));
+    }
+    let waiting = agent.waker.as_ref().filter(|it| !it.has_fired && is_running(it, agent));
+    if let Some(fault) = waiting.and_then(|it| it.error.clone()) {
+        return Some(NotWoken::BadPolicy(fault));
     }
     if status.policy.wake_idle == WakeIdle::Off {
         return Some(NotWoken::Off);
@@ -58,18 +69,22 @@ pub fn why_not_woken(status: &Status) -> Option<NotWoken> {
         let held = is_overdue.then(|| "the agent holds it until its next prompt".into());
         return waker.error.clone().or(held).map(NotWoken::Failed);
     }
-    let mut process = agent.clone();
-    (process.pid, process.instance) = (waker.pid, waker.instance.clone());
-    if !is_live(&process) {
+    if waiting.is_none() {
         return Some(NotWoken::NoWaker);
     }
     let row = status.wakes_in_a_row;
     (row >= status.policy.max_wakes).then_some(NotWoken::Spent(row))
 }
 
+fn is_running(waker: &Waker, agent: &Presence) -> bool {
+    let mut process = agent.clone();
+    (process.pid, process.instance) = (waker.pid, waker.instance.clone());
+    is_live(&process)
+}
+
 #[cfg(test)]
 mod tests {
-    use drift_guard_core::{Mailbox, Policy, Waker};
+    use drift_guard_core::{Mailbox, Policy};
 
     use super::*;
 

@@ -1,11 +1,12 @@
 //! Warnings that a name may be a typo, or that nobody reads its mail.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use drift_guard_core::{Presence, Status};
+use drift_guard_core::{Fate, Presence, Seq, Status};
 use drift_guard_system::is_live;
 
-use crate::activity::{is_busy, why_not_woken};
+use crate::activity::{NotWoken, is_busy, why_not_woken};
 use crate::error::Result;
 use crate::mailboxes::Mailboxes;
 
@@ -33,7 +34,8 @@ impl Mailboxes {
         let name = &status.agent;
         match (&status.presence, status.last_read) {
             (Some(agent), _) if !is_live(agent) => {
-                Some(format!("{name:?} is not running; the mail waits"))
+                let below = self.agent_below(name).unwrap_or_default();
+                Some(format!("{name:?} is not running; the mail waits{below}"))
             }
             (None, None) => Some(format!("no agent has read {name:?} yet{}", self.hint(name))),
             _ => None,
@@ -44,14 +46,82 @@ impl Mailboxes {
     pub fn absent_or_idle_reader(&self, status: &Status) -> Option<String> {
         self.absent_reader(status).or_else(|| {
             status.presence.as_deref().filter(|agent| is_busy(agent) == Some(false))?;
-            let (name, why) = (&status.agent, why_not_woken(status)?);
-            Some(format!("{name:?} is idle until its next prompt: {why}"))
+            let name = &status.agent;
+            Some(match why_not_woken(status)? {
+                why @ NotWoken::BadPolicy(_) => format!("{name:?} is idle: {why}"),
+                why => format!("{name:?} is idle until its next prompt: {why}"),
+            })
         })
+    }
+
+    /// Whether the agent is idle, and only `max_wakes` keeps a question from waking it.
+    pub fn is_out_of_wakes(&self, name: &str) -> bool {
+        self.look(name).ok().flatten().is_some_and(|status| {
+            status.presence.as_deref().is_some_and(|it| is_live(it) && is_busy(it) == Some(false))
+                && matches!(why_not_woken(&status), Some(NotWoken::Spent(_)))
+        })
+    }
+
+    /// What can be seen now of why message `seq` of `name` has no answer.
+    pub fn why_unanswered(&self, name: &str, seq: Seq) -> Option<String> {
+        let status = self.look(name).ok()??;
+        let question = self.without_policy(name).ok()?.logged(seq).ok()??;
+        let agent = status.presence.as_deref().filter(|it| is_live(it));
+        let busy = agent.and_then(is_busy);
+        let still_busy = "is still busy (it may be waiting for a permission: look at its terminal)";
+        let unreached = self.absent_or_idle_reader(&status);
+        let state = match (question.fate, busy) {
+            (Fate::Delivered, Some(true)) => format!("has read the question, and {still_busy}"),
+            (Fate::Delivered, _) => "has read the question, but has not answered it".into(),
+            (Fate::InFlight, Some(true)) => format!("was given the question, and {still_busy}"),
+            (_, Some(true)) => still_busy.into(),
+            _ if unreached.is_some() => return unreached,
+            (_, Some(false)) if question.hops as usize > status.policy.max_hops => {
+                "is idle until its next prompt: the question is past max_hops".into()
+            }
+            (_, Some(false)) if agent?.waker.as_ref()?.has_fired => {
+                "was sent a wake, but has not begun a turn (after Esc, Codex holds a wake until you \
+                 give it a prompt)"
+                    .into()
+            }
+            _ => return None,
+        };
+        Some(format!("{name:?} {state}"))
+    }
+
+    /// A warning for one who removes the mailbox, if its agent is running.
+    pub fn loss_to_reader(&self, name: &str) -> Option<String> {
+        self.look(name).ok()??.presence.filter(|it| is_live(it)).map(|agent| {
+            format!(
+                "{} is running as {name:?}: until you give it a prompt, mail will not wake it, and \
+                 another agent may take its name",
+                agent.program
+            )
+        })
+    }
+
+    /// A hint at a running agent that was started below the directory of that name.
+    pub(crate) fn agent_below(&self, name: &str) -> Option<String> {
+        let agents = self.live_on_this_machine(WITH_READERS).ok().filter(|it| !it.is_empty())?;
+        let last_reader = self.look(name).ok()?.and_then(|status| status.presence);
+        let has_the_name = |directory: &Path| match &last_reader {
+            Some(reader) => directory == Path::new(&reader.directory),
+            None => directory.ends_with(name) && directory.join(".git").exists(),
+        };
+        let is_below =
+            |it: &Presence| Path::new(&it.directory).ancestors().skip(1).any(has_the_name);
+        // A subagent's address is longer than its parent's name.
+        let (other, agent) =
+            agents.iter().filter(|(_, it)| is_below(it)).min_by_key(|(other, _)| other.len())?;
+        Some(format!("; did you mean {other:?}, which runs in {}?", agent.directory))
     }
 
     /// `; did you mean "x"?` if another mailbox's name is close, else nothing. One that an agent
     /// has read is preferred: the others may be earlier typos.
     pub fn hint(&self, name: &str) -> String {
+        if let Some(hint) = self.agent_below(name) {
+            return hint;
+        }
         let lower_case = name.to_lowercase();
         let others = self.candidates(name).unwrap_or_default().into_iter().filter(|it| it != name);
         let mut close: Vec<(f64, String)> = others
@@ -60,9 +130,8 @@ impl Mailboxes {
             .collect();
         close.sort_by(|a, b| b.0.total_cmp(&a.0));
         let was_read = |other: &&String| {
-            self.get(other).is_ok_and(|mailbox| {
-                mailbox.look().is_ok_and(|status| status.last_read.is_some())
-            })
+            self.get(other)
+                .is_ok_and(|mailbox| mailbox.look().is_ok_and(|status| status.last_read.is_some()))
         };
         let close = || close.iter().map(|(_, other)| other);
         let nearest = close().take(OPENED).find(was_read).or_else(|| close().next());

@@ -45,6 +45,11 @@ impl Mailboxes {
         Self::at(store, Config::find_for_agent(config, directory, base)?)
     }
 
+    /// What is wrong with the policy file that [`find_for_agent`](Self::find_for_agent) reads.
+    pub fn policy_fault(config: Option<&Path>, directory: &Path) -> Option<String> {
+        Config::find_for_agent(config, directory, None).err().map(|error| error.to_string())
+    }
+
     fn at(store: Option<&str>, config: Config) -> Result<Self> {
         let location =
             store.map_or_else(drift_guard_store::default_location, |it| Ok(it.into()))?;

@@ -41,7 +41,7 @@ impl Mailboxes {
     }
 
     fn team(&self, repository: &Path) -> Result<BTreeSet<String>> {
-        let agents = self.live_on_this_machine()?;
+        let agents = self.live_on_this_machine(MAX_PRESENT)?;
         let works_here = |agent: &Presence| {
             repository_of(agent.directory.as_ref()).is_some_and(|it| it == repository)
         };
@@ -58,11 +58,11 @@ impl Mailboxes {
     }
 
     /// On another machine, the same path is another directory.
-    fn live_on_this_machine(&self) -> Result<Vec<(String, Presence)>> {
+    pub(crate) fn live_on_this_machine(&self, limit: usize) -> Result<Vec<(String, Presence)>> {
         let mut me = Presence::new("", 0);
         Process::find(std::process::id()).inspect(|process| identify(&mut me, process));
         let mut agents = Vec::new();
-        for it in self.labelled(Presence::PRESENT, MAX_PRESENT)? {
+        for it in self.labelled(Presence::PRESENT, limit)? {
             if !Presence::from_present_label(&it.label).is_some_and(|agent| is_live(&agent)) {
                 continue;
             }

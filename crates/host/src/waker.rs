@@ -51,6 +51,38 @@ impl Waker {
         });
     }
 
+    /// Waits until `fault` finds none in the policy file, and meanwhile keeps it for `doctor` and `ask`.
+    /// Returns false if the agent has left, or has another waker.
+    pub fn wait_for_policy(&mut self, fault: impl Fn() -> Option<String>) -> Result<bool> {
+        loop {
+            let me = drift_guard_core::Waker { error: fault(), ..self.me.clone() };
+            let is_mine = |it: &&Presence| !it.left && it.waker.as_ref() == Some(&self.me);
+            // A write would make the agent look as if it had just been seen.
+            let agent = if me == self.me {
+                self.mailbox.presence().map(|known| known.filter(|it| is_mine(&it)))
+            } else {
+                self.mailbox.update_presence(|known| {
+                    let mut agent = known.filter(is_mine)?.clone();
+                    agent.waker = Some(me.clone());
+                    Some(agent)
+                })
+            };
+            match agent {
+                Ok(None) => return Ok(false),
+                Ok(Some(_)) => self.me = me,
+                Err(CoreError::Store(it)) if it.kind() != StoreErrorKind::Damaged => {
+                    thread::sleep(LOOK_AGAIN);
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+            }
+            if self.me.error.is_none() {
+                return Ok(true);
+            }
+            thread::sleep(LOOK_AGAIN);
+        }
+    }
+
     /// Returns the agent once a wake has been counted, which the caller must then make. `None` if the
     /// agent has left, or has another waker.
     pub fn wait(&self) -> Result<Option<Presence>> {

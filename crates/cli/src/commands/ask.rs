@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use drift_guard_core::words::{Span, parse_duration};
 use drift_guard_core::{Answer, Asked, Fate, Mailbox, Question, Seq};
+use drift_guard_host::naming::name_from_environment;
 use drift_guard_host::{Mailboxes, check_before_sending};
 use serde_json::{Value, json};
 
@@ -54,8 +55,8 @@ impl Args {
         let mailboxes = globals.mailboxes()?;
         self.draft.envelope.sign(&mailboxes)?;
         let mailbox = mailboxes.get(&self.agent)?;
-        let question = match self.resume {
-            Some(seq) => mailbox.question(Seq(seq))?,
+        let (question, warning) = match self.resume {
+            Some(seq) => (mailbox.question(Seq(seq))?, None),
             None => self.send(&mailboxes, &mailbox)?,
         };
         // Any message can be answered, and `--resume` or `--id` may name one that was no question.
@@ -98,6 +99,8 @@ impl Args {
             _ => {
                 let waited = Span(self.timeout);
                 let problem = format!("no answer from {agent:?} within {waited}; {stays_open}");
+                let why = mailboxes.why_unanswered(agent, seq);
+                why.filter(|it| Some(it) != warning.as_ref()).inspect(|why| output::note(why));
                 (json!({"outcome": "timed_out"}), problem)
             }
         };
@@ -107,18 +110,30 @@ impl Args {
         Err(Error::Failed(problem))
     }
 
-    fn send(&self, mailboxes: &Mailboxes, mailbox: &Mailbox) -> Result<Question> {
+    /// The question, and the warning that its asker has been given.
+    fn send(&self, mailboxes: &Mailboxes, mailbox: &Mailbox) -> Result<(Question, Option<String>)> {
         let message = self.draft.message(self.text.as_deref())?.with_question(true);
         let asker = message.sender().to_owned();
         if asker == self.agent {
             return Err(Error::Usage(format!("{asker:?} cannot ask itself (give another --from)")));
         }
         check_before_sending(mailbox)?;
-        mailboxes
-            .absent_or_idle_reader(&mailbox.status()?)
-            .inspect(|warning| output::note(warning));
+        if self.is_typed_by_a_person() {
+            mailbox.reset_wakes()?;
+        }
         let seq = Report::new(None, mailbox.post(message))?.accepted(self.json)?;
-        Ok(mailbox.question_from(&asker, seq)?)
+        // Only now, since mail of kind `user` itself starts a new row of wakes.
+        let warning = mailbox.status().ok().and_then(|it| mailboxes.absent_or_idle_reader(&it));
+        warning.iter().for_each(output::note);
+        Ok((mailbox.question_from(&asker, seq)?, warning))
+    }
+
+    /// In a coding agent's shell, the envelope has been signed with that agent's name.
+    fn is_typed_by_a_person(&self) -> bool {
+        self.draft.envelope.sender.is_none()
+            && name_from_environment().is_none()
+            && io::stdin().is_terminal()
+            && io::stderr().is_terminal()
     }
 
     /// It is committed last, so that a failed write or a kill leaves it in the asker's mailbox.

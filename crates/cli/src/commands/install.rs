@@ -179,6 +179,9 @@ impl Args {
             (true, false, _) => Some(format!(
                 "{title} cannot be woken: when it is idle, its mail waits for your next prompt."
             )),
+            (true, true, _) if setup.needs_first_prompt() => Some(format!(
+                "Mail wakes {title} when it is idle, once you give it a first prompt."
+            )),
             (true, true, _) => Some(format!("Mail wakes {title} when it is idle.")),
             (false, true, _) => Some("Waking stays on (--no-wake turns it off).".into()),
             (false, false, true) => Some("Waking is turned off.".into()),

@@ -380,3 +380,48 @@ mod servers {
         assert!(said.contains("1 pending"), "{said}");
     }
 }
+
+#[test]
+fn pis_plugin_may_be_turned_off_and_opencodes_settings_may_not_parse() {
+    let home = Home::with(&["pi", "opencode"]);
+    let said = home.sh("drift-guard install --wake --mcp").ok();
+    assert!(said.contains("OpenCode when it is idle, once you give it a first prompt"), "{said}");
+    home.write(".pi/agent/settings.json", r#"{"extensions": ["-extensions/drift-guard.ts"]}"#);
+    home.problem(DOCTOR, "turns the plugin off");
+    home.sh("drift-guard install pi").says(1, "turns the plugin off");
+    home.write(".pi/agent/settings.json", r#"{"extensions": ["-extensions/other.ts"]}"#);
+
+    for file in [".config/opencode/opencode.json", "api/opencode.jsonc"] {
+        home.write(file, "{bad");
+        home.problem(DOCTOR, &format!("{file} cannot be used"));
+        for sound in ["{\"a\": {env:A}}", "// mine\n{\"a\": 1,}"] {
+            home.write(file, sound);
+            home.is_well(DOCTOR);
+        }
+    }
+}
+
+#[test]
+fn one_files_fault_is_one_problem() {
+    let home = Home::with(&["pi"]);
+    home.sh("drift-guard install --mcp --store other.db").ok();
+    assert_eq!(home.findings(DOCTOR, "problem").len(), 1);
+    home.cure(DOCTOR, "another store");
+}
+
+#[test]
+fn answers_that_wait_for_a_person_are_not_stray_mail() {
+    let home = with_claude("");
+    home.sh("drift-guard ask api 'so?' --from ana --timeout 0; drift-guard reply api 1 yes").ok();
+    assert!(!home.sh(DOCTOR).ok().contains("mailbox ana"));
+    send(&home.0, "ana", "hello");
+    home.note(DOCTOR, "no agent has had this name");
+}
+
+#[test]
+fn an_agent_that_was_started_below_a_worktrees_root_is_suggested() {
+    let home = with_claude("");
+    let _agent = Agent::in_directory(&home.0, "api/src", "a");
+    home.sh("drift-guard send api hello").says(0, "did you mean \"src\", which runs in");
+    home.note(DOCTOR, "did you mean \"src\"");
+}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use drift_guard_core::{Kind, Message, Seq, Waker};
+use drift_guard_core::{Asked, Kind, Message, Seq, Waker};
 use serde_json::{Value, json};
 
 use crate::mcp::Server;
@@ -179,6 +179,105 @@ fn mail_past_max_hops_wakes_nobody() {
     scene.sandbox.mailbox("web").take().unwrap().unwrap().commit().unwrap();
     scene.sandbox.run(&["send", "api", "thanks", "--urgent", "--from", "web"]).says(0, "loop");
     assert!(!scene.has_mail_that_wakes());
+    let said = scene.sandbox.run(&["doctor", "api"]).stdout;
+    assert!(said.contains("message 1 from \"web\" does not wake it: it is past max_hops (1)"));
+    let asked = scene.sandbox.run(&["ask", "api", "so?", "--from", "web", "--timeout", "0"]);
+    asked.says(1, "the question is past max_hops");
+}
+
+#[test]
+fn answers_raise_the_hop_count_only_of_a_mailbox_that_an_agent_reads() {
+    let sandbox = Sandbox::new();
+    let (api, asker) = (sandbox.mailbox("api"), sandbox.mailbox("asker"));
+    let round = || {
+        let question = api.ask(Message::new("asker", "so?")).unwrap();
+        api.take().unwrap().unwrap().commit().unwrap();
+        api.reply(question.seq(), Message::new("api", "yes")).unwrap();
+        let Asked::Answered(answer) = question.wait(None).unwrap() else { panic!("no answer") };
+        answer.commit().unwrap().hops
+    };
+    assert_eq!([round(), round()], [2, 2]);
+    let asked_back = asker.ask(Message::new("api", "and you?")).unwrap();
+    asker.reply(asked_back.seq(), Message::new("asker", "fine")).unwrap();
+    assert_eq!(round(), 2);
+
+    assert!(asker.take().unwrap().is_none());
+    assert_eq!([round(), round(), round()], [2, 4, 6]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn at_max_wakes_only_a_persons_question_wakes() {
+    let mut scene = Scene::new("codex", "max_wakes = 1");
+    scene.ask("one?");
+    scene.await_wake();
+    scene.turn(WAKE);
+    assert!(scene.ask("a script's?").contains("--kind user"));
+    let question = json!({"to": "api", "text": "an agent's?"});
+    let result = Server::start(&scene.sandbox, &["--agent", "x"]).call("ask", question);
+    assert_eq!(result["outcome"], "not_woken");
+
+    let typed = |scene: &Scene, flags: &[&str]| {
+        let mut terminal = crate::pty::Terminal::new();
+        let args = [&["ask", "api", "typed?", "--timeout", "0"], flags].concat();
+        let _asking = terminal.start(scene.sandbox.command(&args));
+        terminal.receives("stays open");
+        terminal.written()
+    };
+    assert!(typed(&scene, &["--from", "ci"]).contains("in a row") && !scene.has_mail_that_wakes());
+    assert!(!typed(&scene, &[]).contains("in a row"));
+    scene.await_wake();
+    scene.turn(WAKE);
+
+    let asked = scene.sandbox.run(&["ask", "api", "mine?", "--kind", "user", "--timeout", "0"]);
+    assert!(!asked.stderr.contains("in a row"), "{asked:?}");
+    scene.await_wake();
+}
+
+#[test]
+fn a_fault_in_the_policy_file_is_shown_and_waking_resumes_once_it_is_corrected() {
+    for program in ["claude-code", "codex"] {
+        let mut scene = Scene::new(program, "max_wakes = 1");
+        scene.sandbox.write("sound.toml", "");
+        scene.sandbox.write("drift-guard.toml", "max_mesages = 1");
+        scene.sandbox.mailbox("api").ask(Message::new("ci", "there?")).unwrap();
+        scene.await_wake();
+        let shown = scene.prompt(WAKE);
+        assert!(shown.contains(r#""decision":"block""#) && shown.contains("max_mesages"));
+        eventually("it waits", || scene.waker().is_some_and(|it| it.error.is_some()));
+        let ask = ["ask", "api", "--resume", "1", "--timeout", "0", "--config", "sound.toml"];
+        scene.sandbox.run(&ask).says(1, "correct that file, and waking resumes");
+
+        scene.sandbox.write("drift-guard.toml", "max_wakes = 1");
+        scene.await_wake();
+        assert!(scene.prompt(WAKE).contains("there?"));
+    }
+}
+
+#[test]
+fn an_ask_that_times_out_says_how_far_its_question_got() {
+    let mut scene = Scene::new("codex", "");
+    let resume = ["ask", "api", "--resume", "1", "--timeout", "0"];
+    scene.ask("there?");
+    scene.await_wake();
+    scene.sandbox.run(&resume).says(1, "was sent a wake, but has not begun a turn");
+    scene.prompt(WAKE);
+    scene.sandbox.run(&resume).says(1, "was given the question, and is still busy");
+    scene.agent.output("Stop", json!({}));
+    scene.sandbox.run(&resume).says(1, "has read the question, but has not answered");
+
+    scene.prompt("stay busy");
+    let question = json!({"to": "api", "text": "now?", "timeout_seconds": 0});
+    let result = Server::start(&scene.sandbox, &["--agent", "x"]).call("ask", question);
+    assert!(result["why"].as_str().unwrap().contains("may be waiting for a permission"));
+}
+
+#[test]
+fn removing_a_running_agents_mailbox_warns_and_doctor_has_the_cure() {
+    let scene = Scene::new("codex", "");
+    scene.sandbox.run(&["status", "api", "--remove"]).says(0, "until you give it a prompt");
+    let said = scene.sandbox.run(&["doctor", "api"]).stdout;
+    assert!(said.contains("if it is open, give it a prompt"), "{said}");
 }
 
 #[test]

@@ -130,3 +130,10 @@ fn the_send_line_has_the_name_that_this_directory_will_get() {
     let _other = Agent::in_directory(&home.0, "pay/api", "a");
     assert!(home.sh("drift-guard install").ok().contains("/api 'main moved"));
 }
+
+#[test]
+fn uninstall_leaves_no_empty_file() {
+    let home = Home::with(&["claude", "codex", "gemini", "opencode", "pi"]);
+    home.sh("drift-guard install --wake --mcp && drift-guard install --uninstall").ok();
+    assert_eq!(home.0.shell("find .claude* .codex .gemini .config .pi -type f").ok(), "");
+}

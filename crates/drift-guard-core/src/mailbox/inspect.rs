@@ -5,6 +5,12 @@ use crate::store::Placement;
 use crate::{Entry, Fate, Message, Result, Seq, Status, Undeliverable, render};
 
 impl Mailbox {
+    /// All that [`peek`](Self::peek) would give, with nothing written. Outside the public contract.
+    #[doc(hidden)]
+    pub fn look_at_pending(&self) -> Result<Vec<Entry>> {
+        self.transact(Access::Look, |txn| txn.peek(usize::MAX))
+    }
+
     /// How many messages wait for a boundary.
     pub fn pending(&self) -> Result<usize> {
         self.transact(Access::Read, |txn| txn.catch_up().map(|()| txn.head.pending.messages))

@@ -35,4 +35,13 @@ impl Mailbox {
     pub fn claim_idle_wake(&self, waker: &Waker) -> Result<Option<Presence>> {
         self.transact(Access::Late, |txn| txn.claim_idle_wake(waker))
     }
+
+    /// Takes the last wake out of its row, since it never reached the model.
+    #[doc(hidden)]
+    pub fn forgive_idle_wake(&self) -> Result<()> {
+        self.transact(Access::Late, |txn| {
+            txn.head.wakes_in_a_row = txn.head.wakes_in_a_row.saturating_sub(1);
+            Ok(())
+        })
+    }
 }

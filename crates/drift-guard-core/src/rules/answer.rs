@@ -29,7 +29,7 @@ impl Txn<'_> {
         let mut lent = Vec::new();
         if let Some(slot) = self.find_pending(answer.seq)? {
             lent.push(self.remove(slot)?);
-            self.head.note_read(&lent);
+            self.note_read_untaken(&lent);
         }
         self.add_files(&mut answer)?;
         Ok(Some((answer, self.lend_to_host(lent, Fate::Delivered)?)))
@@ -52,8 +52,16 @@ impl Txn<'_> {
             && self.ledger.get(slot)?.message == *read
         {
             let entry = self.discard(slot, Fate::Delivered)?;
-            self.head.note_read(&[entry]);
+            self.note_read_untaken(&[entry]);
         }
         Ok(())
+    }
+
+    /// A person or a script gets no prompt, so its hop count would only ever rise. In memory nothing
+    /// records who takes mail, so there every mailbox counts as an agent's.
+    fn note_read_untaken(&mut self, entries: &[Entry]) {
+        if !self.shared || self.head.presence.is_some() || self.head.last_read.is_some() {
+            self.head.note_read(entries);
+        }
     }
 }

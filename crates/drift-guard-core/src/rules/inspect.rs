@@ -26,7 +26,7 @@ impl Txn<'_> {
             last_read: self.head.last_read,
             presence: self.head.presence.clone(),
             reader_limit: self.head.reader_limit,
-            wakes_in_a_row: self.head.wakes_in_a_row,
+            wakes_in_a_row: self.row_of_wakes()?,
             closed: self.head.closed,
             policy: Policy::clone(&self.head.policy),
         })

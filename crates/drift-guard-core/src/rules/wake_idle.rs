@@ -37,7 +37,6 @@ impl Txn<'_> {
             return Ok(None);
         }
         let pending = self.ledger.list_from(Seq(0))?;
-        let is_users = |entry: &Entry| entry.message.kind() == Kind::User;
         let wakes = |entry: &Entry| {
             let message = &entry.message;
             let is_direct = is_users(entry)
@@ -47,10 +46,23 @@ impl Txn<'_> {
             entry.hops as usize <= policy.max_hops
                 && (is_direct || policy.wake_idle == WakeIdle::All)
         };
-        // The user's mail ends a row as a prompt does, but only once: a wake may fail to deliver it.
-        let user_spoke =
-            pending.iter().any(|it| is_users(it) && it.seq.0 > self.head.woken_through);
-        let row = if user_spoke { 0 } else { self.head.wakes_in_a_row };
+        let row = self.row_of_wakes()?;
         Ok((row < policy.max_wakes && pending.iter().any(wakes)).then_some(row))
     }
+
+    /// How many wakes count against `max_wakes`. The user's mail ends a row as a prompt does, but only
+    /// once: a wake may fail to deliver it.
+    pub(super) fn row_of_wakes(&mut self) -> StoreResult<usize> {
+        let (row, woken_through) = (self.head.wakes_in_a_row, self.head.woken_through);
+        if row == 0 || self.head.line.users.messages == 0 {
+            return Ok(row);
+        }
+        let pending = self.ledger.list_from(Seq(0))?;
+        let user_spoke = pending.iter().any(|it| is_users(it) && it.seq.0 > woken_through);
+        Ok(if user_spoke { 0 } else { row })
+    }
+}
+
+fn is_users(entry: &Entry) -> bool {
+    entry.message.kind() == Kind::User
 }

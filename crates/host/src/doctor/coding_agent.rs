@@ -47,7 +47,10 @@ impl CodingAgent<'_> {
         };
         self.rules.check_consent(self.place, &self.ours, level, report);
         match self.setup().kind {
-            Kind::Plugin(plugin) => self.check_plugin(plugin, hook, report),
+            Kind::Plugin(plugin) => {
+                self.rules.check_plugin_switch(&hook.file, report);
+                self.check_plugin(plugin, hook, report);
+            }
             Kind::Settings(ref files) => {
                 self.check_events(hook, report);
                 if files.lists_variables {
@@ -59,6 +62,8 @@ impl CodingAgent<'_> {
         commands.dedup_by(|a, b| (&a.1.file, &a.1.found) == (&b.1.file, &b.1.found));
         // One that runs another program is not ours to judge.
         let server = self.ours.servers.last().filter(|it| !it.found.run.program.is_empty());
+        // What it has in common with the hook in the same file is one problem, with one cure.
+        let server = server.filter(|it| !commands.iter().any(|(_, hook)| is_twin(it, hook)));
         commands.extend(server.map(|it| ("MCP server", it)));
         for (what, entry) in commands {
             self.check_program(what, entry, report);
@@ -218,7 +223,18 @@ impl CodingAgent<'_> {
             (true, _) if lacks_waker => {
                 report.problem("wake", "waking is on, but the hook that waits is missing", install);
             }
+            (true, _) if self.setup().needs_first_prompt() => {
+                report.ok("wake", "mail wakes it when it is idle, once you give it a first prompt");
+            }
             (true, _) => report.ok("wake", "mail wakes it when it is idle"),
         }
     }
+}
+
+/// Whether one file has both commands, as `install` wrote them, with the same program and store.
+fn is_twin(a: &Entry, b: &Entry) -> bool {
+    let (one, other) = (&a.found.run, &b.found.run);
+    (&a.file, &one.program, &one.store) == (&b.file, &other.program, &other.store)
+        && a.found.variables == b.found.variables
+        && !(a.found.is_edited || b.found.is_edited)
 }

@@ -1,11 +1,12 @@
 //! Whether a mailbox is sound, and somebody reads it.
 
-use drift_guard_core::{Mailbox, Presence, Status};
+use drift_guard_core::{Entry, Mailbox, Presence, Status, WakeIdle};
 use drift_guard_system::{is_live, is_local, mask_url};
 
 use super::Doctor;
+use super::coding_agent::MEND_POLICY;
 use super::finding::{Level, Report};
-use crate::activity::{NotWoken, why_not_woken};
+use crate::activity::{CURE_FOR_SPENT, NotWoken, why_not_woken};
 use crate::error::{Error, Result};
 use crate::install::Setup;
 use crate::mailboxes::Mailboxes;
@@ -49,11 +50,17 @@ impl Doctor {
         }
         let figures = format!("{} pending, {} in flight", status.pending, status.in_flight);
         match status.presence.as_deref() {
-            Some(agent) if is_live(agent) => self.check_reader(agent, &status, &figures, report),
+            Some(agent) if is_live(agent) => {
+                self.check_reader(agent, &status, &figures, report);
+                check_hops(mailboxes, &status, report);
+            }
             None if status.last_read.is_some() => {
                 report.ok("reader", format!("a program without hooks reads it; {figures}"));
             }
-            _ => report_no_reader(&figures, report),
+            _ => report_no_reader(
+                &(figures + &mailboxes.agent_below(name).unwrap_or_default()),
+                report,
+            ),
         }
         Ok(())
     }
@@ -71,7 +78,7 @@ impl Doctor {
             match mailboxes.look(&name)? {
                 _ if checked.contains(&name) => {}
                 None => self.report_damage(&name, report),
-                Some(it) if it.pending > 0 && was_never_read(&it) && strays < MAX_STRAYS => {
+                Some(it) if strays < MAX_STRAYS && is_stray(mailboxes, &it) => {
                     strays += 1;
                     self.report_stray(Level::Note, &name, &mailboxes.hint(&name), report);
                 }
@@ -85,8 +92,9 @@ impl Doctor {
     pub(super) fn report_stray(&self, level: Level, name: &str, hint: &str, report: &mut Report) {
         report.subject = format!("mailbox {name}");
         let status = self.command(&["status".into()]);
-        let cure =
-            format!("send to a name that {status} shows as live, or start an agent with this one");
+        let cure = format!(
+            "send to a name that {status} shows as live, or start an agent with this one; {IF_OPEN}"
+        );
         report.add(level, "reader", format!("no agent has had this name{hint}"), Some(cure));
     }
 
@@ -131,17 +139,49 @@ impl Doctor {
             Some(NotWoken::Spent(wakes)) => report.note(
                 "wake",
                 format!("it has been woken {wakes} times in a row, which is the limit"),
-                "give it a prompt, or raise max_wakes",
+                CURE_FOR_SPENT,
             ),
+            Some(NotWoken::BadPolicy(fault)) if !report.has_cause(&fault) => {
+                report.problem("policy", fault, MEND_POLICY);
+            }
             // What its settings say has been reported with them.
-            Some(NotWoken::Off | NotWoken::Cannot(_)) | None => {}
+            Some(NotWoken::Off | NotWoken::Cannot(_) | NotWoken::BadPolicy(_)) | None => {}
         }
     }
 }
 
+/// Codex and OpenCode appear only then, and so does any agent whose mailbox was removed.
+const IF_OPEN: &str = "if it is open, give it a prompt";
 const RESTART: &str =
     "start the agent, or restart it: it reads its hooks and DRIFT_GUARD_STORE only then";
 
 pub(super) fn report_no_reader(figures: &str, report: &mut Report) {
-    report.note("reader", format!("no agent is running on it; {figures}"), RESTART);
+    let cure = format!("{IF_OPEN}; else {RESTART}");
+    report.note("reader", format!("no agent is running on it; {figures}"), cure);
+}
+
+/// Answers alone are no sign of a typo: they wait for a person or a script that asked.
+fn is_stray(mailboxes: &Mailboxes, status: &Status) -> bool {
+    was_never_read(status)
+        && pending_in(mailboxes, status).iter().any(|it| it.message.answers().is_none())
+}
+
+fn check_hops(mailboxes: &Mailboxes, status: &Status, report: &mut Report) {
+    let limit = status.policy.max_hops;
+    if status.policy.wake_idle != WakeIdle::Off
+        && let Some(entry) =
+            pending_in(mailboxes, status).iter().find(|it| it.hops as usize > limit)
+    {
+        let (seq, sender) = (entry.seq, entry.message.sender());
+        let cause = format!(
+            "message {seq} from {sender:?} does not wake it: it is past max_hops ({limit}), like a loop"
+        );
+        let cure = "give this agent a prompt, which brings the mail; a prompt to the sender starts its count again";
+        report.note("wake", cause, cure);
+    }
+}
+
+fn pending_in(mailboxes: &Mailboxes, status: &Status) -> Vec<Entry> {
+    let mailbox = mailboxes.without_policy(&status.agent).ok().filter(|_| status.pending > 0);
+    mailbox.and_then(|it| it.look_at_pending().ok()).unwrap_or_default()
 }

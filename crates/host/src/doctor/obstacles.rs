@@ -11,6 +11,9 @@ use crate::install::{Scope, Setup};
 pub fn obstacles(setup: &'static Setup, scope: Scope<'_>, directory: &Path) -> Vec<Finding> {
     let (rules, mut report) = (rules_of(setup), Report::default());
     rules.check_switches(Place { setup, directory }, &mut report);
+    if let Some(file) = setup.hooks_file(scope) {
+        rules.check_plugin_switch(&file, &mut report);
+    }
     if let Some(file) = setup.hooks_file(scope).filter(|_| rules.skips_bad_files()) {
         rules.read(&file).report_fault(&mut report);
     }

@@ -16,6 +16,8 @@ pub(super) enum Syntax {
     Json,
     JsonWithComments,
     JsonWithByteOrderMark,
+    /// Comments, trailing commas, and `{env:NAME}` or `{file:PATH}` in place of any text.
+    OpenCode,
     Toml,
 }
 
@@ -78,9 +80,18 @@ fn text_of(path: &Path) -> Result<String, (String, &'static str)> {
 }
 
 fn parse(text: &str, syntax: Syntax) -> (Value, Option<(String, &'static str)>) {
-    let parse = if matches!(syntax, Syntax::Toml) { servers::parse_toml } else { json::parse };
+    let parse = match syntax {
+        Syntax::Toml => servers::parse_toml,
+        Syntax::OpenCode => json::parse_with_trailing_commas,
+        _ => json::parse,
+    };
+    let has_unquoted_placeholder = || {
+        let mut outside_strings = text.split('"').step_by(2);
+        outside_strings.any(|it| it.contains("{env:") || it.contains("{file:"))
+    };
     let value = match parse(text) {
         Ok(value) => value,
+        Err(_) if matches!(syntax, Syntax::OpenCode) && has_unquoted_placeholder() => Value::Null,
         Err(fault) => return (Value::Null, Some((fault, "correct that line"))),
     };
     let strict = serde_json::from_str::<IgnoredAny>(text.trim_start_matches(BYTE_ORDER_MARK));

@@ -30,13 +30,22 @@ impl Change {
     }
 
     /// The change that `edit` makes to the file's text. Its error says what is wrong with the text.
+    /// A file that it leaves empty is deleted, unless it is a link, which the user must have made.
     pub(super) fn of_text(
         path: PathBuf,
         edit: impl FnOnce(&str) -> Result<String, String>,
     ) -> Result<Self> {
         let old = read(&path)?;
         let new = edit(&old).map_err(|problem| left_alone(&path, &problem))?;
-        Ok(Self::new(path, if new == old { Action::Nothing } else { Action::Write { old, new } }))
+        let is_emptied = matches!(&*new.split_whitespace().collect::<String>(), "" | "{}");
+        let action = if new == old {
+            Action::Nothing
+        } else if is_emptied && !path.is_symlink() {
+            Action::Delete
+        } else {
+            Action::Write { old, new }
+        };
+        Ok(Self::new(path, action))
     }
 
     /// Whether there is nothing to do.

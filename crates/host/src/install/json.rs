@@ -35,7 +35,15 @@ pub(super) fn edit(
 
 /// The value of a text that may have comments. An empty text is `null`.
 pub(crate) fn parse(text: &str) -> Result<Value, String> {
-    jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &SYNTAX)
+    parse_as(text, &SYNTAX)
+}
+
+pub(crate) fn parse_with_trailing_commas(text: &str) -> Result<Value, String> {
+    parse_as(text, &ParseOptions { allow_trailing_commas: true, ..SYNTAX })
+}
+
+fn parse_as(text: &str, syntax: &ParseOptions) -> Result<Value, String> {
+    jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), syntax)
         .map_err(|error| error.to_string())
 }
 

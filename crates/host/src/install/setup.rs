@@ -145,6 +145,11 @@ impl Setup {
         matches!(self.kind, Kind::Plugin(_))
     }
 
+    /// Whether it runs no hook until its first prompt, and so cannot be woken before.
+    pub fn needs_first_prompt(&self) -> bool {
+        [CODEX.name(), OPENCODE.hooks.name()].contains(&self.name())
+    }
+
     /// The file with its hooks, unless that is in a home directory which cannot be found.
     pub(crate) fn hooks_file(&self, scope: Scope<'_>) -> Option<PathBuf> {
         match (&self.kind, scope) {

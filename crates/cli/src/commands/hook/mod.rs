@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use drift_guard_adapters::hooks::{CodingAgent, Event, Moment};
-use drift_guard_core::Mailbox;
+use drift_guard_core::{Mailbox, WakeIdle};
 use drift_guard_host::Mailboxes;
 use drift_guard_host::install::shell_command;
 use drift_guard_host::naming::{Caller, Subagents};
@@ -66,10 +66,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, globals: &Globals, called_as: &Path) -> Result {
         if let Some(name) = &self.waker_of {
-            return waking::wait_and_wake(
-                self.program,
-                globals.mailboxes_without_policy()?.get(name)?,
-            );
+            return self.wait_and_wake(name, globals);
         }
         let event = Event::parse(self.program, &Source::Stdin.read()?)?;
         if let Some(project) = self.program.project_from_environment() {
@@ -98,13 +95,52 @@ impl Args {
         if event.is_headless() || event.subagent().is_some() {
             return Ok(());
         }
-        let mailboxes = self.mailboxes(globals)?;
-        match waking::name_once_claimed(event, self.name.given(), &mailboxes)? {
-            Some(name) if mailboxes.wakes(&name, &self.policy.0)? => {
-                waking::wait_and_wake(self.program, mailboxes.get(&name)?)
-            }
-            _ => Ok(()),
+        let mailboxes = globals.mailboxes_without_policy()?;
+        let Some(name) = waking::name_once_claimed(event, self.name.given(), &mailboxes)? else {
+            return Ok(());
+        };
+        // With a fault in the policy file, it is not yet known whether waking is on.
+        if self.mailboxes(globals).map_or(Ok(true), |it| it.wakes(&name, &self.policy.0))? {
+            self.wait_and_wake(&name, globals)?;
         }
+        Ok(())
+    }
+
+    fn wait_and_wake(&self, name: &str, globals: &Globals) -> Result {
+        let mailbox = globals.mailboxes_without_policy()?.get(name)?;
+        let Some(mut waker) = waking::take_over(self.program, mailbox)? else { return Ok(()) };
+        if policy_fault(globals).is_some() {
+            if !waker.wait_for_policy(|| policy_fault(globals))? {
+                return Ok(());
+            }
+            // An idle agent runs no hook, so this wait is what puts the corrected file in force.
+            self.mailboxes(globals)?.open(name, &self.policy.0)?.wait(Some(Duration::ZERO))?;
+        }
+        waking::wait_and_wake(self.program, &waker)
+    }
+
+    /// While the policy file has a fault no mail is taken, but the agent's state is recorded and it
+    /// keeps a waker, so that waking resumes once the file is corrected.
+    fn stay_wakeable(
+        &self,
+        event: &Event,
+        caller: &Caller,
+        globals: &Globals,
+        called_as: &Path,
+    ) -> Result {
+        let mailboxes = globals.mailboxes_without_policy()?;
+        let Some(held) = caller.check_in(&mailboxes)?.filter(|held| !held.in_subagent) else {
+            return Ok(());
+        };
+        let mailbox = mailboxes.get(&held.name)?;
+        if event.is_idle_wake() {
+            mailbox.forgive_idle_wake()?;
+        }
+        caller.check_out(&mailboxes, &held, may_rest(event))?;
+        if self.wake || mailbox.look()?.policy.wake_idle != WakeIdle::Off {
+            waking::start_if_needed(event, &held.name, self.wake, globals, called_as)?;
+        }
+        Ok(())
     }
 
     fn answer(
@@ -115,7 +151,12 @@ impl Args {
         called_as: &Path,
     ) -> Result {
         let Some(caller) = Caller::of_hook(event, self.name.given()) else { return Ok(()) };
-        let mailboxes = self.mailboxes(globals)?;
+        let mailboxes = self.mailboxes(globals).inspect_err(|_| {
+            if event.subagent().is_none() && policy_fault(globals).is_some() {
+                // The policy's fault is the one to tell.
+                let _ = self.stay_wakeable(event, &caller, globals, called_as);
+            }
+        })?;
         let Some(held) = caller.check_in(&mailboxes)?.filter(|held| !held.in_subagent) else {
             return Ok(());
         };
@@ -142,13 +183,21 @@ impl Args {
             output::report(&error.into());
         }
         let answered = deliver_to(&held.name);
-        let may_rest = event.moment == Moment::Stop || event.is_idle_wake();
-        caller.check_out(&mailboxes, &held, may_rest && !matches!(answered, Ok(true)))?;
+        caller.check_out(&mailboxes, &held, may_rest(event) && !matches!(answered, Ok(true)))?;
         if mailboxes.wakes(&held.name, &self.policy.0)? {
-            waking::start_if_needed(event, &held.name, globals, called_as)?;
+            waking::start_if_needed(event, &held.name, self.wake, globals, called_as)?;
         }
         answered.map(drop)
     }
+}
+
+/// Whether the agent is idle after this event, unless it is given mail.
+fn may_rest(event: &Event) -> bool {
+    event.moment == Moment::Stop || event.is_idle_wake()
+}
+
+fn policy_fault(globals: &Globals) -> Option<String> {
+    Mailboxes::policy_fault(globals.config.as_deref(), &env::current_dir().unwrap_or_default())
 }
 
 /// Returns whether there was mail.

@@ -35,10 +35,16 @@ pub fn name_once_claimed(
     Ok(None)
 }
 
-pub fn wait_and_wake(program: &CodingAgent, mailbox: Mailbox) -> Result {
+/// Makes this process the agent's waker, which ends with the agent.
+pub fn take_over(program: &CodingAgent, mailbox: Mailbox) -> Result<Option<Waker>> {
+    if program.idle_wake().is_none() {
+        return Ok(None);
+    }
+    Ok(Waker::take_over(mailbox)?.inspect(|it| it.when_the_agent_dies(|| process::exit(0))))
+}
+
+pub fn wait_and_wake(program: &CodingAgent, waker: &Waker) -> Result {
     let Some(way) = program.idle_wake() else { return Ok(()) };
-    let Some(waker) = Waker::take_over(mailbox)? else { return Ok(()) };
-    waker.when_the_agent_dies(|| process::exit(0));
     let Some(agent) = waker.wait()? else { return Ok(()) };
     match way {
         IdleWake::ByExit => {
@@ -52,7 +58,13 @@ pub fn wait_and_wake(program: &CodingAgent, mailbox: Mailbox) -> Result {
 }
 
 /// At each prompt, starts the waker of an agent that does not run one itself. It outlives this hook.
-pub fn start_if_needed(event: &Event, name: &str, globals: &Globals, called_as: &Path) -> Result {
+pub fn start_if_needed(
+    event: &Event,
+    name: &str,
+    wake_flag: bool,
+    globals: &Globals,
+    called_as: &Path,
+) -> Result {
     let is_ours_to_start = matches!(event.agent.idle_wake(), Some(IdleWake::ByCommand(_)));
     if !is_ours_to_start
         || event.moment != Moment::Prompt
@@ -63,6 +75,10 @@ pub fn start_if_needed(event: &Event, name: &str, globals: &Globals, called_as: 
     }
     let mut command = Command::new(called_as);
     command.args(["hook", event.agent.name(), &format!("--waker-of={name}")]);
+    command.args(wake_flag.then_some("--wake"));
+    if let Some(config) = &globals.config {
+        command.arg("--config").arg(config);
+    }
     // Not as an argument, where everyone could read its password.
     command.envs(globals.store.iter().map(|store| (STORE_VARIABLE, store)));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

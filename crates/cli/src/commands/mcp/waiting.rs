@@ -1,6 +1,7 @@
 //! The tools that wait: for one answer, or for any mail.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use drift_guard_adapters::hooks::HookWording;
 use drift_guard_adapters::{At, Delivery, Outcome};
@@ -51,7 +52,13 @@ impl Server {
     async fn ask(&self, Parameters(ask): Parameters<Ask>, call: Context) -> Result<String> {
         let timeout = wait_of(ask.timeout_seconds)?;
         let me = self.check_in(&call).await?.name;
+        let (to, is_new) = (ask.to.clone(), ask.seq.is_none());
         let (question, mut result) = self.put_question(me, ask, &call).await?;
+        // Only a person can end that, so a wait would be lost time.
+        let name = to.clone();
+        let is_out_of_wakes =
+            is_new && self.blocking(move |it| Ok(it.is_out_of_wakes(&name))).await.unwrap_or(false);
+        let timeout = if is_out_of_wakes { Duration::ZERO } else { timeout };
         let outcome = match unless_cancelled(&call, question.wait_async(Some(timeout))).await? {
             Asked::Answered(answer) => {
                 result["answer"] = json!(answer.entry().message.text());
@@ -75,7 +82,23 @@ impl Server {
                 result["fate"] = json!(fate.map(Fate::as_str));
                 "unread"
             }
-            _ => "timed_out",
+            _ if is_out_of_wakes => {
+                result["note"] =
+                    "it is idle, and has been woken as often as max_wakes allows: your \
+                    question waits until the user gives it a prompt (tell your user)"
+                        .into();
+                "not_woken"
+            }
+            _ => {
+                let seq = question.seq();
+                let why = self.blocking(move |it| Ok(it.why_unanswered(&to, seq))).await;
+                if let Ok(Some(why)) = why
+                    && result["note"] != why
+                {
+                    result["why"] = why.into();
+                }
+                "timed_out"
+            }
         };
         result["outcome"] = outcome.into();
         Ok(quoting(&result))

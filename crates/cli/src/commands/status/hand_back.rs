@@ -20,6 +20,7 @@ pub fn clear(mailbox: &Mailbox) -> Result {
 }
 
 pub fn remove(mailboxes: &Mailboxes, name: &str) -> Result {
+    let warning = mailboxes.loss_to_reader(name);
     let mut printed = Printed::default();
     let is_gone = match remove_sound(&mailboxes.get(name)?, &mut printed) {
         // With a new handle, since the first would try its failed commit again at each call.
@@ -28,6 +29,7 @@ pub fn remove(mailboxes: &Mailboxes, name: &str) -> Result {
     };
     note_total(printed.total);
     if is_gone {
+        warning.inspect(|warning| output::note(warning));
         return Ok(());
     }
     Err(Error::Failed(

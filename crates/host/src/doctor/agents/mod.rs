@@ -3,6 +3,8 @@
 mod claude_code;
 mod codex;
 mod gemini;
+mod opencode;
+mod pi;
 
 use std::path::{Path, PathBuf};
 
@@ -56,6 +58,9 @@ pub(super) trait Rules {
     /// Reports a setting that turns all of its hooks off.
     fn check_switches(&self, _: Place<'_>, _: &mut Report) {}
 
+    /// Reports a setting that turns off the plugin in that file.
+    fn check_plugin_switch(&self, _plugin: &Path, _: &mut Report) {}
+
     /// Reports hooks that the user has not approved, or has disabled. `undecided` is the level for a
     /// folder about which it has yet to ask.
     fn check_consent(&self, _: Place<'_>, _: &Connection, _undecided: Level, _: &mut Report) {}
@@ -66,25 +71,13 @@ pub(super) trait Rules {
     }
 }
 
-struct OpenCode;
-
-impl Rules for OpenCode {}
-
-struct Pi;
-
-impl Rules for Pi {
-    fn projects(&self, directory: &Path) -> Vec<PathBuf> {
-        vec![directory.to_owned()]
-    }
-}
-
 pub(super) fn rules_of(setup: &Setup) -> &'static dyn Rules {
     match setup.program {
         "claude" => &claude_code::ClaudeCode,
         "codex" => &codex::Codex,
         "gemini" => &gemini::Gemini,
-        "pi" => &Pi,
-        _ => &OpenCode,
+        "pi" => &pi::Pi,
+        _ => &opencode::OpenCode,
     }
 }
 

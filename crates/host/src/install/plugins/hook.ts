@@ -23,7 +23,12 @@ export interface Agent {
   show(text: string, isProblem: boolean): void;
 }
 
-type Answer = { hookSpecificOutput?: { additionalContext: string }; systemMessage?: string };
+type Answer = {
+  hookSpecificOutput?: { additionalContext: string };
+  systemMessage?: string;
+  /** Why a wake is called off. */
+  reason?: string;
+};
 
 /** One agent's mail. Each call takes effect after those before it, and none fails. */
 export class Hook {
@@ -152,6 +157,8 @@ export class Hook {
       // Such as a version of the command that does not know this agent.
       if (!stdout && stderr) this.report(stderr.trim().replace(/^drift-guard: /, ""));
       else if (answer.systemMessage) this.show(answer.systemMessage, !block);
+      // With nothing on stderr, it is only that the mail has gone.
+      else if (answer.reason && stderr) this.show(answer.reason, true);
       return block;
     } catch (error) {
       this.report(`no mail can arrive: ${error} (see \`drift-guard doctor\`)`);
