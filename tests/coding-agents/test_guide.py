@@ -31,6 +31,11 @@ def test_three_agents_hear_from_ci_and_one_asks_another_that_is_idle(home):
     api, web, docs = ClaudeCode(home, "api"), Codex(home, "web"), Gemini(home, "docs")
     run(install)
     web.approve()
+    # With no flags, only the guide's rule lets Claude Code reply.
+    (rule,) = re.findall(r"```json\n(.*?)```", guide, re.DOTALL)
+    settings = home.path / ".claude/settings.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | json.loads(rule)))
+    api.interactive = "claude"
 
     main_moved, seen = threading.Event(), threading.Event()
     scripts = [
