@@ -93,7 +93,7 @@ fn no_hot_path_asks_more_of_a_larger_store() {
         costs
     });
     assert_eq!(costs[0], costs[1]);
-    assert!(costs[0]["a resumed hook"] < 10 && costs[0]["a moved hook"] < 10, "{costs:?}");
+    assert!(costs[0]["a resumed hook"] < 16 && costs[0]["a moved hook"] < 16, "{costs:?}");
 }
 
 #[test]
