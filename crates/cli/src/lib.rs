@@ -17,10 +17,7 @@ mod policy_flags;
 mod report;
 mod sandbox;
 mod selection;
-mod summary;
 mod table;
-mod text;
-mod when;
 
 use std::ffi::OsString;
 

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use drift_guard_core::{Presence, Status, Timestamp};
 use drift_guard_host::Row;
+use drift_guard_host::wording::{advice, text};
 use serde::Serialize;
 
+use crate::output;
 use crate::table::{Align, Table};
-use crate::{output, text};
 
 const COUNTS: [&str; 10] = [
     "PENDING",

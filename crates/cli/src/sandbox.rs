@@ -3,8 +3,10 @@
 use std::env;
 use std::path::Path;
 
+use drift_guard_host::wording::text;
+
+use crate::Error;
 use crate::globals::Globals;
-use crate::{Error, text};
 
 /// In Codex's shell, the usual advice about permissions would not help.
 pub fn advise(error: Error, globals: &Globals) -> Error {

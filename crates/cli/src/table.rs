@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use drift_guard_host::wording::text;
 use unicode_width::UnicodeWidthStr;
-
-use crate::text;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Align {

@@ -11,6 +11,7 @@ use crate::activity::{is_busy, why_not_woken};
 use crate::error::{Error, Result};
 use crate::mailboxes::Mailboxes;
 use crate::settings::Settings;
+use crate::wording::advice::with_store;
 
 /// How many names are asked of the store at once.
 const PAGE: usize = 1000;
@@ -85,7 +86,7 @@ impl Serialize for Row {
             },
             Damaged {
                 agent: &'a str,
-                damaged: &'a str,
+                damaged: String,
                 live: bool,
             },
         }
@@ -94,7 +95,7 @@ impl Serialize for Row {
                 Fields::Sound { status, live: *live, state: self.state() }
             }
             Self::Damaged { agent, cause } => {
-                Fields::Damaged { agent, damaged: cause, live: false }
+                Fields::Damaged { agent, damaged: with_store(cause), live: false }
             }
         }
         .serialize(to)

@@ -45,6 +45,11 @@ impl Mailboxes {
         Self::at(store, Config::find_for_agent(config, directory, base)?)
     }
 
+    /// What is wrong with the policy file that [`find_for_agent`](Self::find_for_agent) reads.
+    pub fn policy_fault(config: Option<&Path>, directory: &Path) -> Option<String> {
+        Config::find_for_agent(config, directory, None).err().map(|error| error.to_string())
+    }
+
     fn at(store: Option<&str>, config: Config) -> Result<Self> {
         let location =
             store.map_or_else(drift_guard_store::default_location, |it| Ok(it.into()))?;
@@ -95,6 +100,14 @@ impl Mailboxes {
     /// it outlasts the settings that made it.
     pub fn wakes(&self, name: &str, settings: &Settings) -> Result<bool> {
         Ok(settings.over(self.config.policy(name))?.is_some_and(|it| it.wake_idle != WakeIdle::Off))
+    }
+
+    /// The policy under which a taker with these `settings` reads `mailbox`.
+    pub fn takers_policy(&self, mailbox: &Mailbox, settings: &Settings) -> Result<Policy> {
+        match settings.over(self.config.policy(mailbox.name()))? {
+            Some(policy) => Ok(policy),
+            None => Ok(mailbox.look()?.policy),
+        }
     }
 
     /// With no policy, so that a look at another agent's mailbox changes nothing.

@@ -1,7 +1,7 @@
 //! `drift-guard cancel` and `drift-guard edit`
 
 use drift_guard_core::{Amended, Seq};
-use drift_guard_server::amendment::{self, MAY_HAVE_BEEN_READ};
+use drift_guard_host::wording::amendment::{self, MAY_HAVE_BEEN_READ};
 
 use crate::draft::read_text;
 use crate::globals::Globals;
@@ -65,7 +65,10 @@ impl Edit {
     pub fn run(self, globals: &Globals) -> Result {
         let text = read_text(&self.text)?;
         let mailbox = globals.mailboxes()?.get(&self.target.agent)?;
-        self.target.conclude("edited", mailbox.edit(Seq(self.target.seq), &text)?)
+        let edited = mailbox
+            .edit(Seq(self.target.seq), &text)
+            .map_err(|error| amendment::too_long(&error).map_or(error.into(), Error::Refused))?;
+        self.target.conclude("edited", edited)
     }
 }
 

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use drift_guard_core::words::{Span, parse_duration};
 use drift_guard_core::{Answer, Asked, Fate, Mailbox, Question, Seq};
-use drift_guard_host::Mailboxes;
+use drift_guard_host::naming::name_from_environment;
+use drift_guard_host::wording::look_alike::quote_look_alikes;
+use drift_guard_host::wording::text;
+use drift_guard_host::{Mailboxes, check_before_sending};
 use serde_json::{Value, json};
 
 use crate::draft::Draft;
 use crate::globals::Globals;
 use crate::report::Report;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, output};
 
 const EXAMPLES: &str = "\
 It prints the answer, and no other mail. If it stops waiting, the exit code is 1 and the question
@@ -53,9 +56,17 @@ impl Args {
         let mailboxes = globals.mailboxes()?;
         self.draft.envelope.sign(&mailboxes)?;
         let mailbox = mailboxes.get(&self.agent)?;
-        let question = match self.resume {
-            Some(seq) => mailbox.question(Seq(seq))?,
+        let (question, warning) = match self.resume {
+            Some(seq) => (mailbox.question(Seq(seq))?, None),
             None => self.send(&mailboxes, &mailbox)?,
+        };
+        // Any message can be answered, and `--resume` or `--id` may name one that was no question.
+        let is_plain =
+            mailbox.logged(question.seq()).is_ok_and(|it| it.is_some_and(|it| !it.is_question));
+        let (noun, state) = if is_plain {
+            ("message", "can still be answered")
+        } else {
+            ("question", "stays open")
         };
         let (agent, seq, asker) = (&self.agent, question.seq(), question.asker().name());
         if io::stderr().is_terminal() {
@@ -64,7 +75,7 @@ impl Args {
         let again = text::command(&format!("ask --resume {seq}"), agent, "");
         let or_id = if self.draft.envelope.id.is_some() { ", or with the same --id" } else { "" };
         let stays_open = format!(
-            "question {seq} stays open, and a later answer is mail for {asker:?} \
+            "{noun} {seq} {state}, and a later answer is mail for {asker:?} \
              (wait again with `{again}`{or_id})"
         );
         let asked = question.wait(Some(self.timeout));
@@ -76,19 +87,21 @@ impl Args {
                 let show = text::command("show", asker, &format!(" {theirs}"));
                 let reply = text::command("reply", asker, &format!(" {theirs} TEXT"));
                 let problem = format!(
-                    "{agent:?} may be waiting for {asker:?}, who has an unread question \
+                    "{agent:?} may be waiting for you: you have an unread question \
                      (read it with `{show}`, and answer with `{reply}`); {stays_open}"
                 );
                 (json!({"outcome": "asked_back", "asked_back": theirs}), problem)
             }
             Asked::Unread(fate) => {
                 let cause = fate.map_or("its mailbox was removed".into(), |it| it.to_string());
-                let problem = format!("question {seq} ended unread: {cause} (ask it again)");
+                let problem = format!("{noun} {seq} ended unread: {cause} (ask it again)");
                 (json!({"outcome": "unread", "fate": fate.map(Fate::as_str)}), problem)
             }
             _ => {
                 let waited = Span(self.timeout);
                 let problem = format!("no answer from {agent:?} within {waited}; {stays_open}");
+                let why = mailboxes.why_unanswered(agent, seq);
+                why.filter(|it| Some(it) != warning.as_ref()).inspect(|why| output::note(why));
                 (json!({"outcome": "timed_out"}), problem)
             }
         };
@@ -98,17 +111,30 @@ impl Args {
         Err(Error::Failed(problem))
     }
 
-    fn send(&self, mailboxes: &Mailboxes, mailbox: &Mailbox) -> Result<Question> {
+    /// The question, and the warning that its asker has been given.
+    fn send(&self, mailboxes: &Mailboxes, mailbox: &Mailbox) -> Result<(Question, Option<String>)> {
         let message = self.draft.message(self.text.as_deref())?.with_question(true);
         let asker = message.sender().to_owned();
         if asker == self.agent {
             return Err(Error::Usage(format!("{asker:?} cannot ask itself (give another --from)")));
         }
-        mailboxes
-            .absent_or_idle_reader(&mailbox.status()?)
-            .inspect(|warning| output::note(warning));
+        check_before_sending(mailbox)?;
+        if self.is_typed_by_a_person() {
+            mailbox.reset_wakes()?;
+        }
         let seq = Report::new(None, mailbox.post(message))?.accepted(self.json)?;
-        Ok(mailbox.question_from(&asker, seq)?)
+        // Only now, since mail of kind `user` itself starts a new row of wakes.
+        let warning = mailbox.status().ok().and_then(|it| mailboxes.absent_or_idle_reader(&it));
+        warning.iter().for_each(output::note);
+        Ok((mailbox.question_from(&asker, seq)?, warning))
+    }
+
+    /// In a coding agent's shell, the envelope has been signed with that agent's name.
+    fn is_typed_by_a_person(&self) -> bool {
+        self.draft.envelope.sender.is_none()
+            && name_from_environment().is_none()
+            && io::stdin().is_terminal()
+            && io::stderr().is_terminal()
     }
 
     /// It is committed last, so that a failed write or a kill leaves it in the asker's mailbox.
@@ -119,11 +145,15 @@ impl Args {
             (fields["agent"], fields["seq"]) = (asker.into(), json!(entry.seq));
             print_json(question.seq(), json!({"outcome": "answered", "answer": fields}))
         } else {
-            output::print(text::inert_lines(entry.message.text()))
+            output::print(quote_look_alikes(&text::inert_lines(entry.message.text())))
         };
         printed.map_err(|error| {
             error.reword(|cause| format!("{cause}; the answer stays in the mailbox of {asker:?}"))
         })?;
+        if entry.message.sender() != self.agent {
+            let (sender, agent) = (entry.message.sender(), &self.agent);
+            output::note(format_args!("the answer is from {sender:?}, not from {agent:?}"));
+        }
         if let files @ 1.. = entry.message.attachments().len() {
             let show = text::command("show", asker, &format!(" {}", entry.seq));
             let files = text::count(files, "attachment");

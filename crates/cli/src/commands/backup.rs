@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use drift_guard_host::wording::text;
 use drift_guard_store::Contents;
 
 use crate::globals::Globals;
-use crate::{Result, output, text};
+use crate::{Result, output};
 
 const EXAMPLES: &str = "\
 Other processes can go on sending and taking meanwhile. The file holds all the mail, and only you

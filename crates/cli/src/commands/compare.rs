@@ -6,13 +6,14 @@ use std::time::Duration;
 use drift_guard_core::Policy;
 use drift_guard_core::words::{parse_duration, quote, suggest};
 use drift_guard_host::Config;
+use drift_guard_host::wording::text;
 use drift_guard_lab::{self as lab, HERMES_VERSION, Mode, Row, Scenario};
 use serde_json::json;
 
 use crate::globals::Globals;
 use crate::input::Source;
 use crate::policy_flags::PolicyFlags;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, output};
 
 const EXAMPLES: &str = "\
 It needs no model and touches no store. The drift-guard rows use the policy file and the flags,

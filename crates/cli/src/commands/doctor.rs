@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use drift_guard_host::doctor::{Doctor, Finding, Level};
+use drift_guard_host::wording::text;
 use serde_json::json;
 
 use crate::globals::Globals;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, output};
 
 const NOTES: &str = "\
 Run it where you start the agent, with the same variables. It changes nothing and takes no mail.

@@ -9,10 +9,11 @@ use drift_guard_host::doctor::obstacles;
 use drift_guard_host::install::{
     Change, Invocation, Scope, Setup, command_line, current_directory, shortest_name,
 };
+use drift_guard_host::wording::text;
 
 use crate::coding_agent::NameFlag;
 use crate::globals::Globals;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, output};
 
 const EXAMPLES: &str = "\
 --agent, --store and --config become part of the hook's command.
@@ -178,6 +179,9 @@ impl Args {
         let waking = match (self.wake, wake, before.wake) {
             (true, false, _) => Some(format!(
                 "{title} cannot be woken: when it is idle, its mail waits for your next prompt."
+            )),
+            (true, true, _) if setup.needs_first_prompt() => Some(format!(
+                "Mail wakes {title} when it is idle, once you give it a first prompt."
             )),
             (true, true, _) => Some(format!("Mail wakes {title} when it is idle.")),
             (false, true, _) => Some("Waking stays on (--no-wake turns it off).".into()),

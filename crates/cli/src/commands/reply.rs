@@ -1,11 +1,13 @@
 //! `drift-guard reply`
 
 use drift_guard_core::Seq;
+use drift_guard_host::wording::text;
+use drift_guard_host::{Settings, check_before_sending};
 
 use crate::draft::Draft;
 use crate::globals::Globals;
 use crate::report::Report;
-use crate::{Result, output, text};
+use crate::{Result, output};
 
 const EXAMPLES: &str = "\
 The answer goes to the message's sender, and names what it answers.
@@ -39,10 +41,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, globals: &Globals) -> Result {
-        let mailbox = globals.mailboxes()?.get(&self.agent)?;
+        let mailboxes = globals.mailboxes()?;
+        let mailbox = mailboxes.get(&self.agent)?;
         self.draft.envelope.sender.get_or_insert(self.agent);
         let answer = self.draft.message(self.text.as_deref())?;
         let asker = mailbox.known(Seq(self.seq))?.0.sender;
+        check_before_sending(&mailboxes.open_any(&asker, &Settings::default())?)?;
         let report = Report::new(None, mailbox.reply(Seq(self.seq), answer))?.to(&asker);
         report.accepted(self.json)?;
         let said = format!("{report} for {}", text::inert(&asker));

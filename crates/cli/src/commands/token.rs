@@ -2,13 +2,14 @@
 
 use drift_guard_core::Kind;
 use drift_guard_host::Mailboxes;
+use drift_guard_host::wording::{text, when};
 use drift_guard_server::tokens::{self, Grants};
 use serde_json::json;
 
 use crate::globals::Globals;
 use crate::table::Align::Left;
 use crate::table::Table;
-use crate::{Result, output, text, when};
+use crate::{Result, output};
 
 const EXAMPLES: &str = "\
 The tokens are kept in the store, hashed. In a pattern, * is any text and ? is one character.

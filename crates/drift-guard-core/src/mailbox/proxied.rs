@@ -10,6 +10,8 @@ const MAX_REASON_BYTES: usize = 400;
 pub struct Glance {
     /// Whether there is nothing to take, to settle or to put back.
     pub is_quiet: bool,
+    /// The policy's.
+    pub boundary_bytes: usize,
     /// The last [`Proxied::main_conversation`].
     pub main_conversation: Option<String>,
 }
@@ -33,6 +35,7 @@ impl Mailbox {
             txn.meet_taker(&TakeOptions::new());
             Ok(Glance {
                 is_quiet: !txn.head.has_work() && txn.placements(conversation)?.is_empty(),
+                boundary_bytes: txn.head.policy.boundary_bytes,
                 main_conversation: txn.head.main_conversation.as_deref().map(String::from),
             })
         })

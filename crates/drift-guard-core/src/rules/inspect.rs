@@ -27,7 +27,7 @@ impl Txn<'_> {
             presence: self.head.presence.clone(),
             reader_limit: self.head.reader_limit,
             passed_over: self.head.passed_over.clone().filter(|_| self.head.pending.messages > 0),
-            wakes_in_a_row: self.head.wakes_in_a_row,
+            wakes_in_a_row: self.row_of_wakes()?,
             closed: self.head.closed,
             policy: Policy::clone(&self.head.policy),
         })

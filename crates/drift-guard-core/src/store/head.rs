@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::open_questions::OpenQuestions;
 use super::trial::{Next, Trial};
 use super::{Class, word};
 use crate::{Counters, Entry, Kind, Message, PassedOver, Policy, Presence, Seq, Timestamp};
@@ -94,6 +95,9 @@ pub struct Head {
     /// The latest message that was too large for its taker, until the model has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub too_large: Option<Box<TooLarge>>,
+    /// The questions that have had no reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_questions: OpenQuestions,
     /// What a proxy has learnt of its agent's main conversation, in the proxy's own terms.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub main_conversation: Option<Box<str>>,
@@ -145,6 +149,7 @@ impl Head {
             hops_read: 0,
             reader_limit: None,
             too_large: None,
+            open_questions: OpenQuestions::default(),
             main_conversation: None,
             passed_over: None,
         }
@@ -336,6 +341,9 @@ pub struct TooLarge {
     pub kind: Kind,
     /// Which of the mailbox's evictions it was.
     pub eviction: u64,
+    /// In a batch: its mailbox's name, if the model can still read it there.
+    #[serde(skip)]
+    pub kept_in: Option<String>,
 }
 
 /// Which events a mailbox keeps, by their numbers, and how much text.

@@ -45,7 +45,7 @@ pub(super) async fn list(
         }
         let next_after = names.iter().nth(limit - 1).filter(|_| names.len() > limit).cloned();
         let agents =
-            names.iter().take(limit).map(|name| mailboxes.row(name)).collect::<Result<_, _>>()?;
+            names.iter().take(limit).map(|name| row(mailboxes, name)).collect::<Result<_, _>>()?;
         Ok(Page { agents, next_after }.into())
     })
     .await
@@ -75,8 +75,17 @@ fn matching(
 pub(super) async fn one(call: Call, Path(agent): Path<String>) -> Result<Json<Row>> {
     call.bearer.check_read(&agent)?;
     blocking(move || match call.api.mailboxes.exists(&agent)? {
-        true => Ok(call.api.mailboxes.row(&agent)?.into()),
+        true => Ok(row(&call.api.mailboxes, &agent)?.into()),
         false => Err(Problem::new(Code::NotFound, format!("there is no mailbox {agent:?}"))),
     })
     .await
+}
+
+/// The cause of damage says where the store is, which a token is not told.
+fn row(mailboxes: &Mailboxes, name: &str) -> Result<Row, Error> {
+    let mut row = mailboxes.row(name)?;
+    if let Row::Damaged { cause, .. } = &mut row {
+        *cause = "a record of this mailbox cannot be read".into();
+    }
+    Ok(row)
 }

@@ -5,12 +5,12 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use drift_guard_core::{Amended, Mailbox, Message, Posted, Seq};
+use drift_guard_host::wording::amendment;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::draft;
 use super::extract::{Call, Path};
-use crate::amendment;
 use crate::http::{Code, Problem, Result};
 
 #[derive(Deserialize)]

@@ -21,7 +21,8 @@ use std::num::NonZeroU32;
 use drift_guard_host::{Mailboxes, Result};
 
 use self::state::Api;
-use crate::http::{Limits, Listener, Notes};
+use crate::http::{Limits, Listener};
+use crate::notes::Notes;
 use crate::tokens;
 
 /// Runs the server until a signal stops it. Each token may make `rate` requests a second.

@@ -7,7 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::bearer::Allowances;
 use super::metrics::Metrics;
-use crate::http::{Limits, Notes};
+use crate::http::Limits;
+use crate::notes::Notes;
 use crate::tokens::Keyring;
 
 pub(super) struct Api {

@@ -16,9 +16,9 @@ use tokio_util::task::TaskTracker;
 
 use super::connection::Connection;
 use super::limits::Limits;
-use super::notes::Notes;
 use super::problem::{Code, Problem};
 use super::tls;
+use crate::notes::Notes;
 
 /// So many more connections are told that there are too many. Any others are just closed.
 const TURNED_AWAY_AT_ONCE: usize = 64;

@@ -5,7 +5,6 @@ mod browser;
 mod connection;
 mod limits;
 mod listener;
-mod notes;
 mod problem;
 mod tls;
 
@@ -13,5 +12,4 @@ pub(crate) use body::{Collected, collect};
 pub(crate) use browser::{refuse_other_hosts, refuse_pages};
 pub use limits::Limits;
 pub use listener::Listener;
-pub use notes::Notes;
 pub(crate) use problem::{Code, Problem, Result, blocking};

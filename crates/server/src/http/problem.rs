@@ -96,8 +96,8 @@ impl From<CoreError> for Problem {
     fn from(error: CoreError) -> Self {
         let code = match &error {
             CoreError::Invalid { .. } => Code::Invalid,
-            CoreError::Refused(refusal) if refusal.could_be_attached() => {
-                let advice = format!("send a long text as an attachment: {error}");
+            CoreError::Refused(refusal) if let Some(cause) = refusal.text_too_long() => {
+                let advice = format!("send a long text as an attachment: {cause}");
                 return Self::new(Code::MessageTooLarge, advice);
             }
             CoreError::Refused(Refusal::TooLarge { .. }) => Code::MessageTooLarge,

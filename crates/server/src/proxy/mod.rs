@@ -21,7 +21,8 @@ use self::access::Access;
 use self::relay::Proxy;
 use self::route::Routes;
 pub use self::upstream::Upstream;
-use crate::http::{Limits, Listener, Notes};
+use crate::http::{Limits, Listener};
+use crate::notes::Notes;
 
 /// How a proxy works.
 #[derive(Debug)]

@@ -23,7 +23,8 @@ use super::placing::{ModelRequest, Placed, unreadable};
 use super::route::{Route, Routes};
 use super::upstream::{NoResponse, Upstream};
 use super::watching::watching;
-use crate::http::{Code, Collected, Limits, Notes, Problem, Result, blocking, collect};
+use crate::http::{Code, Collected, Limits, Problem, Result, blocking, collect};
+use crate::notes::Notes;
 
 /// After this long with no word from the store, the request goes without new mail.
 const STORE_PATIENCE: Duration = Duration::from_secs(3);
@@ -96,7 +97,7 @@ impl Passing<'_> {
         let look = move |route: &Arc<Route>| {
             let glance = route.mailbox.glance(&conversation);
             let glance = glance.inspect_err(|error| route.store_failed(error)).ok()?;
-            route.resume(glance.main_conversation.as_deref());
+            route.resume(&glance);
             Some(glance.is_quiet)
         };
         let is_quiet = self.route.within(STORE_PATIENCE, look, drop).await.flatten();

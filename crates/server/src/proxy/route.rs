@@ -7,14 +7,17 @@ use std::time::Duration;
 
 use drift_guard_adapters::Delivery;
 use drift_guard_adapters::proxy::{MailIn, MainConversation};
-use drift_guard_core::{Mailbox, Proxied};
+use drift_guard_core::{Glance, Mailbox, Proxied, TakeOptions};
 use drift_guard_host::Mailboxes;
+use drift_guard_host::wording::advice::store_flag;
+use drift_guard_host::wording::block::WithStore;
 use lru::LruCache;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::http::{Notes, Result};
+use crate::http::Result;
 use crate::lock;
+use crate::notes::Notes;
 
 /// Past these, the least used is read from the store again when it is next needed.
 const MAX_ROUTES: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
@@ -43,6 +46,7 @@ impl Routes {
                     notes: self.notes.clone(),
                     main: Mutex::default(),
                     conversations: Mutex::new(LruCache::new(MAX_CONVERSATIONS)),
+                    boundary_bytes: AtomicUsize::new(0),
                     overdue_calls: AtomicUsize::new(0),
                 })
             })
@@ -60,12 +64,15 @@ pub(super) struct Route {
     /// As it is, and as it was last saved.
     main: Mutex<Option<[MainConversation; 2]>>,
     conversations: Mutex<LruCache<String, Delivery>>,
+    boundary_bytes: AtomicUsize,
     overdue_calls: AtomicUsize,
 }
 
 impl Route {
     /// Goes on from what an earlier proxy saved, unless this one has learnt something itself.
-    pub fn resume(&self, saved: Option<&str>) {
+    pub fn resume(&self, glance: &Glance) {
+        self.boundary_bytes.store(glance.boundary_bytes, Ordering::Relaxed);
+        let saved = glance.main_conversation.as_deref();
         let read = || [saved.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default(); 2];
         lock(&self.main).get_or_insert_with(read);
     }
@@ -92,7 +99,10 @@ impl Route {
     /// For one request.
     pub fn delivery(&self, conversation: &str) -> Delivery {
         let new = || Delivery::new(self.mailbox.clone()).conversation(conversation);
-        lock(&self.conversations).get_or_insert_ref(conversation, new).another()
+        let boundary_bytes = self.boundary_bytes.load(Ordering::Relaxed);
+        let wording = store_flag().map(|flag| Arc::new(WithStore { flag, boundary_bytes }) as _);
+        let options = wording.into_iter().fold(TakeOptions::new(), TakeOptions::renderer);
+        lock(&self.conversations).get_or_insert_ref(conversation, new).another().options(options)
     }
 
     /// Runs calls to the store, unless that hangs. Then the result goes to `too_late`, and no more are

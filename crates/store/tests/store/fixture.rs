@@ -14,6 +14,7 @@ use drift_guard_core::{
 };
 use serde_json::Value;
 
+use crate::fixture_readers::{self, WOKEN};
 use crate::fixture_talk::{self, TALK};
 use crate::place::{Place, builder, note, on_every_store};
 use crate::records;
@@ -90,6 +91,7 @@ pub fn write(place: &Place) {
     place.builder().policy(forgetful).open(CLOSED).unwrap().close().unwrap();
     write_life_cycle(&open_named(place, TROUBLED, Duration::ZERO).0);
     fixture_talk::write(place);
+    fixture_readers::write(place);
 }
 
 fn write_life_cycle(mailbox: &Mailbox) {
@@ -182,6 +184,7 @@ fn check_life_cycle(place: &Place) {
     let pending = pending.iter().map(|entry| (entry.message.text(), entry.repeat));
     assert_eq!(pending.collect::<Vec<_>>(), [("lent", false), ("parked", true)]);
     fixture_talk::check(place);
+    fixture_readers::check(place);
 }
 
 /// Checks the event log, the kept text, the feed and the labels.
@@ -198,9 +201,11 @@ fn check_history(place: &Place) {
     }
 
     let store = drift_guard_store::open(&place.url).unwrap();
-    for (prefix, expected) in
-        [("due/", &["coder", TALK, TROUBLED][..]), ("forget/", &[CLOSED]), ("reader/", &["coder"])]
-    {
+    for (prefix, expected) in [
+        ("due/", &["coder", TALK, TROUBLED, WOKEN][..]),
+        ("forget/", &[CLOSED]),
+        ("reader/", &["coder", WOKEN]),
+    ] {
         let (pairs, _) = store.labelled(prefix, None, 99).unwrap();
         let names: BTreeSet<_> = pairs.iter().map(|pair| pair.mailbox.as_str()).collect();
         assert_eq!(Vec::from_iter(names), expected, "{prefix}");
@@ -299,7 +304,7 @@ fn the_upgrade_is_one_warning(place: &Place) {
 
 fn format_2_opens_whole(place: &Place) {
     load(place, "v2");
-    assert_eq!(names(place), [CLOSED, "coder", TALK, TROUBLED]);
+    assert_eq!(names(place), [CLOSED, "coder", TALK, TROUBLED, WOKEN]);
     let every_kind = "KLRSWabcdefhiklmnpqrstuwxyz";
     assert_eq!(
         (records::format(place), &*kinds(place, &["coder", TALK, TROUBLED])),
@@ -340,7 +345,9 @@ fn regenerate_postgres() {
     let schema: Vec<_> = schema.filter(|line| !line.trim().starts_with("--")).collect();
     let schema = schema.join("\n").replace("{schema}", "drift_guard");
     let mut script = format!("CREATE SCHEMA drift_guard;{schema}\nDELETE FROM drift_guard.feed;\n");
-    for table in ["mailboxes", "records", "labels", "feed"].map(|it| format!("drift_guard.{it}")) {
+    for table in
+        ["mailboxes", "records", "labels", "feed", "tokens"].map(|it| format!("drift_guard.{it}"))
+    {
         let select = format!("SELECT quote_literal(it) FROM {table} AS it ORDER BY it");
         for row in place.postgres.as_ref().unwrap().run(&select) {
             script += &format!("INSERT INTO {table} SELECT ({row}::{table}).*;\n");
@@ -357,7 +364,7 @@ fn regenerate_redis() {
     write(&redis);
     let (server, mut commands) = (redis.server.as_ref().unwrap(), ::redis::pipe());
     for key in server.run::<BTreeSet<String>>("KEYS *") {
-        if key.ends_with("records") {
+        if key.ends_with("records") || key.ends_with("tokens") {
             let fields: Vec<Vec<u8>> = server.run(&format!("HGETALL {key}"));
             commands.cmd("HSET").arg(key).arg(fields);
         } else if key.ends_with("feed") {

@@ -1,8 +1,7 @@
 //! What a reader should know before trusting a report's figures.
 
+use drift_guard_host::wording::text::count;
 use drift_guard_lab::eval::{Arm, Mail, Report, Row};
-
-use crate::text::count;
 
 const MOST_REASONS_SHOWN: usize = 5;
 

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use drift_guard_adapters::hooks::{Answer, Event, Moment};
+use drift_guard_host::wording::summary::summary;
+use drift_guard_host::wording::{advice, text};
 use serde_json::{Value, json};
 
-use crate::summary::summary;
-use crate::{Error, Result, output, text};
+use crate::{Error, Result, output};
 
 const MAX_SHOWN: usize = 5;
 
@@ -73,5 +74,5 @@ impl Stdout {
 }
 
 fn line(note: &str) -> String {
-    format!("drift-guard: {}", text::inert(&text::mask_urls(note)))
+    format!("drift-guard: {}", text::inert(&text::mask_urls(&advice::with_store(note))))
 }

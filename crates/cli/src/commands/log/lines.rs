@@ -1,12 +1,13 @@
 //! The log's lines, as a table or as JSON.
 
 use drift_guard_core::{Event, Fate, Kind, Logged};
+use drift_guard_host::wording::summary::summary;
+use drift_guard_host::wording::{text, when};
 use serde_json::json;
 
-use crate::summary::summary;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
-use crate::{Result, output, text, when};
+use crate::{Result, output};
 
 pub const NO_TEXT: &str = "[text not kept]";
 /// What a table that is followed leaves for each column, since later rows cannot widen earlier ones.

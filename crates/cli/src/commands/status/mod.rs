@@ -10,11 +10,12 @@ use std::io::{self, IsTerminal};
 
 use clap::ArgGroup;
 use drift_guard_host::Mailboxes;
+use drift_guard_host::wording::text;
 
 use crate::globals::Globals;
 use crate::overview::Overview;
 use crate::selection::Selection;
-use crate::{Result, output, text};
+use crate::{Result, output};
 use json_list::JsonList;
 
 /// How many rows a terminal gets without `--limit`.

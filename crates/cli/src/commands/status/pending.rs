@@ -2,15 +2,16 @@
 
 use drift_guard_core::{Entry, Mailbox, Message, Seq, Timestamp};
 use drift_guard_host::Mailboxes;
+use drift_guard_host::wording::summary::summary;
+use drift_guard_host::wording::text;
 use serde::Serialize;
 
 use super::each_mailbox::each_mailbox;
 use super::json_list::JsonList;
 use crate::selection::Selection;
-use crate::summary::summary;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
-use crate::{Result, output, text};
+use crate::{Result, output};
 
 #[derive(Serialize)]
 struct Pending<'a> {

@@ -2,12 +2,13 @@
 
 use drift_guard_core::{Mailbox, Message, Seq};
 use drift_guard_host::Mailboxes;
+use drift_guard_host::wording::text;
 use serde::Serialize;
 
 use super::each_mailbox::each_mailbox;
 use super::json_list::JsonList;
 use crate::selection::Selection;
-use crate::{Result, output, text};
+use crate::{Result, output};
 
 #[derive(Serialize)]
 struct Undeliverable<'a> {

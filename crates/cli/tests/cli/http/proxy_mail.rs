@@ -339,3 +339,16 @@ fn a_store_that_hangs_does_not_hold_the_agent() {
     eventually("the mail comes", || scene.chat(&[], main(2)).contains("hello"));
     assert!(!scene.last().contains("repeat"));
 }
+
+#[test]
+fn the_command_that_a_question_advises_acts_on_the_proxys_store() {
+    let scene = Scene::new(&["--store", "other.db"]);
+    let ask = |more| {
+        scene.sandbox.shell(&format!("drift-guard ask coder {more} --store other.db --timeout 0"))
+    };
+    ask("'well?' --from web").says(1, "stays open");
+    let request = scene.chat(&[], main(1));
+    let command = request.split_once("or run: ").unwrap().1.split_once(']').unwrap().0;
+    scene.sandbox.shell(command).ok();
+    assert_eq!(ask("--resume 1").ok(), "YOUR ANSWER\n");
+}

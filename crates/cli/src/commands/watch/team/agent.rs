@@ -5,8 +5,7 @@ use std::time::Duration;
 use drift_guard_core::Status;
 use drift_guard_host::Row;
 use drift_guard_host::activity::why_not_woken;
-
-use crate::{text, when};
+use drift_guard_host::wording::{text, when};
 
 #[derive(PartialEq)]
 pub struct Agent {

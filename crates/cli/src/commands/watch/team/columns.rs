@@ -3,9 +3,8 @@
 
 use std::cmp::Reverse;
 
+use drift_guard_host::wording::text;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-use crate::text;
 
 pub const GAP: usize = 2;
 

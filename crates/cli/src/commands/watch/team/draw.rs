@@ -1,5 +1,6 @@
 //! The screen's parts, and where each goes.
 
+use drift_guard_host::wording::text;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Stylize};
@@ -10,7 +11,6 @@ use unicode_width::UnicodeWidthStr;
 use super::columns::keep_end;
 use super::view::{Mode, Pane, View};
 use super::{keys, panes};
-use crate::text;
 
 /// Below this many rows, only the pane that has the keys is shown.
 const ROWS_FOR_BOTH: u16 = 9;

@@ -2,7 +2,7 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use drift_guard_core::Fate;
-use drift_guard_server::amendment;
+use drift_guard_host::wording::amendment;
 
 use super::errand::Errand;
 use super::history::Entry;

@@ -1,6 +1,7 @@
 //! Drawing the agents, the log, and a text in full.
 
 use drift_guard_core::Timestamp;
+use drift_guard_host::wording::{text, when};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
@@ -12,7 +13,6 @@ use super::agent::Agent;
 use super::columns::Fit::{KeepEnd, KeepStart, Number, Word};
 use super::columns::{self, Column, GAP};
 use super::view::{Pane, Scroll, View};
-use crate::{text, when};
 
 const AGENT_COLUMNS: [Column; 7] = [
     Column::new("AGENT", KeepStart(13), 7),

@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use drift_guard_host::wording::text;
+
 use super::draft::Draft;
 use super::errand::Errand;
 use super::history::{Entry, History};
 use super::pages::{Page, Start};
 use super::roster::Roster;
-use crate::{Error, Result, text};
+use crate::{Error, Result};
 
 /// A page that is this late is taken for a store that hangs.
 const SLOW: Duration = Duration::from_secs(3);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use drift_guard_core::render::defuse;
-use drift_guard_host::mask_url;
+use drift_guard_system::mask_url;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Whether a terminal would act on `c`, or reorder the text around it, rather than draw it.

@@ -1,6 +1,7 @@
 //! The tools that wait: for one answer, or for any mail.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use drift_guard_adapters::hooks::HookWording;
 use drift_guard_adapters::{At, Delivery, Outcome};
@@ -11,9 +12,9 @@ use rmcp::{tool, tool_router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::error::{Error, Result};
 use super::sending::{Body, own_message};
 use super::server::{Context, Server, quoting, unless_cancelled, wait_of};
-use crate::{Error, Result};
 
 /// Without it, an agent that reads its mail once in each session would get the same mail for ever.
 const HOW_TO_CONFIRM: &str = "\n\nThis mail comes again until you confirm it: call list_agents.";
@@ -51,7 +52,13 @@ impl Server {
     async fn ask(&self, Parameters(ask): Parameters<Ask>, call: Context) -> Result<String> {
         let timeout = wait_of(ask.timeout_seconds)?;
         let me = self.check_in(&call).await?.name;
+        let (to, is_new) = (ask.to.clone(), ask.seq.is_none());
         let (question, mut result) = self.put_question(me, ask, &call).await?;
+        // Only a person can end that, so a wait would be lost time.
+        let name = to.clone();
+        let is_out_of_wakes =
+            is_new && self.blocking(move |it| Ok(it.is_out_of_wakes(&name))).await.unwrap_or(false);
+        let timeout = if is_out_of_wakes { Duration::ZERO } else { timeout };
         let outcome = match unless_cancelled(&call, question.wait_async(Some(timeout))).await? {
             Asked::Answered(answer) => {
                 result["answer"] = json!(answer.entry().message.text());
@@ -75,7 +82,23 @@ impl Server {
                 result["fate"] = json!(fate.map(Fate::as_str));
                 "unread"
             }
-            _ => "timed_out",
+            _ if is_out_of_wakes => {
+                result["note"] =
+                    "it is idle, and has been woken as often as max_wakes allows: your \
+                    question waits until the user gives it a prompt (tell your user)"
+                        .into();
+                "not_woken"
+            }
+            _ => {
+                let seq = question.seq();
+                let why = self.blocking(move |it| Ok(it.why_unanswered(&to, seq))).await;
+                if let Ok(Some(why)) = why
+                    && result["note"] != why
+                {
+                    result["why"] = why.into();
+                }
+                "timed_out"
+            }
         };
         result["outcome"] = outcome.into();
         Ok(quoting(&result))
@@ -140,12 +163,12 @@ impl Server {
     ) -> Result<(Question, Value)> {
         let Ask { to, text, attach, id, seq, .. } = ask;
         if to == me {
-            return Err(Error::Usage("you cannot ask yourself".into()));
+            return Err(Error::Failed("you cannot ask yourself".into()));
         }
         let mailbox = self.mailboxes.get(&to)?;
         let (seq, result) = match (text, seq) {
-            (Some(text), None) => {
-                let body = Body { text, attach, id, ..Body::default() };
+            (text, None) if text.is_some() || !attach.is_empty() => {
+                let body = Body { text: text.unwrap_or_default(), attach, id, ..Body::default() };
                 let message = self.compose(&me, body).await?.with_question(true);
                 self.post(mailbox.clone(), message, call).await?
             }
@@ -154,7 +177,7 @@ impl Server {
                 self.blocking(move |_| own_message(&mailbox, Seq(seq), &me)).await?;
                 (Seq(seq), json!({"seq": seq}))
             }
-            _ => return Err(Error::Usage("give either text or seq".into())),
+            _ => return Err(Error::Failed("give either text or seq".into())),
         };
         Ok((self.blocking(move |_| Ok(mailbox.question_from(&me, seq)?)).await?, result))
     }

@@ -2,6 +2,9 @@
 
 use drift_guard_core::{Attachment, LogQuery, Logged, Seq, Timestamp};
 use drift_guard_host::Row;
+use drift_guard_host::wording::look_alike::quote_look_alikes;
+use drift_guard_host::wording::summary::summary;
+use drift_guard_host::wording::{text, when};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock};
 use rmcp::schemars::{self, JsonSchema};
@@ -9,10 +12,9 @@ use rmcp::{tool, tool_router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::error::{Error, Result};
 use super::sending::{SentMessage, is_from, own_message};
 use super::server::{Context, Server, quoting};
-use crate::summary::summary;
-use crate::{Error, Result, text, when};
 
 const MAX_LISTED: usize = 100;
 const DEFAULT_LOGGED: usize = 20;
@@ -39,7 +41,7 @@ struct Show {
     to: Option<String>,
     /// Which attachment to read, from 1. The default is the first.
     attachment: Option<usize>,
-    /// The byte of an attached text to read from, as next_offset gives it.
+    /// The byte of a long text to read from, as next_offset gives it.
     #[serde(default)]
     offset: usize,
 }
@@ -67,7 +69,7 @@ impl Server {
         let SentMessage { to, seq } = sent;
         self.blocking(move |mailboxes| match mailboxes.get(&to)?.fate(Seq(seq))? {
             Some(fate) => Ok(json!(fate).to_string()),
-            None => Err(Error::Usage(format!("{to:?} has no message {seq}, or has forgotten it"))),
+            None => Err(Error::Failed(format!("{to:?} has no message {seq}, or has forgotten it"))),
         })
         .await
     }
@@ -77,7 +79,7 @@ impl Server {
     async fn log(&self, Parameters(log): Parameters<Log>, call: Context) -> Result<String> {
         let me = self.check_in(&call).await?.name;
         let limit = log.limit.unwrap_or(DEFAULT_LOGGED).min(MAX_LISTED);
-        let since = log.since.as_deref().map(when::parse).transpose().map_err(Error::Usage)?;
+        let since = log.since.as_deref().map(when::parse).transpose().map_err(Error::Failed)?;
         let query = since.into_iter().fold(LogQuery::new().last(limit), LogQuery::since);
         self.blocking(move |mailboxes| {
             let received = log.from.iter().fold(query.clone(), LogQuery::sender);
@@ -114,17 +116,20 @@ impl Server {
             let files = mailbox.attachments(seq)?;
             let body = match (show.attachment, &files[..]) {
                 (None, []) => {
-                    if logged.message.is_none_or(|it| !it.attachments().is_empty()) {
+                    if logged.message.as_ref().is_none_or(|it| !it.attachments().is_empty()) {
                         heading["note"] = "not all of it is still kept".into();
                     }
-                    None
+                    // Such as one that was too large for a hook.
+                    let long = logged.text().filter(|text| text.len() > PAGE_BYTES);
+                    long.inspect(|_| heading["text"] = Value::Null);
+                    long.map(|text| page(text, show.offset, &mut heading)).transpose()?
                 }
                 (number, files) => {
                     let number = number.unwrap_or(1);
                     let file = number.checked_sub(1).and_then(|index| files.get(index));
                     let file = file.ok_or_else(|| {
                         let kept = text::count(files.len(), "attachment");
-                        Error::Usage(format!(
+                        Error::Failed(format!(
                             "message {seq} has no attachment {number}: it has {kept}"
                         ))
                     })?;
@@ -140,15 +145,20 @@ impl Server {
     }
 }
 
-/// An image, or a page of a text, whose place it notes in `heading`.
+/// An image, or a page of a text.
 fn content(file: &Attachment, offset: usize, heading: &mut Value) -> Result<ContentBlock> {
-    let Some(whole) = file.text() else {
-        return Ok(ContentBlock::image(file.base64().unwrap_or_default(), file.media_type()));
-    };
+    match file.text() {
+        Some(whole) => page(&whole, offset, heading),
+        None => Ok(ContentBlock::image(file.base64().unwrap_or_default(), file.media_type())),
+    }
+}
+
+/// It notes the page's place in `heading`.
+fn page(whole: &str, offset: usize, heading: &mut Value) -> Result<ContentBlock> {
     // Before it is cut, since two pages could each have a part of a marker.
-    let whole = text::without_markers(&whole);
+    let whole = quote_look_alikes(&text::without_markers(whole));
     if offset > whole.len() {
-        return Err(Error::Usage(format!("offset {offset} is past its end, {}", whole.len())));
+        return Err(Error::Failed(format!("offset {offset} is past its end, {}", whole.len())));
     }
     let start = whole.floor_char_boundary(offset);
     let end = whole.floor_char_boundary(start + PAGE_BYTES);
@@ -156,7 +166,8 @@ fn content(file: &Attachment, offset: usize, heading: &mut Value) -> Result<Cont
     if end < whole.len() {
         heading["next_offset"] = end.into();
     }
-    Ok(ContentBlock::text(&whole[start..end]))
+    // Again, since a page can start inside a line.
+    Ok(ContentBlock::text(quote_look_alikes(&whole[start..end])))
 }
 
 fn row(it: &Logged, text: Option<String>) -> Value {

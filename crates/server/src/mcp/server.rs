@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use drift_guard_host::Mailboxes;
 use drift_guard_host::naming::{Caller, Held};
+use drift_guard_host::wording::text;
 use rmcp::handler::server::router::tool::ToolRouter;
-use rmcp::model::{ContentBlock, Implementation, IntoContents, ServerCapabilities, ServerConfig};
+use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, tool_handler};
 use serde_json::Value;
 
+use super::error::{Error, Result};
 use super::outbox::Outbox;
-use crate::{Error, Result, text};
 
 /// Under the minute after which many clients give up on a tool.
 const DEFAULT_WAIT_SECONDS: f64 = 45.0;
@@ -90,7 +91,7 @@ where
 pub fn wait_of(timeout_seconds: Option<f64>) -> Result<Duration> {
     let seconds = timeout_seconds.unwrap_or(DEFAULT_WAIT_SECONDS);
     if !(0.0..=MAX_WAIT_SECONDS).contains(&seconds) {
-        return Err(Error::Usage(format!("timeout_seconds must be 0 to {MAX_WAIT_SECONDS}")));
+        return Err(Error::Failed(format!("timeout_seconds must be 0 to {MAX_WAIT_SECONDS}")));
     }
     Ok(Duration::from_secs_f64(seconds))
 }
@@ -98,12 +99,4 @@ pub fn wait_of(timeout_seconds: Option<f64>) -> Result<Duration> {
 /// A result that has other people's words, none of which can then pass for a block of mail.
 pub fn quoting(result: &Value) -> String {
     text::without_markers(&result.to_string()).into_owned()
-}
-
-/// A failure goes to the model as the tool's result, so that it can do something about it.
-impl IntoContents for Error {
-    fn into_contents(self) -> Vec<ContentBlock> {
-        let label = if matches!(self, Self::Refused(_)) { "refused" } else { "error" };
-        format!("{label}: {}", text::mask_urls(&self.to_string())).into_contents()
-    }
 }

@@ -2,7 +2,7 @@
 
 use drift_guard_core::Message;
 
-use crate::text;
+use super::text;
 
 /// How much of a text a table shows. The JSON has all of it.
 const TEXT_COLUMNS: usize = 100;

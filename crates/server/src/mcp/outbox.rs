@@ -11,14 +11,15 @@ use drift_guard_adapters::{Delivery, Failure};
 use drift_guard_core::Answer;
 use rmcp::model::RequestId;
 
-use crate::output;
+use crate::notes::Notes;
 
 /// The mail of each call, by the call's id.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Outbox {
     mail: Arc<Mutex<HashMap<RequestId, Mail>>>,
     /// One that is dropped is pending again.
     answers: Arc<Mutex<HashMap<RequestId, Answer>>>,
+    notes: Notes,
 }
 
 #[derive(Debug)]
@@ -26,11 +27,16 @@ struct Mail {
     delivery: Delivery,
     /// Whether the client can have the response.
     is_out: bool,
+    notes: Notes,
 }
 
 impl Outbox {
+    pub fn new(notes: Notes) -> Self {
+        Self { mail: Arc::default(), answers: Arc::default(), notes }
+    }
+
     pub fn keep(&self, call: RequestId, delivery: Delivery) {
-        self.mail().insert(call, Mail { delivery, is_out: false });
+        self.mail().insert(call, Mail { delivery, is_out: false, notes: self.notes.clone() });
     }
 
     pub fn response_leaves(&self, call: &RequestId) {
@@ -45,7 +51,7 @@ impl Outbox {
 
     pub fn response_written(&self, call: &RequestId) {
         if let Some(Err(error)) = self.answers().remove(call).map(Answer::commit) {
-            output::note(format_args!("the answer may come again, as mail: {error}"));
+            self.notes.say(format_args!("the answer may come again, as mail: {error}"));
         }
     }
 
@@ -95,7 +101,7 @@ impl Mail {
     /// Not left to another thread: the client's next call must find the new fate.
     fn flush(self) {
         if let Err(error) = self.delivery.mailbox().flush() {
-            output::note(format_args!("mail was handed over, but may come again: {error}"));
+            self.notes.say(format_args!("mail was handed over, but may come again: {error}"));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The answer to a cancel or an edit, for the command and the servers.
 
-use drift_guard_core::{Amended, Fate, Seq};
+use drift_guard_core::{Amended, Error as CoreError, Fate, Seq};
 use serde_json::{Value, json};
 
 /// For an [`Amended::Done`] that says so.
@@ -26,4 +26,11 @@ pub fn too_late(seq: Seq, fate: Fate) -> String {
         _ => "",
     };
     format!("too late: message {seq} is already {fate}{advice}")
+}
+
+/// An edit cannot attach anything, so a text that is too long needs other advice than a send's.
+pub fn too_long(error: &CoreError) -> Option<String> {
+    let CoreError::Refused(refusal) = error else { return None };
+    let advice = "shorten it, or cancel the message and send the text as an attachment";
+    Some(format!("{} ({advice})", refusal.text_too_long()?))
 }
