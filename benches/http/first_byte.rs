@@ -13,7 +13,7 @@ use crate::transcript::{SIZES, Transcript};
 use crate::upstream::{Answer, Upstream};
 
 const ROUNDS: usize = 5;
-const REQUESTS_A_ROUND: usize = 15;
+const REQUESTS_A_ROUND: usize = 9;
 const BLOCKS: usize = 3;
 /// So that what one contestant does after its answer does not slow the next.
 const PAUSE: Duration = Duration::from_millis(3);
@@ -65,6 +65,7 @@ pub fn run(report: &Report) {
     for delay in [0, 20] {
         for (size, bytes) in SIZES {
             let rounds = measure(&Transcript::of(bytes), Duration::from_millis(delay));
+            eprintln!("measured {size} with a wait of {delay} ms");
             let spread = |of: &dyn Fn(&Round) -> f64| Spread::of(rounds.iter().map(of).collect());
             let added = |way| format!("{:.2}", spread(&|it| it.added(way)).median);
             let labels = [format!("{delay} ms"), size.to_owned()];
