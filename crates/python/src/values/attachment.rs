@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyString, PyType};
 
+use super::pickle::{from_json, reduce};
 use crate::convert::wrong_type;
 use crate::errors::to_python;
 use crate::repr::repr;
@@ -112,12 +113,12 @@ impl Attachment {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (String,))> {
-        super::reduce(this, &this.get().0)
+        reduce(this, &this.get().0)
     }
 
     #[classmethod]
     fn _unpickle(_class: &Bound<'_, PyType>, json: &str) -> PyResult<Self> {
-        super::from_json(json).map(Self)
+        from_json(json).map(Self)
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

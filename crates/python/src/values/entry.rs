@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attachment::{Attachment, attachments};
 use super::message::Message;
+use super::pickle::{from_json, reduce};
 use crate::convert::seconds;
 use crate::repr::repr_with;
 
@@ -61,12 +62,12 @@ impl Entry {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (String,))> {
-        super::reduce(this, this.get())
+        reduce(this, this.get())
     }
 
     #[classmethod]
     fn _unpickle(_class: &Bound<'_, PyType>, json: &str) -> PyResult<Self> {
-        super::from_json(json)
+        from_json(json)
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

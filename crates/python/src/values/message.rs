@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyString, PyType};
 
 use super::attachment::{Attachment, attachments, read_all};
+use super::pickle::{from_json, reduce};
 use crate::convert::{duration, scalar_text, wrong_type};
 use crate::errors::to_python;
 use crate::repr::{repr, repr_with};
@@ -161,12 +162,12 @@ impl Message {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (String,))> {
-        super::reduce(this, &this.get().0)
+        reduce(this, &this.get().0)
     }
 
     #[classmethod]
     fn _unpickle(_class: &Bound<'_, PyType>, json: &str) -> PyResult<Self> {
-        super::from_json(json).map(Self)
+        from_json(json).map(Self)
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

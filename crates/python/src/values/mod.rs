@@ -3,6 +3,7 @@
 mod attachment;
 mod entry;
 mod message;
+mod pickle;
 
 use std::hash::{Hash, Hasher};
 
@@ -10,27 +11,12 @@ pub(crate) use attachment::{Attachment, Image, attachments};
 use drift_guard_core as core;
 pub(crate) use entry::Entry;
 pub(crate) use message::{Fields, InReplyTo, Message, messages};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::convert::{plain, to_json};
+use crate::convert::plain;
 use crate::log::log_loop;
 use crate::repr::{repr, repr_with};
-
-/// The `__reduce__` of a class whose `_unpickle` reads JSON.
-fn reduce<'py>(
-    value: &Bound<'py, PyAny>,
-    fields: &impl Serialize,
-) -> PyResult<(Bound<'py, PyAny>, (String,))> {
-    Ok((value.get_type().getattr("_unpickle")?, (to_json(fields)?,)))
-}
-
-fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
-    serde_json::from_str(json).map_err(|problem| PyValueError::new_err(problem.to_string()))
-}
 
 /// The answer to a send that was not refused.
 #[pyclass(module = "drift_guard", frozen, eq, hash, get_all)]
