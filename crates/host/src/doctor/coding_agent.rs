@@ -8,17 +8,16 @@ use drift_guard_core::{Policy, WakeIdle};
 use drift_guard_store::{STORE_VARIABLE, default_location};
 use drift_guard_system::Config;
 
-use super::agents::{Place, Rules};
 use super::connection::{Connection, Entry};
-use super::finding::{Level, Report};
+use super::finding::{Level, MEND_POLICY, Report};
 use super::program::{Verdict, judge};
-use super::{Doctor, mailbox, store};
+use super::rules::{Place, Rules};
+use super::surroundings::Doctor;
+use super::{mailbox, store};
 use crate::install::plugins::Plugin;
 use crate::install::setup::Kind;
 use crate::install::{Invocation, Setup, file};
 use crate::naming::name_from_environment;
-
-pub(super) const MEND_POLICY: &str = "correct that file; until then the hook brings no mail";
 
 pub(super) struct CodingAgent<'a> {
     pub doctor: &'a Doctor,

@@ -3,7 +3,8 @@
 use drift_guard_store::{absolute, redact};
 
 use super::connection::Entry;
-use super::{Doctor, store};
+use super::store;
+use super::surroundings::Doctor;
 use crate::install::{Invocation, Setup, command_line, shortest_name};
 
 impl Doctor {

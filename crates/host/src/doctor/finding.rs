@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+pub(super) const MEND_POLICY: &str = "correct that file; until then the hook brings no mail";
+
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,9 +3,8 @@
 use drift_guard_core::{Entry, Mailbox, Presence, Status, WakeIdle};
 use drift_guard_system::{is_live, is_local, mask_url};
 
-use super::Doctor;
-use super::coding_agent::MEND_POLICY;
-use super::finding::{Level, Report};
+use super::finding::{Level, MEND_POLICY, Report};
+use super::surroundings::Doctor;
 use crate::activity::{CURE_FOR_SPENT, NotWoken, why_not_woken};
 use crate::error::{Error, Result};
 use crate::install::Setup;

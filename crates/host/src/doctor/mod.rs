@@ -8,37 +8,32 @@ mod finding;
 mod mailbox;
 mod obstacles;
 mod program;
+mod reading;
+mod rules;
 mod settings_file;
 mod store;
+mod surroundings;
 
 use std::path::{Path, PathBuf};
 
 use drift_guard_core::Presence;
-use drift_guard_store::{STORE_VARIABLE, default_location, usual_location};
+use drift_guard_store::{STORE_VARIABLE, usual_location};
 use drift_guard_system::{Config, is_live, is_local, name_of_directory};
 
-use self::agents::{Place, rules_of};
+use self::agents::rules_of;
 use self::coding_agent::CodingAgent;
 use self::connection::Connection;
 use self::finding::Report;
 pub use self::finding::{Finding, Level};
 pub use self::obstacles::obstacles;
+use self::rules::Place;
+pub use self::surroundings::Doctor;
 use crate::error::Result;
-use crate::install::{Setup, current_directory, locate};
+use crate::install::Setup;
 use crate::mailboxes::Mailboxes;
 
 /// The most mailboxes of one directory that are examined.
 const MAX_OF_DIRECTORY: usize = 20;
-
-/// Examines what a command in the current directory would meet.
-#[derive(Debug)]
-pub struct Doctor {
-    /// The path of this program.
-    program: String,
-    store: Option<String>,
-    config: Option<PathBuf>,
-    directory: PathBuf,
-}
 
 /// What is examined.
 #[derive(Debug)]
@@ -51,16 +46,6 @@ struct Case<'a> {
 }
 
 impl Doctor {
-    /// `store` and `config` are the flags of that name.
-    pub fn new(called_as: &Path, store: Option<&str>, config: Option<&Path>) -> Result<Self> {
-        Ok(Self {
-            program: locate(called_as)?,
-            store: store.map(String::from),
-            config: config.map(PathBuf::from),
-            directory: current_directory()?,
-        })
-    }
-
     /// The findings for `agent`, which is a mailbox or else a coding agent. With `None`, those for
     /// every coding agent in this directory. It fails only if `agent` cannot be a name.
     pub fn examine(&self, agent: Option<&str>) -> Result<Vec<Finding>> {
@@ -78,10 +63,6 @@ impl Doctor {
             report.findings.retain(|it| it.check != "reader");
         }
         Ok(report.findings)
-    }
-
-    fn location(&self) -> Result<String> {
-        Ok(self.store.clone().map_or_else(default_location, Ok)?)
     }
 
     fn open(&self, report: &mut Report) -> Result<Option<Mailboxes>> {
@@ -204,7 +185,7 @@ impl Doctor {
         report.subject = "policy".into();
         match Config::find(Some(&file)) {
             Ok(_) => report.ok("policy", file.display().to_string()),
-            Err(error) => report.problem("policy", error.to_string(), coding_agent::MEND_POLICY),
+            Err(error) => report.problem("policy", error.to_string(), finding::MEND_POLICY),
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::agents::{Place, rules_of};
+use super::agents::rules_of;
 use super::finding::{Finding, Report};
+use super::rules::Place;
 use crate::install::{Scope, Setup};
 
 /// The problems that the hook in `scope` has for an agent that starts in `directory`. The approvals

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Place, Rules, main_worktree_of};
 use crate::doctor::connection::Connection;
 use crate::doctor::finding::{Level, Report};
+use crate::doctor::rules::{Place, Rules, main_worktree_of};
 use crate::doctor::settings_file::{SettingsFile, Syntax, last_with};
 use crate::install::Scope;
 

@@ -6,9 +6,9 @@ use heck::ToSnakeCase;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Place, Rules, down_from_worktree, main_worktree_of, worktree_of};
 use crate::doctor::connection::{Connection, Entry};
 use crate::doctor::finding::{Level, Report};
+use crate::doctor::rules::{Place, Rules, down_from_worktree, main_worktree_of, worktree_of};
 use crate::doctor::settings_file::{SettingsFile, last_with};
 use crate::install::Scope;
 use crate::install::handlers::Handler;

@@ -3,9 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{Place, Rules};
 use crate::doctor::connection::Connection;
 use crate::doctor::finding::{Level, Report};
+use crate::doctor::rules::{Place, Rules};
 use crate::doctor::settings_file::{SettingsFile, Syntax, last_with};
 use crate::install::Scope;
 

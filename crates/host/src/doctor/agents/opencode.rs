@@ -1,7 +1,7 @@
 //! Which settings OpenCode needs in order to start.
 
-use super::{Place, Rules};
 use crate::doctor::finding::Report;
+use crate::doctor::rules::{Place, Rules};
 use crate::doctor::settings_file::Syntax;
 use crate::install::Scope;
 

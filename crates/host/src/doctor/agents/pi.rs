@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Rules;
 use crate::doctor::finding::Report;
+use crate::doctor::rules::Rules;
 
 pub(super) struct Pi;
 
