@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drift_guard_core::{Presence, Status, Timestamp};
 use drift_guard_host::Row;
-use drift_guard_host::wording::{advice, text};
+use drift_guard_host::wording::text;
 use serde::Serialize;
 
 use crate::output;

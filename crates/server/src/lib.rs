@@ -4,6 +4,7 @@
 
 pub mod api;
 mod http;
+mod locking;
 pub mod mcp;
 mod notes;
 pub mod proxy;
@@ -11,8 +12,3 @@ pub mod tokens;
 
 pub use http::{Limits, Listener};
 pub use notes::Notes;
-
-/// A panic in one request must not take the others with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use crate::locking::lock;
 
 /// An outage fails every request in the same words.
 const QUIET_FOR: Duration = Duration::from_secs(30);

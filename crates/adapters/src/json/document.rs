@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::check::{check, readable};
 use super::scan::{Cursor, Shortcuts};
-use super::splice::splice;
+use super::splice::splice_knowing;
 use super::view::Json;
 use crate::{Edit, Error, Result, edit};
 
@@ -74,9 +74,9 @@ impl Document for Text<'_> {
     }
 
     fn apply(&mut self, edits: &[Edit]) -> Result<()> {
-        if !edits.is_empty() {
-            self.shortcuts.take();
+        if edits.is_empty() {
+            return Ok(());
         }
-        splice(&mut self.text, edits)
+        splice_knowing(self.shortcuts.take(), &mut self.text, edits)
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use fnv::FnvHashMap;
+use memchr::memchr;
 
 /// No value takes more than about this many steps to skip, and no fewer bytes pay for a shortcut.
 const SHORTCUT_BYTES: usize = 192;
@@ -169,7 +170,7 @@ fn string_end(text: &str, start: usize) -> usize {
         return end;
     }
     let mut at = start + 1;
-    while let Some(length) = text[at..].find('"') {
+    while let Some(length) = memchr(b'"', &text.as_bytes()[at..]) {
         at += length + 1;
         let backslashes = text[..at - 1].bytes().rev().take_while(|it| *it == b'\\').count();
         if backslashes % 2 == 0 {
@@ -181,11 +182,11 @@ fn string_end(text: &str, start: usize) -> usize {
 
 /// serde_json would hold a long string twice, and refuses half of a surrogate pair.
 fn unescape(mut rest: &str) -> Cow<'_, str> {
-    if !rest.contains('\\') {
+    if memchr(b'\\', rest.as_bytes()).is_none() {
         return rest.into();
     }
     let mut text = String::with_capacity(rest.len());
-    while let Some(at) = rest.find('\\') {
+    while let Some(at) = memchr(b'\\', rest.as_bytes()) {
         text.push_str(&rest[..at]);
         rest = &rest[at..];
         let mut length = 2;

@@ -11,9 +11,18 @@ use crate::edit::split_key;
 use crate::{Edit, Result};
 
 /// `text` has to be JSON. After an error it may have some of the edits.
-pub(crate) fn splice(text: &mut Cow<'_, str>, mut edits: &[Edit]) -> Result<()> {
+pub(crate) fn splice(text: &mut Cow<'_, str>, edits: &[Edit]) -> Result<()> {
+    splice_knowing(None, text, edits)
+}
+
+/// As [`splice`], given the text's shortcuts if they have been found already.
+pub(super) fn splice_knowing(
+    mut known: Option<Shortcuts>,
+    text: &mut Cow<'_, str>,
+    mut edits: &[Edit],
+) -> Result<()> {
     while let Some(first) = edits.first() {
-        let shortcuts = Shortcuts::of(text);
+        let shortcuts = known.take().unwrap_or_else(|| Shortcuts::of(text));
         let root = Cursor::root(text, &shortcuts);
         // An edit moves nothing before it, so one reading serves all that go from back to front.
         let mut limit = usize::MAX;

@@ -96,6 +96,19 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// As [`get`](Self::get) for each key, in one pass over a text.
+    pub(crate) fn get_each<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
+        let Self::Text(object) = self else { return keys.map(|key| self.get(key)) };
+        let mut found = [Self::NULL; N];
+        for (name, value) in object.pairs() {
+            let name = name.string();
+            if let Some(index) = keys.iter().position(|key| *key == name) {
+                found[index] = Self::Text(value);
+            }
+        }
+        found
+    }
+
     pub(crate) fn pointer(self, pointer: &str) -> Option<Self> {
         pointer.split('/').skip(1).try_fold(self, |parent, token| match parent.is_array() {
             true => parent.elements().nth(token.parse().ok()?),

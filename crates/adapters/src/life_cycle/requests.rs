@@ -133,6 +133,20 @@ impl Delivery {
         self.apply_put_back(staged, request)
     }
 
+    /// As [`before_with_put_back`](Self::before_with_put_back), for a request that is sent just as
+    /// this leaves it, and so need not be searched for its blocks.
+    #[doc(hidden)]
+    pub fn before_sending_in(
+        &mut self,
+        hook: &dyn WireHook,
+        request: &mut dyn Document,
+    ) -> Result<Outcome> {
+        let (boundary, options) = self.prepare_put_back(hook, request.json())?;
+        let staged = put_back::plan(&self.record, hook, request.json(), boundary, options)?;
+        request.apply(&staged.edits)?;
+        Ok(self.hold(staged))
+    }
+
     /// As [`before_with_put_back`](Self::before_with_put_back).
     ///
     /// # Cancel safety

@@ -24,10 +24,9 @@ impl Dialect for OpenAiChat {
                 _ => Ok(Item::User),
             },
             Some("assistant") => {
-                let call = |id: Json<'a>, function: Json<'a>| Call {
-                    id: id.as_str(),
-                    name: function.get("name"),
-                    arguments: function.get("arguments"),
+                let call = |id: Json<'a>, function: Json<'a>| {
+                    let [name, arguments] = function.get_each(["name", "arguments"]);
+                    Call { id: id.as_str(), name, arguments }
                 };
                 let calls = array(item, "tool_calls")?;
                 let calls = calls.map(move |tool| call(tool.get("id"), tool.get("function")));

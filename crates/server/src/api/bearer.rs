@@ -11,7 +11,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde_json::{Value, json};
 
 use crate::http::{Code, Problem, Result};
-use crate::lock;
+use crate::locking::lock;
 use crate::tokens::Token;
 
 /// Waits and event streams count too.

@@ -66,7 +66,7 @@ impl ModelRequest {
         let (mut exchange, seen) = self.begin(route, &text)?;
         route.note(&seen);
         if exchange.role == Role::Main {
-            let outcome = exchange.delivery.before_with_put_back_in(&format, &mut text)?;
+            let outcome = exchange.delivery.before_sending_in(&format, &mut text)?;
             if let Outcome::StoreDown(error) = outcome {
                 route.store_failed(error);
             }

@@ -16,7 +16,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::http::Result;
-use crate::lock;
+use crate::locking::lock;
 use crate::notes::Notes;
 
 /// Past these, the least used is read from the store again when it is next needed.

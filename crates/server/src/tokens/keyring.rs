@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::record::Token;
 use super::table::{TRUSTED_FOR, list};
 use crate::http::{Code, Problem, Result, blocking};
-use crate::lock;
+use crate::locking::lock;
 
 /// However many unknown tokens come, the store is read no more often.
 const BETWEEN_READS: Duration = Duration::from_millis(50);
