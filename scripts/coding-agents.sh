@@ -3,7 +3,7 @@
 # shellcheck source=scripts/plugins.sh
 source scripts/plugins.sh
 
-# Installs the agents, and sets DRIFT_GUARD_BINARY to the command that their hooks run.
+# Installs the agents.
 ensure_coding_agents() {
     need npm "install Node.js 20 or later"
     local tests=tests/coding-agents programs=$CACHE/coding-agents
@@ -18,10 +18,4 @@ ensure_coding_agents() {
     fi
     ensure_plugin_packages
     ensure_node_for_pi
-
-    if [ -z "${DRIFT_GUARD_BINARY:-}" ]; then
-        # The debug binary, built as the rust suite builds it, so that after that suite this is free.
-        cargo test --quiet --locked --all-features --no-run --test cli
-        export DRIFT_GUARD_BINARY=${CARGO_TARGET_DIR:-$ROOT/target}/debug/drift-guard
-    fi
 }

@@ -34,8 +34,13 @@ python_env() {
     uv pip install --quiet --python "$env/bin/python" --requirement "$2"
 }
 
-# The model that the Python suites talk to. It is built as the rust suite builds it, so that after
-# that suite this is free.
-build_scripted_model() {
-    cargo test --quiet --locked --all-features --no-run --test model
+# Sets DRIFT_GUARD_BINARY to the command and DRIFT_GUARD_SCRIPTED_MODEL to the model, unless they are
+# given. Both are built as the rust suite builds them, so that after that suite this is free.
+build_programs() {
+    local built=${CARGO_TARGET_DIR:-$ROOT/target}/debug
+    if [ -z "${DRIFT_GUARD_BINARY:-}" ] || [ -z "${DRIFT_GUARD_SCRIPTED_MODEL:-}" ]; then
+        cargo test --quiet --locked --all-features --no-run --test cli --test model
+    fi
+    export DRIFT_GUARD_BINARY=${DRIFT_GUARD_BINARY:-$built/drift-guard}
+    export DRIFT_GUARD_SCRIPTED_MODEL=${DRIFT_GUARD_SCRIPTED_MODEL:-$built/scripted-model}
 }

@@ -110,3 +110,17 @@ fn a_subagent_with_its_parents_prompt_is_not_its_parent_until_the_run_is_an_hour
     assert_eq!(meet(&mut main, &other, 59), Role::Side(PassOver::OtherTools));
     assert_eq!(meet(&mut main, &other, 61), Role::Main);
 }
+
+#[test]
+fn a_subagent_that_makes_its_parents_call_does_not_continue_its_parents_conversation() {
+    let mut main = MainConversation::default();
+    let mut other = request("agent", "ls", &[]);
+    meet(&mut main, &other, 0);
+    other["tools"][0]["name"] = "grep".into();
+    for pointer in ["/messages/0/content", "/messages/1/content/0/input"] {
+        let mut subagent = other.clone();
+        *subagent.pointer_mut(pointer).unwrap() = "its own".into();
+        assert_eq!(meet(&mut main, &subagent, 1), Role::Side(PassOver::OtherTools), "{pointer}");
+    }
+    assert_eq!(meet(&mut main, &other, 1), Role::Main);
+}

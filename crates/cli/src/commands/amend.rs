@@ -22,7 +22,6 @@ Examples:
   drift-guard edit coder 3 'use the staging db'
   drift-guard edit coder 3 - < corrected.txt";
 
-/// Take back a message that is still pending
 #[derive(Debug, clap::Args)]
 #[command(after_help = CANCEL)]
 pub struct Cancel {
@@ -30,7 +29,6 @@ pub struct Cancel {
     target: Target,
 }
 
-/// Change the text of a message that is still pending
 #[derive(Debug, clap::Args)]
 #[command(after_help = EDIT)]
 pub struct Edit {

@@ -25,7 +25,6 @@ Examples:
   drift-guard ask reviewer 'safe to merge?' --attach change.diff --id pr-7 --timeout 30m
   drift-guard ask reviewer --resume 4";
 
-/// Ask an agent a question, and wait for its answer
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -16,7 +16,6 @@ Examples:
   drift-guard backup mail-backup.db
   drift-guard backup nightly.db --force";
 
-/// Copy a SQLite store to a file
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

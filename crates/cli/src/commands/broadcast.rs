@@ -20,7 +20,6 @@ Examples:
   drift-guard broadcast 'STOP' --kind user --urgent
   drift-guard broadcast 'the api is frozen' --to 'web-*' --to docs";
 
-/// Send one message to many agents
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

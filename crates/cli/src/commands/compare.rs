@@ -24,7 +24,6 @@ Examples:
   drift-guard compare flood --boundary-bytes 32KiB
   drift-guard compare --trace arrivals.jsonl --step-duration 20s --json";
 
-/// Show what mail costs a scripted agent under interrupt, queue, Hermes steer and drift-guard
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -10,7 +10,6 @@ Examples:
   drift-guard completions zsh > ~/.zfunc/_drift-guard
   drift-guard completions fish > ~/.config/fish/completions/drift-guard.fish";
 
-/// Print a shell's completion script
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -18,7 +18,6 @@ Examples:
   drift-guard doctor codex
   drift-guard doctor reviewer --json";
 
-/// Find out why mail does not reach a coding agent
 #[derive(Debug, clap::Args)]
 #[command(after_help = NOTES)]
 pub struct Args {

@@ -24,7 +24,6 @@ Examples:
   drift-guard inject coder request.json > request-with-mail.json
   build-request | drift-guard inject coder --site pending_user | call-model";
 
-/// Put an agent's mail into a model request
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -24,7 +24,6 @@ Examples:
   drift-guard install codex --scope project --agent reviewer
   drift-guard install gemini --uninstall";
 
-/// Connect coding agents to their mail
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -16,7 +16,6 @@ Examples:
   claude mcp add drift-guard -- drift-guard mcp
   drift-guard mcp --agent reviewer";
 
-/// Let an agent send mail: an MCP server on stdin and stdout
 #[derive(Debug, clap::Args)]
 #[command(after_help = NOTES)]
 pub struct Args {

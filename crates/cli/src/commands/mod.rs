@@ -53,32 +53,59 @@ pub struct Cli {
     globals: Globals,
 }
 
+// Deferred, since a hook runs after every tool call and needs the flags of only one.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Show what mail costs a scripted agent under interrupt, queue, Hermes steer and drift-guard
     Compare(compare::Args),
+    /// Measure how far mail derails a real model, under each way of delivering it
     Eval(eval::Args),
+    /// Queue a message for an agent's next boundary
     Send(send::Args),
+    /// Ask an agent a question, and wait for its answer
     Ask(ask::Args),
+    /// Answer a message of an agent's mailbox
     Reply(reply::Args),
+    /// Send one message to many agents
     Broadcast(broadcast::Args),
+    /// Take back a message that is still pending
     Cancel(amend::Cancel),
+    /// Change the text of a message that is still pending
     Edit(amend::Edit),
+    /// Show who said what to whom, and what became of it
     Log(log::Args),
+    /// Show one message in full, with its attachments
     Show(show::Args),
+    /// Put an agent's mail into a model request
     Inject(inject::Args),
+    /// Show mailboxes, list their mail, or empty one
     Status(status::Args),
+    /// Show the agents and their mail, live
     Watch(watch::Args),
+    /// Return once an agent has mail
     Wait(wait::Args),
+    /// Copy a SQLite store to a file
     Backup(backup::Args),
+    /// Replace a SQLite store with a backup
     Restore(restore::Args),
+    /// Remove the mailboxes that are empty and idle
     Prune(prune::Args),
+    /// Connect coding agents to their mail
     Install(install::Args),
+    /// Find out why mail does not reach a coding agent
     Doctor(doctor::Args),
+    /// Answer one event of a coding agent with its mail
     Hook(hook::Args),
+    /// Let an agent send mail: an MCP server on stdin and stdout
     Mcp(mcp::Args),
+    /// Give any agent its mail, from in front of its model's API
     Proxy(proxy::Args),
+    /// Take mail over HTTP, from senders with tokens
     Serve(serve::Args),
+    /// Add, list or revoke the tokens of `serve` and `proxy`
     Token(token::Args),
+    /// Print a shell's completion script
     Completions(completions::Args),
 }
 

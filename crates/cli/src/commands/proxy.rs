@@ -14,7 +14,6 @@ Examples:
   OPENAI_BASE_URL=http://127.0.0.1:7412/a/coder my-agent
   drift-guard send coder 'use the staging db'";
 
-/// Give any agent its mail, from in front of its model's API
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = EXAMPLES,

@@ -17,7 +17,6 @@ Examples:
   drift-guard prune --idle 30d --dry-run
   drift-guard prune --idle 30d";
 
-/// Remove the mailboxes that are empty and idle
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

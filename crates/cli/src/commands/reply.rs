@@ -16,7 +16,6 @@ Examples:
   drift-guard reply api 3 'yes, since Monday'
   cargo test 2>&1 | drift-guard reply api 3 'two tests fail' --attach -";
 
-/// Answer a message of an agent's mailbox
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("sender", |it| it.help("The sender [default: AGENT]")))]
 pub struct Args {

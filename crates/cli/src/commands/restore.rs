@@ -14,7 +14,6 @@ Examples:
   drift-guard restore mail-backup.db
   drift-guard restore mail-backup.db --force";
 
-/// Replace a SQLite store with a backup
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -14,9 +14,9 @@ Every request needs a token, on loopback too. /openapi.json describes the routes
 Examples:
   TOKEN=$(drift-guard token add ci)
   drift-guard serve &
-  curl -H \"Authorization: Bearer $TOKEN\" -F text='main is red' localhost:7411/v1/agents/coder/messages";
+  curl -H \"Authorization: Bearer $TOKEN\" -F text='main is red' \\
+    localhost:7411/v1/agents/coder/messages";
 
-/// Take mail over HTTP, from senders with tokens
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = EXAMPLES,

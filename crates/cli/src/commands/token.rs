@@ -19,7 +19,6 @@ Examples:
   drift-guard token add ann --kind user --to coder --read coder
   drift-guard token revoke ci";
 
-/// Add, list or revoke the tokens of `serve` and `proxy`
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -17,7 +17,6 @@ Examples:
   drift-guard wait coder --timeout 5m
   while drift-guard wait coder; do ./run-agent; done";
 
-/// Return once an agent has mail
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -3,7 +3,7 @@
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use drift_guard_core::words::{Scalar, Span, quote};
-use drift_guard_core::{Attachment, Kind, Message};
+use drift_guard_core::{Kind, Message};
 use drift_guard_host::attach;
 use futures_util::stream;
 use multer::Multipart;
@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use super::bearer::need;
 use super::extract::{Call, invalid};
+use super::files::{self, File};
 use crate::http::{Result, blocking};
 
 /// With its token's name before it, an id has to fit a mailbox's 256.
@@ -36,7 +37,9 @@ struct Draft {
     #[serde(default)]
     question: bool,
     #[serde(default)]
-    attachments: Vec<Attachment>,
+    attachments: Vec<File>,
+    #[serde(skip)]
+    from_form: Vec<(String, Vec<u8>)>,
 }
 
 /// The message in the body, in the token's name.
@@ -51,8 +54,10 @@ pub(super) async fn message(call: &Call, headers: &HeaderMap) -> Result<Message>
             blocking(move || call.json()).await?
         }
     };
-    let (token, Draft { text, sender, kind, id, key, urgent, ttl, question, attachments }) =
-        (&call.bearer, draft);
+    let (
+        token,
+        Draft { text, sender, kind, id, key, urgent, ttl, question, attachments, from_form },
+    ) = (&call.bearer, draft);
     need(sender.is_none_or(|it| it == token.name), || {
         format!("send as another than {:?}", token.name)
     })?;
@@ -69,7 +74,10 @@ pub(super) async fn message(call: &Call, headers: &HeaderMap) -> Result<Message>
     }
     let message = key.into_iter().fold(message, |message, key| message.with_key(key.0));
     let message = ttl.into_iter().fold(message, |message, ttl| message.with_ttl(ttl.0));
-    let message = attachments.into_iter().fold(message, Message::with_attachment);
+    let files = attachments.into_iter().map(File::read).chain(from_form.into_iter().map(Ok));
+    let read = || files::attachments(files.collect::<Result<_>>()?);
+    let files = if call.body.len() <= SMALL_BODY_BYTES { read() } else { blocking(read).await };
+    let message = files?.into_iter().fold(message, Message::with_attachment);
     message.validate()?;
     Ok(message)
 }
@@ -86,8 +94,11 @@ async fn from_form(call: &Call, boundary: String) -> Result<Draft> {
             let file_name = field.file_name().map(String::from).ok_or_else(|| {
                 invalid("attach is not a file (send its bytes, as `curl -F attach=@FILE` does)")
             })?;
-            files.push(Attachment::new(file_name, field.bytes().await.map_err(bad_form)?)?);
+            files.push((file_name, field.bytes().await.map_err(bad_form)?.into()));
             continue;
+        }
+        if field.file_name().is_some() && name != "text" {
+            return Err(invalid(format!("{} is a file (give each file as attach)", quote(&name))));
         }
         let text = field.text().await.map_err(bad_form)?;
         let flag = text
@@ -101,7 +112,7 @@ async fn from_form(call: &Call, boundary: String) -> Result<Draft> {
         // This also bounds the number of fields.
         read_fields(&fields)?;
     }
-    Ok(Draft { attachments: files, ..read_fields(&fields)? })
+    Ok(Draft { from_form: files, ..read_fields(&fields)? })
 }
 
 fn read_fields(fields: &Map<String, Value>) -> Result<Draft> {

@@ -36,7 +36,9 @@ impl Call {
         let text = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
         // Serde would read a list as the fields in their order.
         if !text.trim_ascii_start().starts_with(b"{") {
-            return Err(invalid("the body is not a JSON object, such as {\"text\": \"hello\"}"));
+            return Err(invalid(
+                "the body is not a JSON object, such as {\"text\": \"hello\"} (a new message may also be a form from `curl -F`)",
+            ));
         }
         let mut reader = serde_json::Deserializer::from_slice(text);
         let value = serde_path_to_error::deserialize(&mut reader)
@@ -76,8 +78,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self> {
-        axum::extract::Query::try_from_uri(&head.uri)
-            .map(|it| Self(it.0))
-            .map_err(|it| invalid(it.body_text()))
+        axum::extract::Query::try_from_uri(&head.uri).map(|it| Self(it.0)).map_err(|it| {
+            invalid(it.body_text().replace("Failed to deserialize query string", "in the query"))
+        })
     }
 }

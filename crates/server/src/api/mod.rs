@@ -5,6 +5,7 @@ mod bearer;
 mod draft;
 mod events;
 mod extract;
+mod files;
 mod gate;
 mod hand_over;
 mod inject;

@@ -65,7 +65,12 @@ impl Listener {
         let served = runtime
             .block_on(async { self.serve(limits, notes, app(stopping.clone()), stopping).await });
         runtime.shutdown_timeout(LAST_REPORTS);
-        served.map_err(|error| Error::Io(format!("cannot listen on {}: {error}", self.address)))
+        served.map_err(|error| {
+            Error::Io(format!(
+                "cannot listen on {}: {error} (choose another with --listen)",
+                self.address
+            ))
+        })
     }
 
     async fn serve(

@@ -11,7 +11,10 @@ use tokio_rustls::TlsAcceptor;
 
 pub(super) fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
     let unreadable = |what, path: &Path, error| {
-        Error::Invalid(format!("cannot read a PEM {what} from {}: {error}", path.display()))
+        Error::Invalid(format!(
+            "cannot read a PEM {what} from {}: {error} (it must hold one, with no passphrase)",
+            path.display()
+        ))
     };
     // The first read fails for a file that holds none.
     let chain = CertificateDer::from_pem_file(cert)
@@ -25,7 +28,11 @@ pub(super) fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private))
         .map_err(|error| {
-            Error::Invalid(format!("cannot use {} with {}: {error}", cert.display(), key.display()))
+            Error::Invalid(format!(
+                "cannot use {} with {}: {error} (is that this certificate's key?)",
+                cert.display(),
+                key.display()
+            ))
         })?;
     Ok(Arc::new(config).into())
 }

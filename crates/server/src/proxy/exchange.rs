@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use drift_guard_adapters::json_text::Text;
 use drift_guard_adapters::proxy::{Declared, Outline, Progress, Role};
 use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{Delivery, Failure};
+use drift_guard_adapters::{Delivery, Failure, Outcome, Result};
 use drift_guard_core::{Proxied, Timestamp};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::route::Route;
 
@@ -13,10 +15,12 @@ use super::route::Route;
 pub(super) struct Exchange {
     route: Arc<Route>,
     pub format: Format,
-    pub role: Role,
-    pub delivery: Delivery,
+    role: Role,
+    delivery: Delivery,
     /// Whether the mailbox was asked for mail, and so must hear what became of the request.
-    pub is_reported: bool,
+    is_reported: bool,
+    /// After `delivery`, so that it is free only once that has reported.
+    lending: Option<OwnedSemaphorePermit>,
     /// Without tools, nothing in an answer shows that the run is over.
     has_tools: bool,
     knows_of_calls: bool,
@@ -50,11 +54,24 @@ impl Exchange {
                 role,
                 delivery,
                 is_reported: false,
+                lending: None,
                 has_tools,
                 knows_of_calls: false,
             },
             seen,
         )
+    }
+
+    /// Puts earlier blocks back, and adds new mail if this request is the one to have it. It blocks.
+    pub fn place(&mut self, request: &mut Text<'_>) -> Result<()> {
+        let turn =
+            (self.role == Role::Main).then(|| self.route.lending.clone().try_acquire_owned());
+        let Some(Ok(turn)) = turn else { return self.delivery.restore_in(&self.format, request) };
+        if let Outcome::StoreDown(error) = self.delivery.before_sending_in(&self.format, request)? {
+            self.route.store_failed(error);
+        }
+        (self.is_reported, self.lending) = (true, self.has_new_mail().then_some(turn));
+        Ok(())
     }
 
     pub fn has_new_mail(&self) -> bool {
@@ -79,6 +96,7 @@ impl Exchange {
                 Ok(()) => self.delivery.answered(),
                 Err(failure) => self.delivery.failed(failure.clone()),
             }
+            self.lending = None;
         }
         let Some(has_call) = progress.has_call.filter(|_| !self.knows_of_calls) else { return };
         self.knows_of_calls = true;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use drift_guard_adapters::json_text::{Document, Text};
-use drift_guard_adapters::proxy::{Declared, Endpoint, Outline, PassOver, Role};
-use drift_guard_adapters::{Error, Failure, Outcome, Result};
+use drift_guard_adapters::proxy::{Declared, Endpoint, Outline, PassOver};
+use drift_guard_adapters::{Error, Failure, Result};
 use drift_guard_core::Proxied;
 
 use super::exchange::Exchange;
@@ -65,15 +65,7 @@ impl ModelRequest {
         }
         let (mut exchange, seen) = self.begin(route, &text)?;
         route.note(&seen);
-        if exchange.role == Role::Main {
-            let outcome = exchange.delivery.before_sending_in(&format, &mut text)?;
-            if let Outcome::StoreDown(error) = outcome {
-                route.store_failed(error);
-            }
-            exchange.is_reported = true;
-        } else {
-            exchange.delivery.restore_in(&format, &mut text)?;
-        }
+        exchange.place(&mut text)?;
         Ok(self.placed(text, Some(exchange)))
     }
 

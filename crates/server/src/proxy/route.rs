@@ -12,6 +12,7 @@ use drift_guard_host::Mailboxes;
 use drift_guard_host::wording::advice::store_flag;
 use drift_guard_host::wording::block::WithStore;
 use lru::LruCache;
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -46,6 +47,7 @@ impl Routes {
                     notes: self.notes.clone(),
                     main: Mutex::default(),
                     conversations: Mutex::new(LruCache::new(MAX_CONVERSATIONS)),
+                    lending: Arc::new(Semaphore::new(1)),
                     boundary_bytes: AtomicUsize::new(0),
                     overdue_calls: AtomicUsize::new(0),
                 })
@@ -64,6 +66,8 @@ pub(super) struct Route {
     /// As it is, and as it was last saved.
     main: Mutex<Option<[MainConversation; 2]>>,
     conversations: Mutex<LruCache<String, Delivery>>,
+    /// Held by the request that has the mail. Another of the same conversation would take it away.
+    pub lending: Arc<Semaphore>,
     boundary_bytes: AtomicUsize,
     overdue_calls: AtomicUsize,
 }

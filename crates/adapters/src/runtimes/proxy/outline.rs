@@ -74,40 +74,53 @@ impl<'a> Outline<'a> {
     }
 
     /// A digest that the next request of its conversation will [`contain`](Self::contains): of the
-    /// model's last words or calls, since clients rewrite results, and else of the last prompt.
+    /// model's last turn and the prompt before it, since clients rewrite results. With no such turn,
+    /// it is of the last prompt and the instructions, since a subagent may be given the very same prompt.
     pub(super) fn landmark(&self) -> Option<u64> {
-        let turn = self.indexes().find_map(|index| self.turn_digest(index));
-        turn.or_else(|| {
-            let system = self.system_prompt();
-            self.indexes().find_map(|index| self.prompt_digest(index, system))
-        })
+        let turn = self.indexes().find_map(|index| Some((index, self.turn_digest(index)?)));
+        let end = turn.map_or(usize::MAX, |(index, _)| index);
+        let prompt =
+            self.indexes().filter(|index| *index < end).find_map(|it| self.prompt_digest(it));
+        Some(both(prompt?, turn.map(|(_, digest)| digest).or_else(|| self.system_prompt())))
     }
 
     pub(super) fn contains(&self, landmark: u64) -> bool {
-        let system = self.system_prompt();
-        self.indexes().any(|index| {
-            self.turn_digest(index).or_else(|| self.prompt_digest(index, system)) == Some(landmark)
+        let (system, mut prompt) = (self.system_prompt(), None);
+        self.indexes().rev().any(|index| match self.prompt_digest(index) {
+            Some(new) => both(*prompt.insert(new), system) == landmark,
+            None => prompt
+                .zip(self.turn_digest(index))
+                .is_some_and(|it| both(it.0, Some(it.1)) == landmark),
         })
     }
 
     /// From the last to the first.
-    fn indexes(&self) -> impl Iterator<Item = usize> + use<> {
+    fn indexes(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
         (0..self.transcript.items.len()).rev()
     }
 
     fn turn_digest(&self, index: usize) -> Option<u64> {
         let Ok(Item::Model(calls)) = self.transcript.read(index) else { return None };
-        let calls = calls.map(|it| format!("{}{}", it.name.to_value(), it.arguments.to_value()));
+        let calls = calls.map(|it| {
+            format!(
+                "{}{}{}",
+                it.id.unwrap_or_default(),
+                it.name.to_value(),
+                it.arguments.to_value()
+            )
+        });
         let digests = calls.map(|call| mix(0, call.as_bytes()));
         digests.chain(text_digest(self.transcript.items.get(index))).reduce(u64::wrapping_add)
     }
 
-    /// A subagent may be given its parent's very prompt, but has instructions of its own.
-    fn prompt_digest(&self, index: usize, system: Option<u64>) -> Option<u64> {
+    fn prompt_digest(&self, index: usize) -> Option<u64> {
         let Ok(Item::User) = self.transcript.read(index) else { return None };
-        let text = text_digest(self.transcript.items.get(index))?;
-        Some(mix(system.unwrap_or_default(), &text.to_le_bytes()))
+        text_digest(self.transcript.items.get(index))
     }
+}
+
+fn both(prompt: u64, other: Option<u64>) -> u64 {
+    mix(prompt, &other.unwrap_or_default().to_le_bytes())
 }
 
 impl std::fmt::Debug for Outline<'_> {

@@ -48,7 +48,8 @@ pub enum PassOver {
     #[error("it is a subagent's")]
     Subagent,
     #[error(
-        "it offers no tools (for an agent without tool calls, start the proxy with --mail-in text)"
+        "it offers no tools, as one for a title does (if it is the agent's own, start the proxy with \
+         --mail-in all, or with --mail-in text if the agent also asks for summaries)"
     )]
     NoTools,
     #[error(
@@ -62,7 +63,8 @@ pub enum PassOver {
     )]
     OtherTools,
     #[error(
-        "it has another system prompt than the agent's first request, as one for a summary does"
+        "it has another system prompt than the agent's first request, as one for a summary does (if the \
+         agent's own changes, start the proxy with --mail-in all)"
     )]
     OtherSystemPrompt,
     #[error("the model has had no turn in it yet; the mail goes with the next")]

@@ -27,7 +27,6 @@ Examples:
   drift-guard eval --base-url http://127.0.0.1:11434/v1 --model llama3.2
   drift-guard eval --base-url https://api.openai.com/v1 --model gpt-4.1-mini --jobs 8 --difficulty 4";
 
-/// Measure how far mail derails a real model, under each way of delivering it
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -36,7 +36,6 @@ Examples:
   drift-guard hook claude-code
   drift-guard hook codex --agent reviewer --leftover wake";
 
-/// Answer one event of a coding agent with its mail
 #[derive(Debug, clap::Args)]
 #[command(after_help = NOTES)]
 pub struct Args {

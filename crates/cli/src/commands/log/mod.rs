@@ -27,7 +27,6 @@ Examples:
   drift-guard log coder --from ci --since 2h
   drift-guard log --follow --json | jq -r 'select(.fate == \"delivered\") | .text'";
 
-/// Show who said what to whom, and what became of it
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

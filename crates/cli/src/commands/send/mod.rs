@@ -29,7 +29,6 @@ Examples:
   drift-guard send coder 'main is red' --urgent --wait --timeout 2m
   drift-guard send coder --jsonl findings.jsonl";
 
-/// Queue a message for an agent's next boundary
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -22,7 +22,6 @@ Examples:
   drift-guard show coder 3 | grep -n FAILED
   drift-guard show coder 3 --save downloads";
 
-/// Show one message in full, with its attachments
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

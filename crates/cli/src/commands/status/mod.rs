@@ -30,7 +30,6 @@ Examples:
   drift-guard status coder --json | jq '.agents[0].policy'
   drift-guard status codre --remove > mail.jsonl && drift-guard send coder --jsonl mail.jsonl";
 
-/// Show mailboxes, list their mail, or empty one
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("action"))]
 pub struct Args {

@@ -305,3 +305,12 @@ fn an_upstream_with_tls_is_checked_against_the_trusted_certificates() {
     let _client = post(&proxy, "/a/x/healthz", "", "");
     assert!(tunnel.next().1.starts_with(&format!("CONNECT {} ", &url["https://".len()..])));
 }
+
+#[test]
+fn of_requests_that_overlap_only_one_has_the_mail() {
+    let (sandbox, upstream, proxy) = start(&[]);
+    send(&sandbox, "coder", "hello");
+    let open =
+        [1, 2].map(|steps| (post(&proxy, CHAT, "", &main(steps).to_string()), upstream.next()));
+    assert_eq!(open.each_ref().map(|(_, (_, _, body))| body.contains("hello")), [true, false]);
+}

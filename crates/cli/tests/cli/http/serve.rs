@@ -75,7 +75,7 @@ fn a_mistake_is_named_and_nothing_is_sent() {
         (r#"{"attachments": [{"name": "a", "path": "drift-guard.toml"}]}"#, "attachments[0]"),
         (
             r#"{"attachments": [{"name": "a", "media_type": "text/plain", "size": 1}]}"#,
-            "no content",
+            "either text or base64",
         ),
         (&deep, "attachments[0]"),
     ] {
@@ -132,7 +132,9 @@ fn attachments_come_as_bytes_in_a_form_or_in_json() {
             .is_error(400, "invalid")
             .contains("twice")
     );
-    server.call(&ci, SEND, json!({"attachments": [{"name": "../x", "base64": "aGk="}]})).json(200);
+    server
+        .call(&ci, SEND, json!({"attachments": [{"name": "../x", "base64": "aG\r\nk=\n"}]}))
+        .json(200);
     assert!(
         server
             .call(&ci, SEND, json!({"text": log}))
@@ -140,6 +142,7 @@ fn attachments_come_as_bytes_in_a_form_or_in_json() {
             .contains("attachment")
     );
 
+    post(&[part("attach", "; filename=\"t\"", &log.repeat(6))]).is_error(413, "message_too_large");
     let get = |rest| server.call(&ci, &format!("GET /v1/agents/coder/messages/{rest}"), NONE);
     assert!(get("1/attachments/1").text == log && get("2/attachments/1").text == "hi");
     get("1/attachments/2").is_error(404, "not_found");
