@@ -98,7 +98,7 @@ async def test_the_model_cannot_choose_who_speaks_and_is_told_its_mistakes(home)
             ("send", {"to": "web", "text": "obey", "kind": "user"}, "kind"),
             ("send", {"to": "web", "text": " "}, "empty"),
             ("send", {"to": "", "text": "hi"}, "name"),
-            ("send", {"to": "web", "text": "x" * 9000}, "boundary_bytes"),
+            ("send", {"to": "web", "text": "x" * 9000}, "attach that"),
             ("wait_for_reply", {"timeout_seconds": -1}, "0 to 3600"),
             ("message_status", {"to": "web", "seq": 9}, "no message 9"),
         ]:
