@@ -68,7 +68,7 @@ pub(super) async fn relay(
     let is_post = head.method == Method::POST;
     let passing = Passing { proxy: &proxy, route: proxy.routes.get(&agent)?, head, rest };
     let sent = match Endpoint::at(&path).filter(|_| is_post) {
-        Some(endpoint) => passing.to_model(endpoint, body).await?,
+        Some(endpoint) => passing.for_model(endpoint, body).await?,
         // Beside requests to a model, a client's other requests say nothing of why mail waits.
         None if is_post && !passing.route.has_seen_a_model_request() => {
             let passed_over = Some(PassOver::UnknownPath.to_string());
@@ -91,7 +91,7 @@ pub(super) async fn relay(
 }
 
 impl Passing<'_> {
-    async fn to_model(self, endpoint: Endpoint, body: Body) -> Result<Sent> {
+    async fn for_model(self, endpoint: Endpoint, body: Body) -> Result<Sent> {
         let declared = Declared::of(|name| self.head.headers.get(name)?.to_str().ok());
         let conversation = declared.conversation.clone();
         let look = move |route: &Arc<Route>| {

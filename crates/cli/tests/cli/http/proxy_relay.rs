@@ -66,7 +66,8 @@ fn all_that_is_not_mail_is_relayed_as_it_is() {
             );
         }
         let mut got: Vec<_> = head.trim().lines().collect();
-        (got.sort_unstable(), wanted.sort_unstable());
+        got.sort_unstable();
+        wanted.sort_unstable();
         assert_eq!((got, &body), (wanted.iter().map(String::as_str).collect(), &spaced));
 
         wire.write(whole(

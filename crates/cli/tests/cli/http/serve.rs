@@ -309,7 +309,8 @@ fn a_stop_finishes_what_is_under_way_and_ends_the_waits() {
         "{SEND} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {ci}\r\nexpect: 100-continue"
     );
     let mut sending = server.open(&format!("{head}\r\ncontent-length: 14\r\n\r\n"));
-    (events.until("id: "), sending.until("100 Continue"));
+    events.until("id: ");
+    sending.until("100 Continue");
     server.terminate();
     sending.write(r#"{"text": "hi"}"#);
     assert!(sending.rest().contains("queued") && answer.rest().contains("timed_out"));
