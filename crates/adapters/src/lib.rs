@@ -62,7 +62,7 @@ pub use runtimes::{custom_loop, hermes, langgraph};
 pub use staged::Staged;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/adapters.md")]
+#[doc = include_str!("../../../docs/rust.md")]
 struct AdaptersDoc;
 
 #[cfg(doctest)]
