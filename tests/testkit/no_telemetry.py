@@ -16,6 +16,7 @@ def apply():
         CREWAI_TRACING_ENABLED="false",
         CREWAI_TESTING="true",
         ANONYMIZED_TELEMETRY="false",
+        LITELLM_LOCAL_MODEL_COST_MAP="True",
         NO_PROXY="127.0.0.1",
         no_proxy="127.0.0.1",
     )
