@@ -36,10 +36,20 @@ export class TrackedBlock {
     const between = `\\[mail ${this.#name}\\](?:\\n([^]*?)\\n| (.*?) )\\[/mail ${this.#name}\\]`;
     const match = new RegExp(between).exec(text);
     const found = match?.[1] ?? match?.[2];
-    return found && !this.#wasClippedTo(found) ? found : undefined;
+    return found && !this.wasClippedTo(found) ? found : undefined;
   }
 
-  #wasClippedTo(text: string): boolean {
+  /** `text` without the markers, what is between them, and the line break before them. */
+  removedFrom(text: string): string {
+    const end = `\\[/mail ${this.#name}\\]`;
+    return text.replace(
+      new RegExp(`\\s?(\\[mail ${this.#name}\\][^]*?(${end}|$)|${end})`, "g"),
+      "",
+    );
+  }
+
+  /** Whether `text`, which is what became of the block, was clipped rather than redacted. */
+  wasClippedTo(text: string): boolean {
     const count = (it: string, pattern: RegExp): number => it.match(pattern)?.length ?? 0;
     const gained = (pattern: RegExp): number => count(text, pattern) - count(this.text, pattern);
     if (gained(/- from \S/g) < 0 || gained(SAYS_IT_CLIPPED) > 0) return true;
