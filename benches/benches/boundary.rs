@@ -85,7 +85,7 @@ fn with_mail(report: &mut Report) {
         "50 messages",
     ]);
     let name = |length, mail| format!("{mail} into {length}");
-    for &format in Format::ALL {
+    for format in [Format::OpenAiChat, Format::OpenAiResponses, Format::Anthropic, Format::Gemini] {
         let mut contest = Contest::new(format.as_str());
         for (length, mail) in [(10, 0), (10, 1), (10, 50), (10_000, 1), (10_000, 50)] {
             contest =

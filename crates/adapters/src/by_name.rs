@@ -13,6 +13,9 @@ static BUILT_IN: &[&dyn BoundaryHook] = &[
     &Format::OpenAiResponses,
     &Format::Anthropic,
     &Format::Gemini,
+    &Format::AiSdk,
+    &Format::BedrockConverse,
+    &Format::GeminiInteractions,
     &Hermes,
     &LangChain,
     #[cfg(feature = "rig")]

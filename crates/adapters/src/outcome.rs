@@ -74,6 +74,8 @@ pub enum Skip {
     Subagent,
     /// It is an event of the runtime that cannot carry mail.
     OtherEvent,
+    /// It asks the server to compact the conversation, and not to answer it.
+    Compaction,
 }
 
 impl fmt::Display for Skip {
@@ -84,6 +86,7 @@ impl fmt::Display for Skip {
             Self::ModelSpokeLast => "no prompt or tool result follows the model's last turn",
             Self::Subagent => "a subagent does not take its parent's mail",
             Self::OtherEvent => "this event cannot carry mail",
+            Self::Compaction => "the request asks for a compaction, not for an answer",
         })
     }
 }

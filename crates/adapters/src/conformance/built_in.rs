@@ -26,6 +26,9 @@ fn all() -> Vec<(&'static dyn BoundaryHook, Samples)> {
         (&Format::OpenAiResponses, responses()),
         (&Format::Anthropic, anthropic()),
         (&Format::Gemini, gemini()),
+        (&Format::AiSdk, ai_sdk()),
+        (&Format::BedrockConverse, converse()),
+        (&Format::GeminiInteractions, interactions()),
         (&Hermes, chat()),
         (&LangChain, langchain()),
         #[cfg(feature = "rig")]
@@ -146,6 +149,120 @@ fn gemini() -> Samples {
         .at(MID_BATCH, json!([user, calls, say("user", json!([one]))]))
         .malformed(ending_with(json!("not an object")))
         .malformed(json!([{"role": "user", "content": "hi"}]))
+}
+
+fn ai_sdk() -> Samples {
+    let request = |items| request("messages", items);
+    let say = |role, content: Value| json!({"role": role, "content": content});
+    let user = say("user", json!("go"));
+    let call = |id| json!({"type": "tool-call", "toolCallId": id, "toolName": "f", "input": {}});
+    let calls =
+        say("assistant", json!([{"type": "reasoning", "text": "hm"}, call("a"), call(NEWEST)]));
+    let result = |id, output: Value| json!({"type": "tool-result", "toolCallId": id, "toolName": "f", "output": output});
+    let one = result("a", json!({"type": "text", "value": "1"}));
+    let ending_with =
+        |output| request(json!([user, calls, say("tool", json!([one, result(NEWEST, output)]))]));
+    let giving = |kind, value: Value| ending_with(json!({"type": kind, "value": value}));
+    let text = json!([{"type": "text", "text": NEWEST}]);
+    let asks = json!({"type": "tool-approval-request", "approvalId": "p", "toolCallId": "a"});
+    let approves = json!({"type": "tool-approval-response", "approvalId": "p", "approved": true});
+    let mut search = call("s");
+    search["providerExecuted"] = true.into();
+    Samples::new()
+        .at(AfterTools, giving("text", json!(NEWEST)))
+        .at(AfterTools, giving("error-text", json!(NEWEST)))
+        .at(AfterTools, giving("json", json!({"rows": [1, NEWEST]})))
+        .at(AfterTools, giving("json", json!([1, NEWEST])))
+        .at(AfterTools, giving("error-json", json!(NEWEST)))
+        .at(AfterTools, giving("content", text.clone()))
+        .at(AfterTools, ending_with(json!({"type": "execution-denied", "reason": NEWEST})))
+        .at(Prompt, ending_with(json!({"type": "execution-denied"})))
+        .at(Prompt, giving("json", json!(3)))
+        .at(Prompt, request(json!([say("system", json!("Be brief.")), say("user", json!(NEWEST))])))
+        .at(Prompt, json!({"prompt": [say("user", text.clone())]}))
+        .at(Prompt, json!({"prompt": NEWEST}))
+        .at(End, request(json!([user, say("assistant", text)])))
+        .at(MID_BATCH, json!([user, calls, say("tool", json!([one]))]))
+        .at(
+            MID_BATCH,
+            json!([say("assistant", json!([call("a"), asks])), say("tool", json!([approves]))]),
+        )
+        .at(
+            MID_BATCH,
+            json!([say("assistant", json!([search, call("a")])), say("tool", json!([one]))]),
+        )
+        .malformed(ending_with(json!("no type")))
+        .malformed(json!([say("tool", json!("1"))]))
+}
+
+fn converse() -> Samples {
+    let request = |items| request("messages", items);
+    let say = |role, content: Value| json!({"role": role, "content": content});
+    let (user, text) = (say("user", json!([{"text": "go"}])), json!({"text": NEWEST}));
+    let call = |id| json!({"toolUse": {"toolUseId": id, "name": "f", "input": {}}});
+    let reasoning =
+        json!({"reasoningContent": {"reasoningText": {"text": "hm", "signature": "c2ln"}}});
+    let calls = say("assistant", json!([reasoning, call("a"), call(NEWEST)]));
+    let result = |id, status, content: Value| json!({"toolResult": {"toolUseId": id, "status": status, "content": content}});
+    let (one, mark) = (
+        result("a", "success", json!([{"text": "1"}])),
+        json!({"cachePoint": {"type": "default"}}),
+    );
+    let ending_with = |status, content| {
+        request(json!([
+            user,
+            calls,
+            say("user", json!([one, result(NEWEST, status, content), mark]))
+        ]))
+    };
+    let mut search = call("s");
+    search["toolUse"]["type"] = "server_tool_use".into();
+    Samples::new()
+        .at(AfterTools, ending_with("success", json!([text])))
+        .at(AfterTools, ending_with("error", json!([text])))
+        .at(AfterTools, ending_with("success", json!([{"json": {"rows": [1, NEWEST]}}])))
+        .at(AfterTools, ending_with("success", json!([])))
+        .at(Prompt, ending_with("success", json!([{"searchResult": {"title": NEWEST}}])))
+        .at(Prompt, request(json!([say("user", json!([text, mark]))])))
+        .at(Prompt, json!([say("user", json!([{"guardContent": {"text": text}}]))]))
+        .at(End, request(json!([user, say("assistant", json!([reasoning, text]))])))
+        .at(MID_BATCH, json!([user, calls, say("user", json!([one]))]))
+        .at(
+            MID_BATCH,
+            json!([say("assistant", json!([search, call("a")])), say("user", json!([one]))]),
+        )
+        .malformed(ending_with("success", json!("not a list")))
+        .malformed(json!([say("user", json!("a bare string"))]))
+        .malformed(json!([say("user", json!([{"type": "text", "text": "hi"}]))]))
+}
+
+fn interactions() -> Samples {
+    let request = |items| request("input", items);
+    let text = json!({"type": "text", "text": NEWEST});
+    let say = |kind, part: &Value| json!({"type": kind, "content": [part]});
+    let user = say("user_input", &json!({"type": "text", "text": "go"}));
+    let thought = json!({"type": "thought", "signature": "c2ln"});
+    let call = |id| json!({"type": "function_call", "id": id, "name": "f", "arguments": {}});
+    let result = |id, it: Value| json!({"type": "function_result", "call_id": id, "result": it});
+    let (a, b, one) = (call("a"), call("b"), result("a", json!("1")));
+    let ending_with = |it| request(json!([user, thought, a, b, one, result("b", it)]));
+    let search = json!({"type": "google_search_call", "id": "s"});
+    let found = json!({"type": "google_search_result", "call_id": "s", "result": []});
+    Samples::new()
+        .at(AfterTools, ending_with(json!(NEWEST)))
+        .at(AfterTools, ending_with(json!([text])))
+        .at(AfterTools, ending_with(json!({"rows": [1, NEWEST]})))
+        .at(
+            AfterTools,
+            json!({"previous_interaction_id": "i", "input": [result("a", json!(NEWEST))]}),
+        )
+        .at(Prompt, request(json!(NEWEST)))
+        .at(Prompt, request(json!([text])))
+        .at(Prompt, request(json!([user, a, one, say("user_input", &text)])))
+        .at(End, request(json!([user, search, found, say("model_output", &text)])))
+        .at(MID_BATCH, json!([user, a, b, one]))
+        .malformed(json!([user, text]))
+        .malformed(json!([{"type": "function_call_output", "output": "1"}]))
 }
 
 fn langchain() -> Samples {

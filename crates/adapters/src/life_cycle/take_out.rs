@@ -20,6 +20,10 @@ pub(super) fn take_out(placed: &[Edit], transcript: &mut dyn Document) -> Result
         let label_before = index.checked_sub(1).and_then(label_at);
         let undo = |value: Json<'_>, at: &str| match (added, label_before) {
             (Edit::Insert { value: image, .. }, Some(label)) => undo_image(label, image, value, at),
+            (Edit::Set { pointer, value: list }, _) if is_wrapped(pointer, &placed[index..]) => {
+                (at == pointer && value.equals(list))
+                    .then(|| Edit::Set { pointer: pointer.clone(), value: list[0].clone() })
+            }
             (Edit::Set { value: list, .. }, _) if label_at(index + 1).is_some() => {
                 undo_list(list, value, at)
             }
@@ -33,6 +37,12 @@ pub(super) fn take_out(placed: &[Edit], transcript: &mut dyn Document) -> Result
     Ok(edits)
 }
 
+/// Whether a request's one item, at `list`, became a list to make room for the `later` edits.
+fn is_wrapped(list: &str, later: &[Edit]) -> bool {
+    let adds_to_it = |edit: &Edit| matches!(edit, Edit::Insert { pointer, .. } if pointer == list);
+    matches!(list, "/contents" | "/input") && later.iter().any(adds_to_it)
+}
+
 /// Only after its label: the same image may be elsewhere too.
 fn undo_image(label: &Value, image: &Value, value: Json<'_>, pointer: &str) -> Option<Edit> {
     let mut pairs = value.elements().zip(value.elements().skip(1));
@@ -42,7 +52,9 @@ fn undo_image(label: &Value, image: &Value, value: Json<'_>, pointer: &str) -> O
 
 /// A string that became a `list` to make room for images: of one part, or of one message of one.
 fn undo_list(list: &Value, value: Json<'_>, pointer: &str) -> Option<Edit> {
-    let text = list.pointer("/0/text").or(list.pointer("/0/content/0/text"))?;
+    let text = ["/0/text", "/0/content/0/text", "/0/parts/0/text"]
+        .iter()
+        .find_map(|it| list.pointer(it))?;
     value.equals(list).then(|| Edit::Set { pointer: pointer.to_owned(), value: text.clone() })
 }
 

@@ -10,7 +10,7 @@ use super::spots::{self, Spot};
 use super::wire_hook::WireHook;
 use crate::json::Json;
 use crate::record::{NewPlacements, Record};
-use crate::wire::{Shown, Transcript};
+use crate::wire::{Item, Shown, Transcript};
 use crate::{Edit, Result};
 
 pub(crate) struct Layout<'a> {
@@ -40,7 +40,7 @@ impl<'a> Layout<'a> {
         let mut known: Vec<_> = blocks.map(|block| block.text.trim()).collect();
         known.sort_unstable();
         known.dedup();
-        let origin = request.get("previous_response_id").as_str().unwrap_or_default();
+        let origin = transcript.origin(request).unwrap_or_default();
         let (spots, mut held) = spots::find(&transcript, &origin, &known)?;
         let index = Index::new(spots);
 
@@ -52,7 +52,9 @@ impl<'a> Layout<'a> {
                 moved.push((stored.clone(), next.to_string()));
             }
             let Some(spot) = spot else { continue };
-            let held = held.entry(spot).or_default();
+            let joins_next = transcript.joins_prompt_at(index.spots[spot].end)
+                && matches!(transcript.read(index.spots[spot].index), Ok(Item::Model(_)));
+            let held = held.entry(spot + usize::from(joins_next)).or_default();
             let copy = held.iter().position(|text| *text == block.text.trim());
             let has_text = copy.map(|copy| held.swap_remove(copy)).is_some();
             if let Some(rest) = shown.rest_of(block, has_text) {

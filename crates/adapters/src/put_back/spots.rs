@@ -55,7 +55,7 @@ pub(super) fn find<'a>(
     // As `history`, with only the names of calls.
     let mut words = origin;
     let mut step = Step::new(origin);
-    let mut after_answer = false;
+    let (mut after_answer, mut after_closed_prompt) = (false, false);
     for (index, value) in transcript.items.iter() {
         let item = transcript.read(index)?;
         let (mut held, mut text, mut has_image) = (Vec::new(), 0, false);
@@ -75,7 +75,13 @@ pub(super) fn find<'a>(
             words = join(words, text);
         }
         let is_only_mail = text == 0 && (has_image || !held.is_empty());
-        match (item, spots.last_mut().filter(|_| step.results > 0 || after_answer)) {
+        let is_beside_prompt =
+            after_closed_prompt && is_only_mail && !matches!(item, Item::Results(_));
+        if !is_beside_prompt && !matches!(item, Item::System) {
+            after_closed_prompt = is_prompt && transcript.is_closed_prompt(value);
+        }
+        let has_turn_for_mail = step.results > 0 || after_answer || is_beside_prompt;
+        match (item, spots.last_mut().filter(|_| has_turn_for_mail)) {
             (Item::User | Item::System, Some(results)) if is_only_mail => {
                 results.end = index + 1;
             }
@@ -94,6 +100,10 @@ pub(super) fn find<'a>(
                 }
                 if text != 0 {
                     history = join(history, text);
+                }
+                if text == 0 && transcript.is_other_input(value) {
+                    let sealed = value.get_each(["encrypted_content", "content"]);
+                    text = sealed.into_iter().fold(0, canonical);
                 }
                 // A run that is started only for mail has it here, as a turn of its own.
                 after_answer = calls.peek().is_none() && text != 0;

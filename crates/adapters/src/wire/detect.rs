@@ -10,7 +10,7 @@ impl Format {
     /// Tells the format from the request, all of which it reads. A mix of formats is an error.
     ///
     /// A conversation with no tool call can fit several formats. It counts as
-    /// [`OpenAiChat`](Self::OpenAiChat): mail is placed in it the same way under each.
+    /// [`OpenAiChat`](Self::OpenAiChat): mail's text is placed in it the same way under each.
     pub fn detect(transcript: &Value) -> Result<Self> {
         detect(transcript.into())
     }
@@ -22,24 +22,46 @@ impl Format {
     }
 }
 
+/// The keys that only a request of Gemini Interactions has beside its `input`.
+const INTERACTIONS_KEYS: [&str; 4] =
+    ["previous_interaction_id", "system_instruction", "generation_config", "agent_config"];
+/// What only Gemini Interactions has in its list. Its other steps look like those of Responses.
+const INTERACTIONS_TYPES: &[&str] = &[
+    "user_input",
+    "system_input",
+    "model_output",
+    "thought",
+    "function_result",
+    "text",
+    "image",
+    "audio",
+    "video",
+    "document",
+];
+
 pub(super) fn detect(root: Json<'_>) -> Result<Format> {
     if root.is_array() {
-        return from_items(root, "");
+        return if has_steps(root) { Ok(Format::GeminiInteractions) } else { from_items(root, "") };
     }
     let keys = ["messages", "input", "contents"].into_iter();
     match keys.filter(|key| !root.get(key).is_null()).collect::<Vec<_>>()[..] {
+        ["input"] if is_interaction(root) => Ok(Format::GeminiInteractions),
         ["input"] => Ok(Format::OpenAiResponses),
         ["contents"] => Ok(Format::Gemini),
         [_] => match from_items(root.get("messages"), "/messages")? {
-            format @ (Format::OpenAiChat | Format::Anthropic) => Ok(format),
-            other => {
+            other @ (Format::OpenAiResponses | Format::Gemini) => {
                 let problem = format!("these are {other} items, which belong under another key");
                 Err(Error::malformed("/messages", problem))
             }
+            format => Ok(format),
         },
         [first, second, ..] => {
             let problem = format!("it has both {first:?} and {second:?} (name the format)");
             Err(Error::malformed("", problem))
+        }
+        // A string here may be a request for a plain completion.
+        [] if root.get("prompt").elements().any(|it| it.get("role").is_string()) => {
+            Ok(Format::AiSdk)
         }
         [] => Err(Error::malformed(
             "",
@@ -48,10 +70,26 @@ pub(super) fn detect(root: Json<'_>) -> Result<Format> {
     }
 }
 
+fn is_interaction(root: Json<'_>) -> bool {
+    let input = root.get("input");
+    root.get_each(INTERACTIONS_KEYS).iter().any(|it| !it.is_null())
+        || has_steps(input)
+        || is_step(input)
+}
+
+fn has_steps(items: Json<'_>) -> bool {
+    items.elements().any(is_step)
+}
+
+fn is_step(item: Json<'_>) -> bool {
+    let [role, kind] = item.get_each(["role", "type"]);
+    role.is_null() && kind.as_str().is_some_and(|kind| INTERACTIONS_TYPES.contains(&&*kind))
+}
+
 fn from_items(items: Json<'_>, list: &str) -> Result<Format> {
     let mut clues =
         items.elements().enumerate().filter_map(|(index, item)| Some((index, clue(item)?)));
-    let Some((first, format)) = clues.next() else { return Ok(Format::OpenAiChat) };
+    let Some((first, format)) = clues.next() else { return Ok(from_hints(items)) };
     match clues.find(|(_, other)| *other != format) {
         None => Ok(format),
         Some((index, other)) => Err(Error::malformed(
@@ -66,26 +104,53 @@ fn clue(item: Json<'_>) -> Option<Format> {
     if !item.get("parts").is_null() {
         return Some(Format::Gemini);
     }
-    if matches!(item.get("role").as_str().as_deref(), Some("tool" | "function"))
-        || !item.get("tool_calls").is_null()
-        || !item.get("function_call").is_null()
+    let of_parts = item.get("content").elements().find_map(clue_of_part);
+    if of_parts != Some(Format::AiSdk)
+        && (matches!(item.get("role").as_str().as_deref(), Some("tool" | "function"))
+            || !item.get("tool_calls").is_null()
+            || !item.get("function_call").is_null())
     {
         return Some(Format::OpenAiChat);
     }
-    // Every Responses item that has content also has a role, but for reasoning.
+    // Every Responses item that has content also has a role, but for these two.
     if item.get("role").is_null()
-        && item
-            .get("type")
-            .as_str()
-            .is_some_and(|kind| kind == "reasoning" || item.get("content").is_null())
+        && item.get("type").as_str().is_some_and(|kind| {
+            kind == "reasoning" || kind == "agent_message" || item.get("content").is_null()
+        })
     {
         return Some(Format::OpenAiResponses);
     }
-    item.get("content").elements().find_map(|part| match &*part.get("type").as_str()? {
+    of_parts
+}
+
+fn clue_of_part(part: Json<'_>) -> Option<Format> {
+    let [kind, call, result] = part.get_each(["type", "toolUse", "toolResult"]);
+    let Some(kind) = kind.as_str() else {
+        return (call.is_object() || result.is_object()).then_some(Format::BedrockConverse);
+    };
+    match &*kind {
         "tool_use" | "tool_result" | "server_tool_use" | "mcp_tool_use" => Some(Format::Anthropic),
         "input_text" | "input_image" | "input_file" | "output_text" => {
             Some(Format::OpenAiResponses)
         }
+        "tool-call" | "tool-result" | "tool-approval-request" | "tool-approval-response" => {
+            Some(Format::AiSdk)
+        }
         _ => None,
-    })
+    }
+}
+
+/// For a conversation with no tool call, where the format decides how a part is written.
+fn from_hints(items: Json<'_>) -> Format {
+    let parts =
+        |item: Json<'_>, test: fn(Json<'_>) -> bool| item.get("content").elements().any(test);
+    let is_block = |part: Json<'_>| part.is_object() && part.get("type").is_null();
+    let is_typed = |part: Json<'_>| part.get("type").is_string();
+    if items.elements().last().is_some_and(|last| parts(last, is_block) && !parts(last, is_typed)) {
+        Format::BedrockConverse
+    } else if items.elements().any(|item| parts(item, |it| it.get("mediaType").is_string())) {
+        Format::AiSdk
+    } else {
+        Format::OpenAiChat
+    }
 }

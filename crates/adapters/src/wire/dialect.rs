@@ -7,7 +7,11 @@ use drift_guard_core::words::quote;
 use drift_guard_core::{Block, Image, Site};
 use serde_json::{Value, json};
 
+use crate::Boundary;
 use crate::json::{Elements, Json};
+
+/// The key for mail in a result that has no text to end with.
+const MAIL_KEY: &str = "drift_guard";
 
 pub(crate) type Id<'a> = Option<Cow<'a, str>>;
 /// Read one at a time, since a message can have any number of them.
@@ -40,7 +44,7 @@ impl<'a> Item<'a> {
     }
 }
 
-fn many<'a, T>(all: impl IntoIterator<Item = T, IntoIter: 'a>) -> Many<'a, T> {
+pub(super) fn many<'a, T>(all: impl IntoIterator<Item = T, IntoIter: 'a>) -> Many<'a, T> {
     (Box::new(all.into_iter()) as Box<dyn Iterator<Item = T>>).peekable()
 }
 
@@ -58,15 +62,27 @@ pub(crate) struct Slot {
     /// A JSON pointer from the item.
     pub path: String,
     pub takes_images: bool,
+    /// Makes a block an element of the list, if that differs from a part of a message.
+    pub part: Option<fn(&str) -> Value>,
 }
 
 impl Slot {
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), takes_images: true }
+        Self { path: path.into(), takes_images: true, part: None }
     }
 
     pub fn text_only(path: impl Into<String>) -> Self {
-        Self { path: path.into(), takes_images: false }
+        Self { takes_images: false, ..Self::new(path) }
+    }
+
+    /// A key for the mail in `object`, which is at `path`.
+    pub fn own_key(path: &str, object: Json<'_>) -> Option<Self> {
+        let is_free = object.is_object() && object.member(MAIL_KEY).is_none_or(Json::is_string);
+        is_free.then(|| Self::text_only(format!("{path}/{MAIL_KEY}")))
+    }
+
+    pub fn with_parts(self, part: fn(&str) -> Value) -> Self {
+        Self { part: Some(part), ..self }
     }
 }
 
@@ -74,12 +90,52 @@ pub(crate) trait Dialect: Sync {
     /// The request's key for the list.
     fn key(&self) -> &'static str;
 
-    /// Whether a string under that key stands for one prompt.
+    /// The request's key for the part of the conversation that the server keeps.
+    fn origin_key(&self) -> &'static str {
+        "previous_response_id"
+    }
+
+    /// The dialect to use instead, where the request as a whole decides.
+    fn variant_for(&self, _root: Json<'_>) -> Option<&'static dyn Dialect> {
+        None
+    }
+
+    /// Whether a string in place of the list stands for one prompt.
     fn takes_bare_prompt(&self) -> bool {
         false
     }
 
+    /// Whether one object may stand in place of the list.
+    fn takes_lone_item(&self) -> bool {
+        false
+    }
+
+    /// Whether `item` is a part with no message around it. A list of only those is one prompt.
+    fn is_prompt_part(&self, _item: Json<'_>) -> bool {
+        false
+    }
+
+    /// Whether `item` is any part with no message around it, in a list that is more than a prompt.
+    fn is_loose_part(&self, _item: Json<'_>) -> bool {
+        false
+    }
+
+    /// Whether the API refuses two of the user's messages in a row.
+    fn alternates_roles(&self) -> bool {
+        false
+    }
+
     fn read<'a>(&self, item: Json<'a>) -> Reading<'a>;
+
+    /// The ids of the results that must come before the next request, for `item` with those `calls`.
+    fn awaited<'a>(&self, _item: Json<'a>, calls: Many<'a, Call<'a>>) -> Many<'a, Id<'a>> {
+        many(calls.map(|call| call.id))
+    }
+
+    /// Where a request stands that ends with `item`, which reads as the model's and is no answer.
+    fn boundary_after(&self, _item: Json<'_>) -> Option<Boundary> {
+        None
+    }
 
     /// Whether a tool that the server runs is still open after `turn`, the model's last items. The
     /// mail then waits: text beside a result is refused, and a result may go to the tool's code.
@@ -103,6 +159,11 @@ pub(crate) trait Dialect: Sync {
 
     fn text_part(&self, text: &str) -> Value {
         json!({"type": "text", "text": text})
+    }
+
+    /// A block as a part of a user's message.
+    fn block_part(&self, text: &str) -> Value {
+        self.text_part(text)
     }
 
     /// `None` for a kind of image that the API refuses.

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::dialect::Dialect;
 use super::transcript::Transcript;
-use super::{anthropic, gemini, openai_chat, openai_responses};
+use super::{
+    ai_sdk, anthropic, bedrock_converse, gemini, gemini_interactions, openai_chat, openai_responses,
+};
 use crate::json::Json;
 use crate::{Boundary, BoundaryHook, Edit, Error, Result, names};
 
@@ -24,12 +26,25 @@ pub enum Format {
     Anthropic,
     /// `gemini`: Gemini's `generateContent`.
     Gemini,
+    /// `ai-sdk`: the Vercel AI SDK's `ModelMessage`s, or the prompt that its middleware sees.
+    AiSdk,
+    /// `bedrock-converse`: Amazon Bedrock's Converse API, and the messages of Strands Agents.
+    BedrockConverse,
+    /// `gemini-interactions`: Gemini's Interactions API.
+    GeminiInteractions,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &'static [Self] =
-        &[Self::OpenAiChat, Self::OpenAiResponses, Self::Anthropic, Self::Gemini];
+    pub const ALL: &'static [Self] = &[
+        Self::OpenAiChat,
+        Self::OpenAiResponses,
+        Self::Anthropic,
+        Self::Gemini,
+        Self::AiSdk,
+        Self::BedrockConverse,
+        Self::GeminiInteractions,
+    ];
 
     /// The word used in flags and output.
     pub fn as_str(self) -> &'static str {
@@ -38,6 +53,9 @@ impl Format {
             Self::OpenAiResponses => "openai-responses",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+            Self::AiSdk => "ai-sdk",
+            Self::BedrockConverse => "bedrock-converse",
+            Self::GeminiInteractions => "gemini-interactions",
         }
     }
 
@@ -47,6 +65,9 @@ impl Format {
             Self::OpenAiResponses => &openai_responses::OpenAiResponses,
             Self::Anthropic => &anthropic::Anthropic,
             Self::Gemini => &gemini::Gemini,
+            Self::AiSdk => &ai_sdk::AiSdk::MESSAGES,
+            Self::BedrockConverse => &bedrock_converse::BedrockConverse::PLAIN,
+            Self::GeminiInteractions => &gemini_interactions::GeminiInteractions,
         }
     }
 }

@@ -3,9 +3,10 @@
 use drift_guard_core::{Image, Site};
 use serde_json::{Value, json};
 
-use super::dialect::{typed_content, unknown_role};
-use super::{Call, Dialect, Item, Reading, Slot};
+use super::dialect::{Many, many, typed_content, unknown_role};
+use super::{Call, Dialect, Id, Item, Reading, Slot};
 use crate::json::Json;
+use crate::{Boundary, Skip};
 
 /// The calls that the client answers. Hosted tools hold their own results.
 const CALLS: &[&str] = &[
@@ -19,6 +20,8 @@ const CALLS: &[&str] = &[
 ];
 /// The results whose `output` is free text or parts. The others have a fixed shape.
 const TEXT_RESULTS: &[&str] = &["function_call_output", "custom_tool_call_output"];
+/// What a client adds to change a setting, at any point of a run.
+const SETTINGS: &[&str] = &["configuration_update", "current_time_reminder", "reasoning_deadline"];
 
 pub(super) struct OpenAiResponses;
 
@@ -37,6 +40,7 @@ impl Dialect for OpenAiResponses {
             (Some("system" | "developer"), _) => Ok(Item::System),
             (Some("user"), _) => typed_content(item, "content").map(|_| Item::User),
             (Some("assistant"), _) => Ok(Item::model([])),
+            (_, Some(kind)) if SETTINGS.contains(&kind) => Ok(Item::System),
             (_, Some(kind)) if CALLS.contains(&kind) => {
                 let arguments = item.member("arguments").unwrap_or(item.get("input"));
                 Ok(Item::model([Call { id, name: item.get("name"), arguments }]))
@@ -56,12 +60,30 @@ impl Dialect for OpenAiResponses {
         }
     }
 
+    fn awaited<'a>(&self, item: Json<'a>, calls: Many<'a, Call<'a>>) -> Many<'a, Id<'a>> {
+        match item.get_each(["async", "execution", "call_id"]) {
+            [goes_on, ..] if goes_on.is_true() => many([]),
+            // A hosted tool, such as the search for tools, that this client runs itself.
+            [_, execution, id] if execution == "client" => many([id.as_str()]),
+            _ => many(calls.map(|call| call.id)),
+        }
+    }
+
+    fn boundary_after(&self, item: Json<'_>) -> Option<Boundary> {
+        match &*item.get("type").as_str()? {
+            "compaction" | "agent_message" => Some(Boundary::Prompt),
+            // Nothing may follow it.
+            "compaction_trigger" => Some(Boundary::Skip(Skip::Compaction)),
+            _ => None,
+        }
+    }
+
     fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
         TEXT_RESULTS.iter().any(|kind| item.get("type") == *kind).then(|| Slot::new("/output"))
     }
 
-    fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot> {
-        is_prompt.then(|| Slot::new(if item.is_string() { "" } else { "/content" }))
+    fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
+        is_prompt.then(|| Slot::new("/content"))
     }
 
     fn message(&self, site: Site, text: &str) -> Value {

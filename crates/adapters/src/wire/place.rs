@@ -6,6 +6,7 @@
 use drift_guard_core::{Block, Site};
 use serde_json::Value;
 
+use super::transcript::Shape;
 use super::{Item, Slot, Transcript, append_text, image_label};
 use crate::json::Json;
 use crate::{Edit, Result};
@@ -22,16 +23,33 @@ impl Transcript<'_> {
     /// One message, in the user's role: only that starts a turn, and some servers refuse two in a row.
     fn new_turn(&self, index: usize, blocks: &[Block]) -> Vec<Edit> {
         let (text, images) = (append_text(with_text(blocks)), self.image_parts(blocks));
+        if self.joins_prompt_at(index) {
+            let pointer = format!("{}/{}", self.pointer(index), self.dialect.parts_key());
+            let parts = self.text_as_parts(text.trim_start()).into_iter().chain(images);
+            return insert_all(&pointer, 0, parts).collect();
+        }
         self.user_message(index, text.trim_start(), images)
     }
 
     /// Places `blocks` with the item at `index`. Those that need their own message go in at `end`.
-    pub fn place_at(&self, index: usize, mut end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
+    pub fn place_at(&self, index: usize, end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
+        if self.shape == Shape::LoneItem {
+            return self.place_with_lone_item(blocks);
+        }
+        let mut edits = self.place_in_list(index, end, blocks)?;
+        if !self.is_bare_prompt() && self.dialect.is_loose_part(self.items.get(index)) {
+            self.as_lists_of_parts(&mut edits);
+        }
+        Ok(edits)
+    }
+
+    fn place_in_list(&self, index: usize, mut end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
         let item = self.items.get(index);
         let (result_slot, message_slot) = match self.read(index)? {
             Item::Results(_) => {
                 (self.dialect.result_slot(item), self.dialect.message_slot(item, false))
             }
+            Item::User if self.is_bare_prompt() => (None, Some(Slot::new(""))),
             Item::User => (None, self.dialect.message_slot(item, true)),
             Item::Model(_) | Item::System => return Ok(self.new_turn(end, blocks)),
         };
@@ -92,7 +110,7 @@ impl Transcript<'_> {
     }
 
     fn text_as_parts(&self, text: &str) -> Vec<Value> {
-        Vec::from_iter((!text.trim().is_empty()).then(|| self.dialect.text_part(text)))
+        Vec::from_iter((!text.trim().is_empty()).then(|| self.dialect.block_part(text)))
     }
 
     fn message_of(&self, parts: Vec<Value>) -> Value {
@@ -116,11 +134,13 @@ impl Transcript<'_> {
         let (mut pointer, old) =
             (self.pointer(index) + &slot.path, self.items.get(index).pointer(&slot.path));
         let text = || append_text(blocks.iter().copied());
-        let parts = blocks.iter().map(|block| self.dialect.text_part(block.text.trim_start()));
+        let part =
+            |text| slot.part.map_or_else(|| self.dialect.block_part(text), |part| part(text));
+        let parts = blocks.iter().map(|block| part(block.text.trim_start()));
         let mut length = old.map_or(0, |old| old.elements().count());
         let mut edits = match old {
             _ if blocks.is_empty() => Vec::new(),
-            Some(old) if self.cache_marks_move && is_marked_string(old) => {
+            Some(old) if self.cache_marks_move && slot.part.is_none() && is_marked_string(old) => {
                 vec![Edit::Append { pointer: format!("{pointer}/0/text"), text: text() }]
             }
             Some(old) if old.is_array() => {

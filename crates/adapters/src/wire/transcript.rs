@@ -9,7 +9,7 @@ use crate::{Boundary, Error, Result, Skip};
 pub(crate) struct Transcript<'a> {
     pub(super) dialect: &'a dyn Dialect,
     pub items: List<'a>,
-    shape: Shape,
+    pub(super) shape: Shape,
     /// Whether one text part with a cache mark stands for a string. Runtimes write their newest
     /// messages so, and as strings again in later requests, where the mail must read the same.
     pub cache_marks_move: bool,
@@ -18,18 +18,29 @@ pub(crate) struct Transcript<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+pub(super) enum Shape {
     List,
     Request,
-    /// A request with one string in place of the list.
+    /// The parts of one prompt, with no request around them.
+    BareParts,
+    /// A request with one string, or the parts of one prompt, in place of the list.
     BarePrompt,
+    /// A request with one object in place of the list.
+    LoneItem,
 }
 
 impl<'a> Transcript<'a> {
     pub fn new(dialect: &'a dyn Dialect, root: impl Into<Json<'a>>) -> Result<Self> {
-        let (root, key) = (root.into(), dialect.key());
+        let root = root.into();
+        let dialect = dialect.variant_for(root).unwrap_or(dialect);
+        let key = dialect.key();
         let (items, shape) = match root.get(key) {
+            _ if is_one_prompt(dialect, root) => (List::only(root), Shape::BareParts),
             _ if root.is_array() => (List::of(root), Shape::List),
+            parts if is_one_prompt(dialect, parts) => (List::only(parts), Shape::BarePrompt),
+            item if item.is_object() && dialect.takes_lone_item() => {
+                (List::only(item), Shape::LoneItem)
+            }
             items if items.is_array() => (List::of(items), Shape::Request),
             prompt if prompt.is_string() && dialect.takes_bare_prompt() => {
                 (List::only(prompt), Shape::BarePrompt)
@@ -44,29 +55,58 @@ impl<'a> Transcript<'a> {
     }
 
     pub(super) fn is_bare_prompt(&self) -> bool {
-        self.shape == Shape::BarePrompt
+        matches!(self.shape, Shape::BarePrompt | Shape::BareParts)
     }
 
     pub(super) fn list_pointer(&self) -> String {
-        if self.shape == Shape::List { String::new() } else { format!("/{}", self.dialect.key()) }
+        match self.shape {
+            Shape::List | Shape::BareParts => String::new(),
+            _ => format!("/{}", self.dialect.key()),
+        }
     }
 
     pub fn pointer(&self, index: usize) -> String {
         let list = self.list_pointer();
-        if self.shape == Shape::BarePrompt { list } else { format!("{list}/{index}") }
+        if matches!(self.shape, Shape::List | Shape::Request) {
+            format!("{list}/{index}")
+        } else {
+            list
+        }
     }
 
     pub fn read(&self, index: usize) -> Result<Item<'a>> {
-        if self.shape == Shape::BarePrompt {
+        let item = self.items.get(index);
+        if self.is_bare_prompt()
+            || (self.shape == Shape::LoneItem && self.dialect.is_prompt_part(item))
+        {
             return Ok(Item::User);
         }
-        let item = self.items.get(index);
-        let parts = || item.get(self.dialect.parts_key()).elements();
+        let parts = || item.member(self.dialect.parts_key()).unwrap_or(item).elements();
         match self.dialect.read(item) {
             // A message that only carries the mail's images is no prompt.
             Ok(Item::User) if parts().next().is_some_and(is_label_part) => Ok(Item::System),
             reading => reading.map_err(|problem| Error::malformed(self.pointer(index), problem)),
         }
+    }
+
+    /// Whether the model is to answer `item`, though it is neither a prompt nor a result.
+    pub fn is_other_input(&self, item: Json<'_>) -> bool {
+        self.dialect.boundary_after(item) == Some(Boundary::Prompt)
+    }
+
+    /// Whether mail for the prompt `item` needs a message of its own.
+    pub fn is_closed_prompt(&self, item: Json<'_>) -> bool {
+        !self.is_bare_prompt() && self.dialect.message_slot(item, true).is_none()
+    }
+
+    /// Whether a new turn at `index` has to join the prompt that stands there.
+    pub fn joins_prompt_at(&self, index: usize) -> bool {
+        self.dialect.alternates_roles() && matches!(self.read(index), Ok(Item::User))
+    }
+
+    /// The request's name for the part of the conversation that the server keeps.
+    pub fn origin(&self, root: Json<'a>) -> Id<'a> {
+        root.get(self.dialect.origin_key()).as_str()
     }
 
     /// The last item that is not an instruction.
@@ -88,7 +128,8 @@ impl<'a> Transcript<'a> {
             match self.read(index)? {
                 Item::Model(calls) => {
                     turn = index..turn.end.max(index + 1);
-                    calls.for_each(|call| tally.add_call(call.id));
+                    let awaited = self.dialect.awaited(self.items.get(index), calls);
+                    awaited.for_each(|id| tally.add_call(id));
                 }
                 _ if !turn.is_empty() => break,
                 Item::Results(ids) => ids.for_each(|id| tally.add_result(id)),
@@ -101,7 +142,9 @@ impl<'a> Transcript<'a> {
         Ok(match item {
             _ if !tally.all_answered() || is_for_nobody => Boundary::Skip(Skip::MidBatch),
             _ if self.dialect.waits_for_server(turn) => Boundary::Skip(Skip::MidBatch),
-            Item::Model(_) => Boundary::End,
+            Item::Model(_) => {
+                self.dialect.boundary_after(self.items.get(last)).unwrap_or(Boundary::End)
+            }
             Item::Results(_) if self.dialect.result_slot(self.items.get(last)).is_some() => {
                 Boundary::AfterTools
             }
@@ -119,6 +162,10 @@ impl<'a> Transcript<'a> {
         });
         !has_mail
     }
+}
+
+fn is_one_prompt(dialect: &dyn Dialect, list: Json<'_>) -> bool {
+    list.elements().next().is_some() && list.elements().all(|it| dialect.is_prompt_part(it))
 }
 
 /// Results, and then the calls before them.

@@ -98,7 +98,14 @@ fn bad_input_names_its_place_and_leaves_the_mail() {
             r#"{"messages": [{"role": "Robot"}]}"#,
             "at /messages/0: OpenAI Chat has no role \"Robot\"",
         ),
-        (r#"[{"role": "user", "content": [{"toolResult": {}}]}]"#, "part 0 of \"content\" has no"),
+        (
+            r#"[{"role": "user", "content": [{"toolResult": {}}]}]"#,
+            "of a toolResult must be a list",
+        ),
+        (
+            r#"[{"role": "user", "content": [{"type": "text"}, {}]}]"#,
+            "part 1 of \"content\" has no",
+        ),
     ] {
         let mailbox = with_hi(Policy::default());
         let found = injected(&mailbox, request).unwrap_err().to_string();

@@ -34,7 +34,8 @@ pub struct Args {
     #[arg(default_value = "-")]
     file: PathBuf,
 
-    /// openai-chat, openai-responses, anthropic or gemini [default: told from the request]
+    /// openai-chat, openai-responses, anthropic, gemini, gemini-interactions, bedrock-converse or
+    /// ai-sdk [default: told from the request]
     #[arg(long)]
     format: Option<Format>,
 

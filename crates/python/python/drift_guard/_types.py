@@ -10,7 +10,15 @@ from drift_guard._native import Attachment
 Kind = Literal["peer", "user", "system"]
 BlockSite = Literal["tool_result_appendix", "pending_user", "system_reminder"]
 Site = Literal["auto", BlockSite]
-Format = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+Format = Literal[
+    "openai-chat",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "ai-sdk",
+    "bedrock-converse",
+    "gemini-interactions",
+]
 Fate = Literal[
     "pending",
     "in_flight",

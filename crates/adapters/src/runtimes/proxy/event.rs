@@ -27,6 +27,8 @@ impl Event {
             Format::OpenAiResponses => responses(event),
             Format::Anthropic => anthropic(event),
             Format::Gemini => gemini(event),
+            // No endpoint has these, so their requests are relayed as they are.
+            Format::AiSdk | Format::BedrockConverse | Format::GeminiInteractions => Self::default(),
         }
     }
 
