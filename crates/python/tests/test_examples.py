@@ -6,9 +6,15 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
-# The Hermes page is run by the suite that installs Hermes.
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES = [page for page in PAGES if page.exists() and page.name != "hermes.md"]
+# The Hermes page is run by the suite that installs Hermes.
+PAGES = [page for page in PAGES if page.name != "hermes.md"]
+# These have a page and an environment of their own.
+OWN_PAGES = {
+    "google_adk": "google-adk.md",
+    "strands": "strands.md",
+    "agent_framework": "agent-framework.md",
+}
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -27,7 +33,9 @@ def pytest_generate_tests(metafunc):
     if "framework" in metafunc.fixturenames:
         metafunc.parametrize("framework", frameworks)
     else:
-        programs = {page.name: program_of(page, "crewai" in frameworks) for page in PAGES}
+        pages = [ROOT / "docs" / OWN_PAGES[it] for it in frameworks if it in OWN_PAGES]
+        pages = pages or [page for page in PAGES if page.name not in OWN_PAGES.values()]
+        programs = {page.name: program_of(page, "crewai" in frameworks) for page in pages}
         programs = {name: program for name, program in programs.items() if program}
         metafunc.parametrize("program", programs.values(), ids=programs)
 
