@@ -17,7 +17,7 @@ const ROWS: &[&[&str]] = &[
     // Side by side, so that an adapter never brings a database with it.
     &["store", "adapters"],
     &["host"],
-    &["server", "lab"],
+    &["server", "lab", "node"],
     &["cli"],
     // The Python package ships the command.
     &["python"],
@@ -63,7 +63,7 @@ fn a_crate_depends_only_on_rows_above_it() {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    let rust = ["system", "adapters", "host", "server", "lab", "cli", "python"]
+    let rust = ["system", "adapters", "host", "server", "lab", "cli", "python", "node"]
         .map(|name| (name, rust::imports(&crates().join(name).join("src"))));
     let python = ("drift_guard", python::imports(&crates().join("python/python/drift_guard")));
 

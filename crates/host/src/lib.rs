@@ -6,6 +6,7 @@
 
 pub mod activity;
 pub mod attach;
+pub mod bindings;
 mod damage;
 pub mod doctor;
 mod error;

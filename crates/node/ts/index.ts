@@ -1,1 +1,17 @@
-export {};
+/**
+ * The mailbox for running LLM agents.
+ *
+ * A message sent to a busy agent is held, then handed over at its next step boundary, inside the
+ * request that it was about to send anyway. Each framework has a subpath of its own, such as
+ * `drift-guard/ai-sdk`.
+ */
+
+export { appendBlock, Batch, type Leftovers } from "./core/batch.js";
+export { Delivery, type DeliveryOptions, type Ending } from "./core/delivery.js";
+export { DriftGuardError, Refused, RegistryFull, StoreError, Unanswered } from "./core/errors.js";
+export { Events } from "./core/events.js";
+export { LogFollower } from "./core/follow.js";
+export { Mailbox, type MailboxOptions, RunClaim } from "./core/mailbox.js";
+export { Mailboxes, type MailboxesOptions } from "./core/mailboxes.js";
+export { defaultStore } from "./core/settings.js";
+export type * from "./core/types.js";
