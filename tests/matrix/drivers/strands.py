@@ -62,6 +62,7 @@ def end_on_the_last_key(event: AfterToolsEvent):
 
 class Snapshots(Driver):
     name = "Strands Agents"
+    streams = (True,)
     lacks: ClassVar = {
         "handoff": "the swarm's driver has it",
         "filtered_handoff": "a swarm never hands its history on, so this is `handoff`",
@@ -117,10 +118,16 @@ class Snapshots(Driver):
         return super().trigger()
 
 
+class NotStreamed(Snapshots):
+    """Strands turns a whole answer into a stream, so only the model's own faults differ."""
+
+    streams = (False,)
+    only = ("none", "status_400", "error_in_200", "cut_before_output", "cut_after_output")
+
+
 class SavedByMessage(Snapshots):
     """The older session manager, with the summarising conversation manager."""
 
-    streams = (True,)
     only = (
         "none",
         "status_500",
@@ -149,7 +156,6 @@ class SavedByMessage(Snapshots):
 
 
 class RetryingMiddleware(Snapshots):
-    streams = (True,)
     only = ("retried", "refused_mail")
 
     def start(self):
@@ -163,7 +169,6 @@ class RetryingMiddleware(Snapshots):
 class OwnCancel(Snapshots):
     """`Agent.cancel()`, which ends the run with an answer of Strands' own."""
 
-    streams = (True,)
     only = ("cancel_before_output", "cancel_after_output")
 
     def cancel(self, output):
@@ -187,4 +192,4 @@ class TwoInASwarm(Snapshots):
 
 
 ENVIRONMENT = "more-frameworks"
-DRIVERS = [Snapshots, SavedByMessage, RetryingMiddleware, OwnCancel, TwoInASwarm]
+DRIVERS = [Snapshots, NotStreamed, SavedByMessage, RetryingMiddleware, OwnCancel, TwoInASwarm]
