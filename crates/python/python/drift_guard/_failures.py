@@ -8,6 +8,9 @@ _NO_CONNECTION = 503
 
 def statuses(error: BaseException) -> list[tuple[int | None, str]]:
     """The status, if there is one, and the text of `error`, or of each error of a group."""
+    # aiohttp's parser calls a response that was cut off a 400, though no server has said so.
+    if any(type(link).__module__ == "aiohttp.http_exceptions" for link in _chain(error)):
+        return [(None, "")]
     for link in _chain(error):
         if members := getattr(link, "exceptions", None):
             return [found for member in members for found in statuses(member)]
