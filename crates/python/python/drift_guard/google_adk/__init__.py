@@ -1,0 +1,6 @@
+"""Google ADK: a plugin that delivers mail."""
+
+from drift_guard.google_adk._plugin import DriftGuardPlugin
+from drift_guard.google_adk._session import split_mail
+
+__all__ = ["DriftGuardPlugin", "split_mail"]
