@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::Format;
+use super::{Format, hints};
 use crate::json::Json;
 use crate::{Error, Result};
 
 impl Format {
     /// Tells the format from the request, all of which it reads. A mix of formats is an error.
     ///
-    /// A conversation with no tool call can fit several formats. It counts as
-    /// [`OpenAiChat`](Self::OpenAiChat): mail's text is placed in it the same way under each.
+    /// A conversation with no tool call can fit several formats, which place text in it the same way
+    /// but write an image differently. It counts as [`OpenAiChat`](Self::OpenAiChat), unless its
+    /// parts, its tools or its model's name point to another.
     pub fn detect(transcript: &Value) -> Result<Self> {
         detect(transcript.into())
     }
@@ -41,14 +42,18 @@ const INTERACTIONS_TYPES: &[&str] = &[
 
 pub(super) fn detect(root: Json<'_>) -> Result<Format> {
     if root.is_array() {
-        return if has_steps(root) { Ok(Format::GeminiInteractions) } else { from_items(root, "") };
+        return if has_steps(root) {
+            Ok(Format::GeminiInteractions)
+        } else {
+            from_items(root, root, "")
+        };
     }
     let keys = ["messages", "input", "contents"].into_iter();
     match keys.filter(|key| !root.get(key).is_null()).collect::<Vec<_>>()[..] {
         ["input"] if is_interaction(root) => Ok(Format::GeminiInteractions),
         ["input"] => Ok(Format::OpenAiResponses),
         ["contents"] => Ok(Format::Gemini),
-        [_] => match from_items(root.get("messages"), "/messages")? {
+        [_] => match from_items(root, root.get("messages"), "/messages")? {
             other @ (Format::OpenAiResponses | Format::Gemini) => {
                 let problem = format!("these are {other} items, which belong under another key");
                 Err(Error::malformed("/messages", problem))
@@ -75,6 +80,7 @@ fn is_interaction(root: Json<'_>) -> bool {
     root.get_each(INTERACTIONS_KEYS).iter().any(|it| !it.is_null())
         || has_steps(input)
         || is_step(input)
+        || hints::is_bare_interaction(root)
 }
 
 fn has_steps(items: Json<'_>) -> bool {
@@ -86,10 +92,10 @@ fn is_step(item: Json<'_>) -> bool {
     role.is_null() && kind.as_str().is_some_and(|kind| INTERACTIONS_TYPES.contains(&&*kind))
 }
 
-fn from_items(items: Json<'_>, list: &str) -> Result<Format> {
+fn from_items(root: Json<'_>, items: Json<'_>, list: &str) -> Result<Format> {
     let mut clues =
         items.elements().enumerate().filter_map(|(index, item)| Some((index, clue(item)?)));
-    let Some((first, format)) = clues.next() else { return Ok(from_hints(items)) };
+    let Some((first, format)) = clues.next() else { return Ok(hints::likeliest(root, items)) };
     match clues.find(|(_, other)| *other != format) {
         None => Ok(format),
         Some((index, other)) => Err(Error::malformed(
@@ -137,20 +143,5 @@ fn clue_of_part(part: Json<'_>) -> Option<Format> {
             Some(Format::AiSdk)
         }
         _ => None,
-    }
-}
-
-/// For a conversation with no tool call, where the format decides how a part is written.
-fn from_hints(items: Json<'_>) -> Format {
-    let parts =
-        |item: Json<'_>, test: fn(Json<'_>) -> bool| item.get("content").elements().any(test);
-    let is_block = |part: Json<'_>| part.is_object() && part.get("type").is_null();
-    let is_typed = |part: Json<'_>| part.get("type").is_string();
-    if items.elements().last().is_some_and(|last| parts(last, is_block) && !parts(last, is_typed)) {
-        Format::BedrockConverse
-    } else if items.elements().any(|item| parts(item, |it| it.get("mediaType").is_string())) {
-        Format::AiSdk
-    } else {
-        Format::OpenAiChat
     }
 }

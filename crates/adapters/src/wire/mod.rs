@@ -27,6 +27,7 @@ mod dialect;
 mod format;
 mod gemini;
 mod gemini_interactions;
+mod hints;
 mod images;
 mod inject;
 mod openai_chat;

@@ -165,7 +165,9 @@ impl<'a> Transcript<'a> {
 }
 
 fn is_one_prompt(dialect: &dyn Dialect, list: Json<'_>) -> bool {
-    list.elements().next().is_some() && list.elements().all(|it| dialect.is_prompt_part(it))
+    // A binding writes null for a part that is no JSON, such as Python's PIL image.
+    let mut parts = list.elements().filter(|it| !it.is_null()).peekable();
+    parts.peek().is_some() && parts.all(|it| dialect.is_prompt_part(it))
 }
 
 /// Results, and then the calls before them.

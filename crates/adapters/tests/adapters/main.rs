@@ -4,6 +4,7 @@ mod client;
 mod conformance;
 mod delivery;
 mod feed;
+mod formats;
 mod hermes;
 #[cfg(feature = "hooks")]
 mod hooks;

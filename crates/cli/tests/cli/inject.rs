@@ -53,7 +53,17 @@ fn each_format_is_detected() {
         {"role": "model", "parts": [{"functionCall": {"name": "f", "args": {}}}]},
         {"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {"output": "3 rows"}}}]},
     ]});
+    let output = json!({"type": "text", "value": "3 rows"});
+    let ai_sdk = json!([{"role": "tool", "content": [{"type": "tool-result", "output": output}]}]);
+    let converse = json!([{"role": "user", "content": [{"toolResult": {"content": []}}]}]);
+    let interaction = json!({"previous_interaction_id": "i", "input": [
+        {"type": "function_result", "name": "f", "call_id": "c", "result": "ok"},
+    ]});
     for (request, result) in [
+        (ai_sdk, "/0/content/0/output/value"),
+        (converse, "/0/content/0/toolResult/content"),
+        (interaction, "/input/0/result"),
+        (json!({"contents": "hi"}), "/contents"),
         (responses, "/input/1/output"),
         (anthropic, "/messages/2/content/0/content"),
         (gemini, "/contents/2/parts/0/functionResponse/response"),

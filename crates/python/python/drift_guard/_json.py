@@ -1,5 +1,6 @@
 """Python's requests as JSON for the Rust adapters, and their edits made back in Python."""
 
+import base64
 import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -24,7 +25,10 @@ def _with_edit(node: Any, path: list[str], edit: dict[str, Any]) -> Any:
         if edit["op"] == "append":
             return node + edit["text"]
         if edit["op"] == "insert":
-            return [*node[: edit["index"]], edit["value"], *node[edit["index"] :]]
+            return [*node[: edit["index"]], _for_boto3(edit["value"]), *node[edit["index"] :]]
+        # One of Gemini's objects, in place of a list, keeps its type when it becomes a list.
+        if isinstance(edit["value"], list) and not isinstance(node, str | list | tuple | None):
+            return [node]
         return edit["value"]
     removes = edit["op"] == "remove" and len(path) == 1
     if isinstance(node, list | tuple):
@@ -39,10 +43,20 @@ def _with_edit(node: Any, path: list[str], edit: dict[str, Any]) -> Any:
     return {**fields, path[0]: _with_edit(fields.get(path[0]), path[1:], edit)}
 
 
+def _for_boto3(part: Any) -> Any:
+    """boto3 takes an image's own bytes. It would encode base64 a second time."""
+    match part:
+        case {"image": {"source": {"bytes": str(data)}} as image}:
+            return {"image": {**image, "source": {"bytes": base64.b64decode(data)}}}
+    return part
+
+
 def _as_data(value: Any) -> Any:
     """An SDK's own objects often stand in a list of messages. Any other is no part of one."""
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump(exclude_none=True)
     return None

@@ -3,8 +3,9 @@ import json
 
 import pytest
 from anthropic.types import ToolUseBlock
-from drift_guard import Mailbox
+from drift_guard import Attachment, Delivery, Mailbox
 from openai.types.chat import ChatCompletionMessage
+from scripted_model import PNG
 
 PEER = "\n[drift-guard site=tool_result_appendix]\n- from pm: hurry"
 USER = "[drift-guard site=pending_user]\n- from ana (user): stop"
@@ -70,3 +71,20 @@ def test_mail_waits_when_there_is_no_place_for_it():
     with pytest.raises(ValueError, match="anthropic"):
         box.inject(CHAT, format="antropic")
     assert box.pending == 2
+
+
+def test_bedrock_gets_an_images_own_bytes_once_after_a_failed_request():
+    box, messages = Mailbox(), [{"role": "user", "content": [{"text": "go"}]}]
+    box.send("see", sender="pm", attachments=Attachment("shot.png", PNG))
+    delivery = Delivery(box)
+    first = delivery.before(messages)
+    assert first[0]["content"][3] == {"image": {"format": "png", "source": {"bytes": PNG}}}
+    delivery.failed()
+    assert len(delivery.before(first)[0]["content"]) == 4
+
+
+def test_geminis_lone_part_stays_the_callers_own_object():
+    box, part = Mailbox(), {"inline_data": {"mime_type": "image/png", "data": PNG}}
+    box.send("stop", sender="ana", kind="user")
+    contents = box.inject({"contents": part})["contents"]
+    assert contents[0] is part and contents[1:] == [{"text": USER}]

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
-use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, UPGRADE};
+use axum::http::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, UPGRADE,
+};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, Response};
 use drift_guard_adapters::proxy::{Declared, Endpoint, PassOver};
@@ -104,6 +106,11 @@ impl Passing<'_> {
         let request = ModelRequest { endpoint, declared, body: Bytes::new() };
         if self.head.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity") {
             return Ok(self.unread(body, unreadable("it is compressed")).await);
+        }
+        let authorization = self.head.headers.get(AUTHORIZATION);
+        if authorization.is_some_and(|it| it.as_bytes().starts_with(b"AWS4-")) {
+            let why = "it is signed for AWS, and an edit would break the signature";
+            return Ok(self.unread(body, unreadable(why)).await);
         }
         if is_quiet == Some(true) {
             return Ok(self.observed(request, body).await);

@@ -130,12 +130,17 @@ fn a_client_that_leaves_ends_the_upstream_request_and_its_mail_comes_again() {
 fn a_request_that_cannot_be_read_goes_through_and_status_says_why() {
     let (sandbox, upstream, proxy) = start(&["--max-body", "1KiB"]);
     send(&sandbox, "coder", "hello");
-    let large = main(20).to_string();
+    let (small, large) = (main(1).to_string(), main(20).to_string());
+    let signed = "authorization: AWS4-HMAC-SHA256 Signature=00\r\n";
+    let converse = r#"{"messages": [{"role": "user", "content": [{"text": "go"}]}]}"#;
     for (target, headers, body, why) in [
+        ("/a/coder/model/m/converse", signed, converse, "its path is not one of"),
+        ("/a/coder/v1beta/interactions", "", r#"{"input": "go"}"#, "its path is not one of"),
         ("/a/coder/api/chat", "", "{}", "its path is not one of"),
         (CHAT, "", "{\"messages\": [", "cannot read the input as JSON"),
         (CHAT, "", "{\"messages\": [{\"role\": \"poet\"}]}", "/messages/0"),
         (CHAT, "content-encoding: zstd\r\n", "squeezed", "it is compressed"),
+        (CHAT, signed, &small, "it is signed for AWS"),
         (CHAT, "", &large, "--max-body of 1 KiB"),
     ] {
         let client = post(&proxy, target, headers, body);
