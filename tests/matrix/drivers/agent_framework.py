@@ -1,6 +1,7 @@
 """Microsoft Agent Framework, with each place where its OpenAI clients can keep the history."""
 
 import json
+import ssl
 from typing import ClassVar
 
 from agent_framework import (
@@ -25,7 +26,7 @@ from agent_framework.exceptions import ChatClientException
 from agent_framework.openai import OpenAIChatClient, OpenAIChatCompletionClient
 from agent_framework.orchestrations import HandoffBuilder
 from drift_guard.agent_framework import DriftGuardMiddleware
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 from pydantic import BaseModel
 from scripted_model import MODEL, Reply, answer, call
 
@@ -105,7 +106,9 @@ class OursFirst(Driver):
     api, position, on_server, saves_each_call = OpenAIChatCompletionClient, 0, False, False
 
     def start(self):
-        http = AsyncOpenAI(base_url=self.case.url, max_retries=0)
+        # Loading certificates, which plain HTTP has no use for, would be much of a cell's time.
+        connections = DefaultAsyncHttpxClient(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        http = AsyncOpenAI(base_url=self.case.url, max_retries=0, http_client=connections)
         self.client = self.api(model=MODEL, async_client=http)
         if self.case.fault == "ends_on_limit":
             self.client.function_invocation_configuration["max_iterations"] = 1
@@ -193,8 +196,11 @@ class OursLast(OursFirst):
     only = ("caught", "compaction")
 
     def compaction(self):
-        """It keeps not even the newest result."""
-        return ToolResultCompactionStrategy(keep_last_tool_call_groups=0)
+        async def keep_no_result(messages):
+            strategy = ToolResultCompactionStrategy(keep_last_tool_call_groups=0)
+            return len(messages) > 4 and await strategy(messages)
+
+        return keep_no_result
 
 
 class SavingEachCall(OursFirst):
