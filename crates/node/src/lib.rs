@@ -3,8 +3,6 @@
 //! It is private: `ts/core/native.ts` gives its types, and the package checks the arguments. Every
 //! call that touches a mailbox runs in a [`lane`], never on JavaScript's thread.
 
-// Node reaches the exports through a table that `#[napi]` fills, which a test build leaves out.
-#![cfg(not(test))]
 #![allow(missing_debug_implementations, reason = "only JavaScript sees these types")]
 
 mod delivery;

@@ -6,12 +6,12 @@
  * `drift-guard/ai-sdk`.
  */
 
-export { appendBlock, Batch, type Leftovers } from "./core/batch.js";
+export { appendBlock, type Batch, type Leftovers } from "./core/batch.js";
 export { Delivery, type DeliveryOptions, type Ending } from "./core/delivery.js";
 export { DriftGuardError, Refused, RegistryFull, StoreError, Unanswered } from "./core/errors.js";
-export { Events } from "./core/events.js";
-export { LogFollower } from "./core/follow.js";
-export { Mailbox, type MailboxOptions, RunClaim } from "./core/mailbox.js";
+export type { Events } from "./core/events.js";
+export type { LogFollower } from "./core/follow.js";
+export { Mailbox, type MailboxOptions, type RunClaim } from "./core/mailbox.js";
 export { Mailboxes, type MailboxesOptions } from "./core/mailboxes.js";
 export { defaultStore } from "./core/settings.js";
 export type * from "./core/types.js";

@@ -9,7 +9,6 @@ export const REPOSITORY = resolve(PACKAGE, "../..");
 const VARIABLES = {
   "drift-guard": "DRIFT_GUARD_BINARY",
   "scripted-model": "DRIFT_GUARD_SCRIPTED_MODEL",
-  "postgres-server": "DRIFT_GUARD_POSTGRES_SERVER",
 };
 
 export function program(name) {

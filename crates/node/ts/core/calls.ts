@@ -1,5 +1,6 @@
 /** Making the addon's calls: their errors, their warnings, and an abort. */
 
+import { onAbort } from "./abort.js";
 import { fromNative, StoreError } from "./errors.js";
 import { addon, type Loan, type Source, type Wait } from "./native.js";
 
@@ -23,34 +24,34 @@ export function now<T>(start: () => T): T {
  * Starts a call, unless the signal is aborted already. An abort rejects at once, while the call runs
  * to its end. `undo` is called at the abort, so what it starts runs before any later call.
  */
-export function call<T>(
+export async function call<T>(
   signal: AbortSignal | undefined,
   start: () => Promise<T>,
   undo?: () => void,
 ): Promise<T> {
-  return new Promise((resolve, reject) => {
+  signal?.throwIfAborted();
+  let stopListening = (): void => {};
+  try {
+    const result = await new Promise<T>((resolve, reject) => {
+      start().finally(passOnWarnings).then(resolve, reject);
+      stopListening = onAbort(signal, () => {
+        undo?.();
+        reject(signal?.reason);
+      });
+    });
+    // An abort that came after the result has undone it.
     signal?.throwIfAborted();
-    const started = now(start);
-    const abort = (): void => {
-      undo?.();
-      reject(signal?.reason);
-    };
-    const finish = (): void => {
-      signal?.removeEventListener("abort", abort);
-      addon.takeWarnings().forEach(warn);
-    };
-    signal?.addEventListener("abort", abort, { once: true });
-    started.then(
-      (value) => {
-        finish();
-        resolve(value);
-      },
-      (error) => {
-        finish();
-        reject(fromNative(error));
-      },
-    );
-  });
+    return result;
+  } catch (error) {
+    // Made here, so that its stack leads to the caller.
+    throw signal?.aborted ? signal.reason : fromNative(error);
+  } finally {
+    stopListening();
+  }
+}
+
+function passOnWarnings(): void {
+  addon.takeWarnings().forEach(warn);
 }
 
 /** Starts a call that nobody waits for. If the store fails, the mailbox's next call tells it. */
@@ -71,7 +72,7 @@ export async function borrow<T, U>(
   signal?.throwIfAborted();
   const loan = lender.loan();
   const release = (): void => report(() => loan.release());
-  signal?.addEventListener("abort", release, { once: true });
+  const stopListening = onAbort(signal, release);
   try {
     const taken = await take(loan);
     // Nothing is awaited from here on, so the caller gets the mail only if it was not released.
@@ -81,7 +82,7 @@ export async function borrow<T, U>(
     release();
     throw error;
   } finally {
-    signal?.removeEventListener("abort", release);
+    stopListening();
   }
 }
 

@@ -132,6 +132,8 @@ export class Delivery {
   async #edit<Request>(name: string, request: Request, options: unknown): Promise<Request> {
     const checks = { format: check.text, signal: check.signal };
     const { format = this.#format, signal } = check.options(options, checks);
+    // Its mail was taken by an earlier call.
+    if (name === "check" && signal?.aborted) this.failed();
     const json = forAddon(request);
     const start = () => this.#native.edit(name, ...json, format);
     return edited(request, await this.#call(start, signal, name !== "restore"));

@@ -36,6 +36,9 @@ export interface MailboxOptions extends Settings {
   store?: string | URL | undefined;
 }
 
+/** A mailbox's `Mailboxes`, or the settings that it was opened with. */
+type Origin = { readonly leftover?: string | undefined } | undefined;
+
 const SIGNAL = { signal: check.signal };
 
 /**
@@ -46,6 +49,8 @@ const SIGNAL = { signal: check.signal };
  */
 export class Mailbox {
   readonly #native: native.Mailbox;
+  /** Keeps its `Mailboxes` from the garbage collector, since answers travel through that. */
+  readonly #origin: Origin;
   readonly name: string;
   /** Whether it lives in a store. */
   readonly isShared: boolean;
@@ -57,12 +62,13 @@ export class Mailbox {
   /** A mailbox in a store, where other processes reach it by its name. This does no I/O. */
   constructor(name: string | undefined, options?: MailboxOptions);
   /** @internal */
-  constructor(opened: native.Mailbox, settings: { leftover: string | undefined });
+  constructor(opened: native.Mailbox, origin: Origin);
   constructor(first?: unknown, second?: unknown) {
     this.#native = first instanceof addon.Mailbox ? first : open(first, second);
     this.name = this.#native.name();
     this.isShared = this.#native.isShared();
-    this.leftover = ((second ?? first) as Settings | undefined)?.leftover;
+    this.#origin = (second ?? first) as Origin;
+    this.leftover = this.#origin?.leftover;
   }
 
   /** @internal Throws if `value` is no mailbox. */
@@ -267,7 +273,7 @@ export class Mailbox {
     const signal = check.signalOf(options);
     const take = (loan: native.Loan) => call(signal, () => this.#native.claim(loan));
     return borrow(this.#native, signal, take, (claimed, loan) =>
-      RunClaim.of(claimed, loan, this.leftover),
+      RunClaim.of(claimed, loan, this.#origin),
     );
   }
 
@@ -378,9 +384,9 @@ export class RunClaim implements AsyncDisposable {
   /** Whether the last worker's claim lapsed. Its run may be unfinished, even with no mail left. */
   readonly isTakeover: boolean;
 
-  private constructor(claimed: native.Claimed, loan: native.Loan, leftover?: string) {
+  private constructor(claimed: native.Claimed, loan: native.Loan, origin: Origin) {
     this.#loan = loan;
-    this.mailbox = new Mailbox(claimed.mailbox, { leftover });
+    this.mailbox = new Mailbox(claimed.mailbox, origin);
     this.isTakeover = claimed.isTakeover;
   }
 
@@ -388,9 +394,9 @@ export class RunClaim implements AsyncDisposable {
   static of(
     claimed: native.Claimed | null,
     loan: native.Loan,
-    leftover?: string,
+    origin: Origin,
   ): RunClaim | undefined {
-    return claimed === null ? undefined : new RunClaim(claimed, loan, leftover);
+    return claimed === null ? undefined : new RunClaim(claimed, loan, origin);
   }
 
   /**

@@ -57,7 +57,7 @@ export class Mailboxes {
     check.text("name", name);
     return new Mailbox(
       now(() => this.#native.get(name)),
-      { leftover: this.leftover },
+      this,
     );
   }
 
@@ -120,9 +120,7 @@ export class Mailboxes {
     const { signal, timeout } = check.options(options, check.WAIT);
     const wait = async (loan: Loan) =>
       until(signal, await call(signal, () => this.#native.nextClaim(loan, timeout)));
-    return borrow(this.#native, signal, wait, (claimed, loan) =>
-      RunClaim.of(claimed, loan, this.leftover),
-    );
+    return borrow(this.#native, signal, wait, (claimed, loan) => RunClaim.of(claimed, loan, this));
   }
 
   /** Removes the mailboxes that are empty and were idle that long, but none with an open question. */
