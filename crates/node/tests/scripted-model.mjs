@@ -49,11 +49,13 @@ export async function scriptedModel(t) {
   lines.on("line", async (line) => {
     const event = JSON.parse(line);
     if ("done" in event) return asked.shift()(event.done);
-    const reply = await replyTo(readable(event.request)).catch((error) => {
+    // A reply with `hold` has sent its first output, and never ends.
+    if (!event.request) return;
+    const { hold = false, ...reply } = await replyTo(readable(event.request)).catch((error) => {
       problems.push(error);
       return fail();
     });
-    if (!child.killed) tell({ reply: [event.number, reply, false] });
+    if (!child.killed) tell({ reply: [event.number, reply, hold] });
   });
 
   t.after(async () => {

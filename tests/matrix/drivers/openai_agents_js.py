@@ -1,0 +1,58 @@
+"""The OpenAI Agents SDK for TypeScript. The agent is in crates/node/tests/matrix."""
+
+from typing import ClassVar
+
+from scripted_model import Reply, answer, call
+
+from matrix.drivers.node_program import NodeProgram
+
+ENVIRONMENT = "node"
+
+
+class Agents(NodeProgram):
+    """A Responses model given by name, with a session."""
+
+    name = "OpenAI Agents SDK for TypeScript"
+    module = "openai-agents.mjs"
+    variant = "session"
+    lacks: ClassVar = {
+        "caught": "the runner sees each error before its caller does",
+        "error_as_answer": "its error handlers are not given a provider's error",
+        "shrunken_retry": "it retries a request unchanged",
+    }
+
+    def trigger(self):
+        transfer = Reply(calls=[("transfer_to_reviewer", {})])
+        return {
+            "handoff": [transfer],
+            "filtered_handoff": [transfer],
+            "ends_on_tool": [call("end", tool="finish")],
+            "structured_output": [answer('{"result": "done"}')],
+        }.get(self.case.fault) or super().trigger()
+
+
+class AgentsOnChat(Agents):
+    """A Chat Completions model given as an object, with the history passed by hand."""
+
+    variant = "by_hand"
+    only = (
+        "none",
+        "error_in_200",
+        "error_after_output",
+        "cut_before_output",
+        "cut_after_output",
+        "cancel_after_output",
+        "filtered_handoff",
+        "mail_only_run",
+        "strict_order",
+    )
+
+
+class AgentsOnTheServer(Agents):
+    """The server keeps the history. The SDK does not retry such a request."""
+
+    variant = "server"
+    only = ("none", "status_500", "handoff", "mail_only_run", "strict_order")
+
+
+DRIVERS = [Agents, AgentsOnChat, AgentsOnTheServer]
