@@ -3,9 +3,21 @@
 use super::Format;
 use crate::json::Json;
 
+const CONVERSE_BLOCKS: [&str; 9] = [
+    "text",
+    "image",
+    "document",
+    "video",
+    "audio",
+    "guardContent",
+    "reasoningContent",
+    "citationsContent",
+    "searchResult",
+];
+
 pub(super) fn likeliest(root: Json<'_>, items: Json<'_>) -> Format {
     let last = items.elements().last().unwrap_or(Json::NULL);
-    let is_block = |part: Json<'_>| part.is_object() && part.get("type").is_null();
+    let is_block = |part: Json<'_>| part.get_each(CONVERSE_BLOCKS).iter().any(|it| !it.is_null());
     if has_part(last, is_block) && !has_part(last, |part| part.get("type").is_string()) {
         return Format::BedrockConverse;
     }

@@ -1,3 +1,5 @@
+use std::slice::from_ref;
+
 use drift_guard_adapters::Boundary;
 use drift_guard_adapters::wire::Format::BedrockConverse as Converse;
 use serde_json::json;
@@ -31,7 +33,7 @@ fn after(prompt: Value, results: &[Value]) -> Vec<Value> {
 #[test]
 fn no_site_adds_a_message_or_moves_a_cache_point() {
     let (rows, mark) = (json!({"json": {"rows": 3}}), json!({"cachePoint": {"type": "default"}}));
-    let old = result("success", std::slice::from_ref(&rows));
+    let old = result("success", from_ref(&rows));
     let request = json!(after(text("go"), &[old.clone(), mark.clone()]));
     for (site, parts) in [
         (Site::Auto, vec![result("success", &[rows, text(APPENDIX)]), mark.clone()]),
@@ -83,9 +85,9 @@ fn mail_is_taken_out_and_put_back() {
     for prompt in [text("go"), guarded("go")] {
         let results = parts
             .iter()
-            .flat_map(|it| ["success", "error"].map(|status| result(status, &[it.clone()])));
+            .flat_map(|it| ["success", "error"].map(|status| result(status, from_ref(it))));
         let steps = results.map(|it| after(prompt.clone(), &[it]));
-        for list in steps.chain([vec![message("user", &[prompt.clone()])]]) {
+        for list in steps.chain([vec![message("user", from_ref(&prompt))]]) {
             let later = [list.clone(), vec![message("assistant", &[text("LATER")])]].concat();
             goes_through_the_life_cycle(Converse, &json!(list), &json!(later));
         }

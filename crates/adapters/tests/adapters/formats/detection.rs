@@ -37,6 +37,7 @@ fn each_request_is_told_from_those_that_look_like_it() {
             json!({"model": "claude-5", "max_tokens": 9, "messages": go, "tools": chat_tools}),
         ),
         (OpenAiChat, json!({"model": "claude-5", "messages": go})),
+        (OpenAiChat, saying(json!({"image_url": {"url": "u"}}))),
         // Mistral's reasoning, and Cohere's results.
         (
             OpenAiChat,

@@ -31,6 +31,7 @@ fn mail_joins_each_short_form() {
         (go.clone(), json!([go, mail])),
         (json!(["go", file]), json!(["go", file, mail])),
         (json!([null, "go"]), json!([null, "go", mail])),
+        (json!([answer, ["parts", "go"]]), json!([answer, ["parts", "go", mail]])),
         (json!([["go"]]), json!([["go", mail]])),
         (turn("user", json!([go])), turn("user", json!([go, mail]))),
         (one_part.clone(), json!([one_part, turn("user", json!([mail]))])),
