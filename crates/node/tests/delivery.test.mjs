@@ -64,6 +64,25 @@ test("a message that is an instance of a class is edited in a copy of that class
   assert.equal(edited.content, appendBlock(turn.content, delivery.blocks[0]));
 });
 
+test("a tool's output of any type reads as its JSON did, with the mail", async () => {
+  const bytes = new Uint8Array([1]);
+  for (const value of [new Date(0), new Map(), new Error("no"), bytes, { bytes }, [bytes], 7]) {
+    const [, delivery] = await withMail({}, { format: "ai-sdk" });
+    const call = { toolCallId: "1", toolName: "lookup" };
+    const edited = await delivery.before([
+      { role: "assistant", content: [{ type: "tool-call", ...call, input: {} }] },
+      {
+        role: "tool",
+        content: [{ type: "tool-result", ...call, output: { type: "json", value } }],
+      },
+    ]);
+    const output = edited[1].content[0].output.value;
+    assert(JSON.stringify(output).startsWith(JSON.stringify(value).slice(0, -1)));
+    assert(output === value || !(output instanceof Map || output instanceof Uint8Array));
+    assert.match(JSON.stringify(edited), /use staging/);
+  }
+});
+
 test("a request with nothing to change is returned itself", async () => {
   const request = prompt();
   assert.equal(await new Delivery(new Mailbox()).before(request), request);

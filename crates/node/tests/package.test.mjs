@@ -1,11 +1,12 @@
 // The package as a project that has installed it sees it.
 
 import assert from "node:assert/strict";
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as imported from "drift-guard";
+import { answer, scriptedModel } from "./scripted-model.mjs";
 import { consumer, run, scratch } from "./support/consumer.mjs";
 import { PACKAGE, REPOSITORY } from "./support/programs.mjs";
 
@@ -20,6 +21,33 @@ test("import and require give the same classes", () => {
     ...["StoreError", "Unanswered", "appendBlock", "defaultStore"],
   ]);
   assert.deepEqual({ ...imported, ...required }, { ...imported });
+});
+
+const adapters = Object.keys(manifest.exports)
+  .filter((path) => /^\.\/[\w-]+$/.test(path))
+  .map((path) => `drift-guard${path.slice(1)}`);
+
+test("each adapter has the same names for import and for require", async () => {
+  assert(adapters.length >= 3);
+  for (const adapter of adapters) {
+    assert.deepEqual(Object.keys(require(adapter)).sort(), Object.keys(await import(adapter)));
+  }
+});
+
+test("a mailbox from require works with an adapter from import", async (t) => {
+  const model = await scriptedModel(t);
+  const script = model.script([answer()]);
+  const mailbox = new (require("drift-guard").Mailbox)();
+  await mailbox.send("use staging");
+  const { generateText } = await import("ai");
+  const { createOpenAI } = await import("@ai-sdk/openai");
+  const { deliverMail } = await import("drift-guard/ai-sdk");
+  await generateText({
+    model: createOpenAI({ baseURL: model.url, apiKey: "none" }).chat("scripted"),
+    prompt: "hi",
+    prepareStep: deliverMail(mailbox),
+  });
+  assert.deepEqual([script.counts("use staging"), await mailbox.fate(1)], [[1], "delivered"]);
 });
 
 test("its version is the workspace's", () => {
@@ -71,7 +99,20 @@ test("its types pass a strict check under nodenext and under bundler", async () 
   await project.tsc(["imports.mts"], { ...strict, module: "esnext", moduleResolution: "bundler" });
 });
 
-test("with no addon for the platform, or one that does not load, it says so", async () => {
+test("the adapters' types are found under nodenext and under bundler", async () => {
+  const lines = adapters.map((name, index) => `export * as adapter${index} from "${name}";`);
+  for (const name of ["adapters.mts", "adapters.cts"]) project.write(name, lines.join("\n"));
+  // The frameworks' own types need this.
+  const options = { noEmit: true, skipLibCheck: true };
+  await project.tsc(["adapters.mts", "adapters.cts"], { ...options, module: "nodenext" });
+  await project.tsc(["adapters.mts"], {
+    ...options,
+    module: "esnext",
+    moduleResolution: "bundler",
+  });
+});
+
+test("it needs no other package, and says so if its addon is missing or does not load", async () => {
   for (const name of ["dist", "package.json"]) {
     cpSync(join(PACKAGE, name), join(bare, name), { recursive: true });
   }
@@ -81,4 +122,7 @@ test("with no addon for the platform, or one that does not load, it says so", as
   mkdirSync(join(bare, "native", platform), { recursive: true });
   writeFileSync(join(bare, "native", platform, "drift-guard.node"), "for another system");
   await assert.rejects(load, new RegExp(`addon for ${platform} does not load here`));
+  rmSync(join(bare, "native"), { recursive: true });
+  symlinkSync(join(PACKAGE, "native"), join(bare, "native"));
+  await load();
 });

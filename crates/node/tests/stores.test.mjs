@@ -242,6 +242,14 @@ for (const [kind, emptyStore] of Object.entries(stores)) {
       }
     });
 
+    it("a follower that falls behind misses no message", { history: 4 }, async (box) => {
+      const [follower, events] = [await box.followLog(), await box.events()];
+      await box.send("waits");
+      for (let seq = 2; seq < 40; seq++) await box.cancel((await box.send("gone")).seq);
+      assert.equal((await events.next()).afterGap, true);
+      assert.equal((await follower.next()).text, "waits");
+    });
+
     it("one worker has the claim", {}, async (box, boxes) => {
       assert.equal(await boxes.nextClaim({ timeout: 0 }), undefined);
       const next = boxes.nextClaim();

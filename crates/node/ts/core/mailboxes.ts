@@ -26,7 +26,7 @@ import type {
 export interface MailboxesOptions extends Settings {
   /** They are in memory without one. `defaultStore()` is the command line's. */
   store?: string | URL | undefined;
-  /** Past this many (100,000), those that are empty and unused are let go, but never mail. */
+  /** Past this many (100,000), those that are empty and whose handles were collected are let go. */
   maxMailboxes?: number | undefined;
 }
 

@@ -75,5 +75,7 @@ function withEdit(original: unknown, [key, ...below]: string[], edit: Edit): unk
   }
   const copy = { ...node, [key]: withEdit(node[key], below, edit) };
   if (removes) delete copy[key];
-  return Object.setPrototypeOf(copy, Object.getPrototypeOf(node));
+  // The copy of a Map or an Error would be a broken one.
+  const isOrdinary = Object.prototype.toString.call(node) === "[object Object]";
+  return isOrdinary ? Object.setPrototypeOf(copy, Object.getPrototypeOf(node)) : copy;
 }
