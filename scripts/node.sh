@@ -14,13 +14,13 @@ ensure_node_modules() {
 
 # Checks ts/ and compiles it to dist/, unless no source has changed since the last time.
 compile_node_package() {
-    local compiled=$NODE_PACKAGE/node_modules/.compiled
+    local compiled=$CACHE/node-compiled
     local sources=("$NODE_PACKAGE"/{ts,compile,tsconfig.json,package-lock.json})
     if [ -f "$compiled" ] && [ -d "$NODE_PACKAGE/dist" ] &&
         [ -z "$(find "${sources[@]}" -newer "$compiled" -print -quit)" ]; then
         return
     fi
-    rm -f "$compiled"
+    mkdir -p "$CACHE" && rm -f "$compiled"
     touch "$compiled.started"
     "$NODE_PACKAGE/compile"
     mv "$compiled.started" "$compiled"
