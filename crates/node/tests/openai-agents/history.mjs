@@ -163,6 +163,18 @@ for (const stream of [false, true]) {
       }
     });
 
+    test("that mail began, with no session, gets its later mail back after a pause", async (t) => {
+      const tools = [lookup(), lookup({ name: "deploy", needsApproval: true })];
+      const s = await setup(t, { stream, agent: { tools } });
+      await s.user();
+      s.script(call(s.peer), call(undefined, "deploy"), answer());
+      const state = await RunState.fromString(s.coder, String((await s.run([])).state));
+      state.approve(state.getInterruptions()[0]);
+      await s.run(state);
+      assert.deepEqual(s.counts("peer mail"), [0, 1, 1]);
+      assertGrows(s.requests[1], s.requests[2]);
+    });
+
     test("is not sent again if the server keeps it", async (t) => {
       const s = await setup(t, { stream });
       s.script(answer(), call(both(s, " 2")), call(), answer());

@@ -52,12 +52,16 @@ for (const stream of [false, true]) {
 
     test("takes a frozen model from the runner, and says so if an agent has it", async (t) => {
       const s = await setup(t, { stream });
-      Object.freeze(s.llm);
+      const model = Object.freeze({
+        getResponse: (request) => s.llm.getResponse(request),
+        getStreamedResponse: (request) => s.llm.getStreamedResponse(request),
+      });
+      s.coder.model = model;
       await s.peer();
       await assert.rejects(s.run(), /frozen.*give it to the runner/);
       s.coder.model = "";
       s.script(answer());
-      await s.run("go", {}, new DriftGuardRunner(s.mailbox, { model: s.llm }));
+      await s.run("go", {}, new DriftGuardRunner(s.mailbox, { model }));
       assert.deepEqual(s.counts("peer mail"), [1]);
     });
 
@@ -203,10 +207,22 @@ test("mail comes again, marked, right after the reader has left a stream", async
   const s = await setup(t, { stream: true });
   await s.peer();
   s.script({ text: "Let me", hold: true }, answer());
+  let release;
+  s.coder.model = {
+    // It is slow to wind up.
+    async *getStreamedResponse(request) {
+      try {
+        yield* s.llm.getStreamedResponse(request);
+      } finally {
+        if (!release) await new Promise((resolve) => (release = resolve));
+      }
+    },
+  };
   for await (const event of await s.runner.run(s.coder, "go", { stream: true })) {
     if (event.data?.type === "output_text_delta") break;
   }
-  await s.run();
+  await s.run("another prompt");
+  release();
   assert.deepEqual(
     [s.counts("peer mail"), s.counts("may be a repeat")],
     [

@@ -88,7 +88,8 @@ export class History {
   /** A filter that keeps the prompt and drops tool results must not drop the user's correction. */
   withDroppedMail(items: Item[], unanswered: readonly Block[] = []): Item[] {
     const at = items.findLastIndex(
-      (item) => isUser(item) && this.#prompt?.some((it) => textOf(item).startsWith(it)),
+      (item) =>
+        isUser(item) && this.#prompt?.some((it) => `${textOf(item)}\n`.startsWith(`${it}\n`)),
     );
     let prompt = items[at];
     if (!prompt || !this.#read.some((it) => it.fromUser)) return items;

@@ -19,7 +19,7 @@ import {
 import * as check from "../core/checks.js";
 import { Delivery, Mailbox } from "../index.js";
 import { History } from "./history.js";
-import { isUser, textOf } from "./items.js";
+import { isUser, MAIL, textOf } from "./items.js";
 import { CALLER, watched, watchedProvider } from "./models.js";
 import { Run } from "./run.js";
 import { SessionWrites } from "./session.js";
@@ -152,7 +152,8 @@ async function nameOf(input: Input, options: IndividualRunOptions): Promise<stri
   if (id) return id;
   const items = input instanceof RunState ? input._originalInput : input;
   const prompt = Array.isArray(items) ? items.filter(isUser).map(textOf)[0] : items;
-  return createHash("sha256").update(String(prompt)).digest("hex").slice(0, 16);
+  const [withoutMail = ""] = String(prompt ?? "").split(MAIL);
+  return createHash("sha256").update(withoutMail).digest("hex").slice(0, 16);
 }
 
 function addMailToHistory(result: Result, history: History): void {

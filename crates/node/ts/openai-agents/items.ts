@@ -2,6 +2,9 @@
 
 import type { AgentInputItem } from "@openai/agents";
 
+/** The start of a block, or of an image's label. */
+export const MAIL = /\n?(?:<system-reminder>\n)?\[drift-guard[ :]/;
+
 export type Item = AgentInputItem;
 export type Part = { type: "input_text"; text: string } | { type: "input_image"; image: string };
 
@@ -77,7 +80,7 @@ export function withMailJoined(items: Item[]): Item[] {
 }
 
 function isMail(item: Item): boolean {
-  return /^(<system-reminder>\n)?\[drift-guard[ :]/.test(textOf(item));
+  return textOf(item).search(MAIL) === 0;
 }
 
 function asParts(content: string | object[]): object[] {

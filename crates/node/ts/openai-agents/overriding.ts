@@ -1,6 +1,7 @@
 /** A view of `target` in which those of `methods` that it has replace its own. */
 export function overriding<T extends object>(target: T, methods: object): T {
-  return new Proxy(target, {
+  // Not on the target itself, whose methods a proxy may not replace if it is frozen.
+  return new Proxy(Object.create(target), {
     get(_, name): unknown {
       const own: unknown = Reflect.get(target, name);
       if (typeof own !== "function" || name === "constructor") return own;
