@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { appendBlock, Delivery, Mailbox } from "drift-guard";
 import OpenAI from "openai";
-import { answer, fail, scriptedModel } from "./scripted-model.mjs";
+import { answer, fail, PNG, scriptedModel } from "./scripted-model.mjs";
 
 const prompt = () => [{ role: "user", content: "hi" }];
 
@@ -81,6 +81,30 @@ test("a tool's output of any type reads as its JSON did, with the mail", async (
     assert(output === value || !(output instanceof Map || output instanceof Uint8Array));
     assert.match(JSON.stringify(edited), /use staging/);
   }
+});
+
+test("Bedrock gets an image's own bytes, once, also after a failed request", async () => {
+  const box = new Mailbox();
+  await box.send("see", { attachments: [{ name: "shot.png", content: PNG }] });
+  const delivery = new Delivery(box);
+  const first = await delivery.before([{ role: "user", content: [{ text: "go" }] }]);
+  assert.deepEqual(first[0].content[3], { image: { format: "png", source: { bytes: PNG } } });
+  delivery.failed();
+  assert.deepEqual(await delivery.before(first), first);
+  delivery.failed();
+  const text = await box.inject('[{"role": "user", "content": [{"text": "go"}]}]');
+  assert.equal(JSON.parse(text)[0].content[3].image.source.bytes, PNG.toString("base64"));
+});
+
+test("Gemini's lone part stays the caller's own object, also when mail is taken out", async () => {
+  const [box, delivery] = await withMail();
+  const part = { inlineData: { mimeType: "image/png", data: PNG } };
+  const first = await delivery.before({ contents: part });
+  assert.equal(first.contents[0], part);
+  assert.match(first.contents[1].text, /use staging/);
+  delivery.failed();
+  await box.drain();
+  assert.equal([(await delivery.before(first)).contents].flat().at(-1), part);
 });
 
 test("a request with nothing to change is returned itself", async () => {

@@ -1,6 +1,6 @@
 /** Requests as JSON for the addon, and its edits made in a copy of the request. */
 
-import { isAnyArrayBuffer } from "node:util/types";
+import { isAnyArrayBuffer, isUint8Array } from "node:util/types";
 
 type Edit =
   | { op: "append"; pointer: string; text: string }
@@ -32,9 +32,32 @@ function asData(value: unknown, parents: object[]): unknown {
   parents.push(value);
   const data = Array.isArray(value)
     ? value.map((item) => asData(item, parents))
-    : Object.fromEntries(Object.entries(value).map(([key, it]) => [key, asData(it, parents)]));
+    : Object.fromEntries(
+        Object.entries(value).map(([key, it]) => [key, fieldAsData(key, it, parents)]),
+      );
   parents.pop();
   return data;
+}
+
+/** Bedrock's JSON has base64 where the AWS SDK has bytes. A retry finds its own image by that. */
+function fieldAsData(key: string, value: unknown, parents: object[]): unknown {
+  if (key !== "bytes" || !isUint8Array(value)) return asData(value, parents);
+  return Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("base64");
+}
+
+/** The AWS SDK takes an image's own bytes. It would encode base64 a second time. */
+function forAws(part: unknown): unknown {
+  const { image } = part as { image?: { source?: { bytes?: unknown } } };
+  const bytes = image?.source?.bytes;
+  if (typeof bytes !== "string") return part;
+  return { image: { ...image, source: { bytes: Buffer.from(bytes, "base64") } } };
+}
+
+/** Gemini takes one object in place of a list. It stays the caller's own, in a list or out of it. */
+function replacing(old: unknown, value: unknown): unknown {
+  const isLone = (it: unknown) => typeof it === "object" && it !== null && !Array.isArray(it);
+  if (Array.isArray(value) && isLone(asData(old, []))) return [old];
+  return Array.isArray(old) && isLone(value) ? old[0] : value;
 }
 
 export function toJson(value: unknown): string {
@@ -63,8 +86,8 @@ function withEdit(original: unknown, [key, ...below]: string[], edit: Edit): unk
   const node = typeof toJSON === "function" ? toJSON.call(original) : original;
   if (key === undefined) {
     if (edit.op === "append") return node + edit.text;
-    if (edit.op === "insert") return node.toSpliced(edit.index, 0, edit.value);
-    return edit.op === "set" ? edit.value : node;
+    if (edit.op === "insert") return node.toSpliced(edit.index, 0, forAws(edit.value));
+    return edit.op === "set" ? replacing(original, edit.value) : node;
   }
   const removes = edit.op === "remove" && below.length === 0;
   if (Array.isArray(node)) {
