@@ -15,6 +15,7 @@ import {
   go,
   PM,
   setUp,
+  storePath,
   THREAD,
   textOf,
   toolOf,
@@ -105,6 +106,27 @@ test("a wake does not take a blocked prompt to the model", async (t) => {
   assert.deepEqual([script.requests, await fatesOf(mailbox, sent)], [[], ["pending"]]);
 });
 
+test("an agent wakes under the store's policy if it is told that it may", async (t) => {
+  const { server, model } = await setUp(t);
+  const store = storePath(t);
+  const sender = new Mailbox("coder", { store, leftover: "wake" });
+  const late = answer("done", () => sender.send("one more thing", PM));
+  const script = server.script([late, answer()]);
+  await sender.send("be brief", PM);
+  await go(agentOf(model, new Mailbox("coder", { store }), { options: { wake: true } }));
+  assert.deepEqual(script.counts("one more thing"), [0, 1]);
+});
+
+test("a wake obeys a limit on model calls", async (t) => {
+  const { server, model } = await setUp(t);
+  const mailbox = new Mailbox({ leftover: "wake" });
+  const late = answer("done", () => mailbox.send("one more thing", PM));
+  const script = server.script([late, late]);
+  const limit = stock.modelCallLimitMiddleware({ runLimit: 2 });
+  await go(agentOf(model, mailbox, { middleware: [limit] }));
+  assert.deepEqual([script.counts("one more thing"), await mailbox.pending()], [[0, 1], 1]);
+});
+
 test("neither an error's answer nor a returnDirect tool is followed by a wake", async (t) => {
   const { server, model } = await setUp(t);
   const mailbox = new Mailbox({ leftover: "wake" });
@@ -116,6 +138,8 @@ test("neither an error's answer nor a returnDirect tool is followed by a wake", 
   });
   await go(agent);
   assert.equal((await go(agent)).messages.at(-1).text, "the end");
+  // Nor does LangChain call the model in a run that starts from that result.
+  await agent.invoke({ messages: [] }, THREAD);
   assert.deepEqual([script.requests.length, await mailbox.pending()], [2, 1]);
 });
 

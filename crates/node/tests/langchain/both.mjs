@@ -1,9 +1,7 @@
 // What holds for an agent and for a hand-built graph alike.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { Command, interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { Mailbox, Mailboxes } from "drift-guard";
@@ -15,6 +13,7 @@ import {
   graphOf,
   PM,
   setUp,
+  storePath,
   THREAD,
   textOf,
   toolOf,
@@ -88,6 +87,18 @@ for (const build of [agentOf, graphOf]) {
         ["", "value of a", "done"],
       );
       assert.equal(updates[2].name, updates[0].name);
+    });
+
+    test("a stream of messages has each answer once", async (t) => {
+      const [{ server, model }, mailbox] = [await setUp(t), new Mailbox()];
+      server.script([call("a", mixed(mailbox)), answer("done")]);
+      const config = { ...THREAD, streamMode: "messages" };
+      const texts = { ai: "", tool: "", human: "" };
+      for await (const [it] of await build(model, mailbox).stream({ messages: ["go"] }, config)) {
+        texts[it.type] += it.text;
+      }
+      assert.deepEqual([texts.ai, texts.tool], ["done", "value of a"]);
+      assert.match(texts.human, /^\[drift-guard.*use staging$/s);
     });
 
     test("a failed request leaves no mail in the thread, and its resume has it once", async (t) => {
@@ -183,9 +194,7 @@ for (const build of [agentOf, graphOf]) {
 
     test("a run goes on while the store is down", async (t) => {
       const { server, model } = await setUp(t);
-      const directory = mkdtempSync(join(tmpdir(), "drift-guard-"));
-      t.after(() => rmSync(directory, { recursive: true }));
-      const store = join(directory, "mail.db");
+      const store = storePath(t);
       writeFileSync(store, "this is not a database, and is long enough to show it");
       server.script([call("a"), answer("done")]);
       const state = await go(build(model, new Mailbox("coder", { store, leftover: "wake" })));

@@ -23,7 +23,11 @@ export type { MailOptions };
  * graph.addNode("model", withMail(callModel, boxes));
  * ```
  */
-export function withMail<State extends object, Config extends LangGraphRunnableConfig, Update>(
+export function withMail<
+  State extends { messages: unknown[] } = { messages: BaseMessage[] },
+  Config extends LangGraphRunnableConfig = LangGraphRunnableConfig,
+  Update = unknown,
+>(
   node: (state: State, config: Config) => Update | Promise<Update>,
   mail: Mailbox | Mailboxes,
   options: MailOptions = {},

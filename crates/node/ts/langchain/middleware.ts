@@ -61,10 +61,6 @@ export function surrounded({ middleware, name, threads, wake }: Surroundings): A
         const pass: Pass = { step, messages, commands: new Set() };
         passes.set(keyOf(request), pass);
         const response = await handler({ ...request, messages });
-        if (isTriedAgain(request, response)) {
-          step.fail();
-          return response;
-        }
         const history = await step.finish();
         if (!history) return response;
         const answer = isStructured(response) ? response.messages.at(-1) : response;
@@ -87,7 +83,7 @@ export function surrounded({ middleware, name, threads, wake }: Surroundings): A
       if (isCommand(response)) pass?.commands.add(response);
       return response as AIMessage | Command;
     };
-    return Object.assign(Object.create(theirs), theirs, { wrapModelCall });
+    return Object.assign(Object.create(Object.getPrototypeOf(theirs)), theirs, { wrapModelCall });
   };
 
   const inner = createMiddleware({
@@ -98,7 +94,8 @@ export function surrounded({ middleware, name, threads, wake }: Surroundings): A
       const messages = step.repaired(request.messages) as BaseMessage[];
       try {
         const response = await handler({ ...request, messages });
-        step.answered(messages, isStructured(response) ? undefined : response);
+        if (isTriedAgain(request, response)) step.errors.push(new Error("it is tried again"));
+        else step.answered(messages, isStructured(response) ? undefined : response);
         return response;
       } catch (error) {
         step.errors.push(error);
