@@ -1,11 +1,11 @@
 // What holds for an agent and for a hand-built graph alike.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { Command, interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { Mailbox, Mailboxes } from "drift-guard";
 import { answer, call, fail, PNG } from "../scripted-model.mjs";
+import { redisServer } from "../support/stores.mjs";
 import {
   agentOf,
   fatesOf,
@@ -13,7 +13,6 @@ import {
   graphOf,
   PM,
   setUp,
-  storePath,
   THREAD,
   textOf,
   toolOf,
@@ -192,13 +191,15 @@ for (const build of [agentOf, graphOf]) {
       assert.deepEqual(script.counts("see this"), [0, 1, 1, 0, 1]);
     });
 
-    test("a run goes on while the store is down", async (t) => {
-      const { server, model } = await setUp(t);
-      const store = storePath(t);
-      writeFileSync(store, "this is not a database, and is long enough to show it");
-      server.script([call("a"), answer("done")]);
-      const state = await go(build(model, new Mailbox("coder", { store, leftover: "wake" })));
-      assert.equal(textOf(state), "go\n\nvalue of a\ndone");
+    test("a run goes on, and keeps its mail, when the store goes down", async (t) => {
+      const [{ server, model }, redis] = [await setUp(t), await redisServer()];
+      t.after(redis.stop);
+      const mailbox = new Mailbox("coder", { store: redis.url, leftover: "wake" });
+      await mailbox.send("use staging", USER);
+      const script = server.script([call("a", redis.stop), answer("done")]);
+      const state = await go(build(model, mailbox));
+      assert.deepEqual(script.counts("use staging"), [1, 1]);
+      assert.match(textOf(state), /use staging\n\nvalue of a\ndone$/);
     });
   });
 }

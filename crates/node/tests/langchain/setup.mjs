@@ -1,8 +1,5 @@
 // An agent and a hand-built graph on the scripted model, for the tests that both have to pass.
 
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { tool } from "@langchain/core/tools";
 import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
@@ -33,12 +30,6 @@ export async function setUp(t, fields) {
     ...fields,
   });
   return { server, model };
-}
-
-export function storePath(t) {
-  const directory = mkdtempSync(join(tmpdir(), "drift-guard-"));
-  t.after(() => rmSync(directory, { recursive: true, maxRetries: 3 }));
-  return join(directory, "mail.db");
 }
 
 export function agentOf(model, mail, { options, ...parameters } = {}) {

@@ -57,7 +57,13 @@ export function withContent(message: BaseMessage, content: MessageContent): Base
 
 /** Takes `text` out of what follows the model's last turn. */
 export function without(messages: Messages, text: string): Messages {
-  const cut = (old: string): string => old.replace(`\n${text}`, "").replace(text, "");
+  const cut = (old: string): string => {
+    // The last, since a look-alike before it may start in the same way.
+    const start = old.lastIndexOf(text);
+    return start < 0
+      ? old
+      : old.slice(0, start).replace(/\n$/, "") + old.slice(start + text.length);
+  };
   const host = unanswered(messages).findLast((it) => textsOf([it]).join().includes(text));
   if (!host) return messages;
   const content =
