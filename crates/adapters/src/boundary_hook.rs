@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use crate::json::{Document, Json};
 use crate::staged::Occasion;
-use crate::{Edit, Error, Outcome, Result, Skip, Staged};
+use crate::{Edit, Error, Outcome, Result, Skip, Staged, look_alikes};
+
+/// Tool results, each with its pointer.
+pub(crate) type Outputs<'a> = Option<Vec<(String, Json<'a>)>>;
 
 /// Where a transcript stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +132,12 @@ pub trait BoundaryHook: Debug + Send + Sync {
     #[doc(hidden)]
     fn has_new_prompt(&self, _transcript: Json<'_>) -> bool {
         true
+    }
+
+    /// The tool output that the model has yet to see. `None` if this adapter cannot edit it.
+    #[doc(hidden)]
+    fn new_tool_output<'a>(&self, _transcript: Json<'a>) -> Result<Outputs<'a>> {
+        Ok(None)
     }
 
     /// As [`boundary`](Self::boundary), for an adapter that can read a text where it lies.
@@ -260,7 +269,9 @@ pub(crate) fn stage(
 ) -> Result<Staged> {
     let boundary = boundary_for(hook, occasion, transcript.json())?;
     match hand_over_options(hook, occasion, boundary, transcript.json(), options) {
-        Ok(options) => place(hook, boundary, occasion.take(mailbox, &options)?, transcript),
+        Ok(options) => {
+            place(hook, mailbox, boundary, occasion.take(mailbox, &options)?, transcript)
+        }
         Err(skip) => Ok(Staged::nothing(Outcome::Skipped(skip))),
     }
 }
@@ -275,26 +286,33 @@ async fn stage_async(
     let boundary = boundary_for(hook, occasion, transcript.json())?;
     match hand_over_options(hook, occasion, boundary, transcript.json(), options) {
         Ok(options) => {
-            place(hook, boundary, occasion.take_async(mailbox, options).await?, transcript)
+            place(hook, mailbox, boundary, occasion.take_async(mailbox, options).await?, transcript)
         }
         Err(skip) => Ok(Staged::nothing(Outcome::Skipped(skip))),
     }
 }
 
-/// Puts the blocks of `staged` into `transcript`.
+/// Puts the blocks of `staged` into `transcript`, after removing its look-alikes.
 pub(crate) fn place(
     hook: &(impl BoundaryHook + ?Sized),
+    mailbox: &Mailbox,
     boundary: Boundary,
     mut staged: Staged,
     transcript: &mut dyn Document,
 ) -> Result<Staged> {
+    if !matches!(staged.outcome, Outcome::Skipped(_)) {
+        staged.edits =
+            look_alikes::from_new_results(hook, mailbox, transcript, staged.outcome.blocks())?;
+        staged.removals = staged.edits.len();
+    }
     if let Outcome::Placed { blocks, .. } = &staged.outcome {
-        staged.edits = hook.place_in(transcript.json(), boundary, blocks)?;
-        if staged.edits.is_empty() {
+        let edits = hook.place_in(transcript.json(), boundary, blocks)?;
+        if edits.is_empty() {
             let problem = format!("the {} adapter found no place for the mail", hook.name());
             return Err(Error::malformed("", problem));
         }
-        transcript.apply(&staged.edits)?;
+        transcript.apply(&edits)?;
+        staged.edits.extend(edits);
     }
     Ok(staged)
 }

@@ -35,6 +35,7 @@ mod feed;
 mod json;
 pub mod json_text;
 mod life_cycle;
+mod look_alikes;
 mod names;
 mod outcome;
 mod put_back;
@@ -50,6 +51,7 @@ pub use edit::Edit;
 pub use error::{Error, Result};
 pub use feed::{Fed, feed, feed_channel};
 pub use life_cycle::{At, Delivery, Failure};
+pub use look_alikes::remove_look_alikes;
 pub use outcome::{Outcome, Skip};
 pub use put_back::{PutBack, WireHook};
 #[cfg(feature = "hooks")]

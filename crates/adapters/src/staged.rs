@@ -18,6 +18,8 @@ pub struct Staged {
     pub(crate) outcome: Outcome,
     pub(crate) batch: Option<Batch>,
     pub(crate) edits: Vec<Edit>,
+    /// How many of the edits, the first, removed look-alikes. They are never undone.
+    pub(crate) removals: usize,
     /// For put-back: recorded in the same transaction as the commit.
     pub(crate) record: Option<NewPlacements>,
     /// The loan of [`Outcome::Returned`] mail, until the caller is sure to get it.
@@ -26,7 +28,7 @@ pub struct Staged {
 
 impl Staged {
     pub(crate) fn nothing(outcome: Outcome) -> Self {
-        Self { outcome, batch: None, edits: Vec::new(), record: None, returning: None }
+        Self { outcome, batch: None, edits: Vec::new(), removals: 0, record: None, returning: None }
     }
 
     fn of(batch: Batch) -> Self {

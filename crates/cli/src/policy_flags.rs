@@ -26,6 +26,8 @@ const FLAGS: &[(&str, &str, &str)] = &[
     ("attachment-bytes", "SIZE", "How much of the attachments is kept; read ones go first"),
     ("max-hops", "N", "After this many hops, an exchange between agents looks like a loop"),
     ("wake-idle", "RULE", "Which mail wakes an idle coding agent: off, direct or all"),
+    ("user-mail", "FORM", "How the user's mail is worded: block or bare"),
+    ("look-alikes", "RULE", "Tool output that looks like mail: keep or remove"),
 ];
 
 /// The settings that were given, as typed.

@@ -49,39 +49,13 @@ impl Batch {
 
     /// Its messages, in arrival order.
     pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> + Clone {
-        let mut entries: Vec<&Entry> = self.0.taken.entries.iter().collect();
-        entries.sort_by_key(|entry| entry.seq);
-        entries.into_iter()
+        self.0.taken.in_arrival_order()
     }
 
     /// Renders it: a block for each site that has mail, in the order in which they stand in a
     /// request. There is at least one, and together they are within the budget.
     pub fn blocks(&self) -> Vec<Block> {
-        let Taken { site, ref tag, mut waiting, mut evicted, .. } = self.0.taken;
-        let site_of = |kind| self.0.options.place(site, kind);
-        let entries = self.entries();
-        let mut blocks = Vec::new();
-        for site in Site::REAL {
-            let messages = entries.clone().map(|entry| &entry.message);
-            let mut messages =
-                messages.filter(|message| site_of(message.kind()) == site).peekable();
-            if messages.peek().is_some() || (self.is_empty() && site == site_of(Kind::Peer)) {
-                let (waiting, evicted) =
-                    (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
-                let marks = self.0.taken.marks[site.index()].unwrap_or_default();
-                let too_large = self.0.taken.too_large.as_deref().filter(|_| evicted > 0);
-                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted, marks, too_large };
-                let mut block = render::block(self.0.options.wording(), &frame, messages);
-                let is_here = |seq| {
-                    entries.clone().any(|it| it.seq == seq && site_of(it.message.kind()) == site)
-                };
-                block
-                    .images
-                    .extend(self.0.taken.images.iter().filter(|it| is_here(it.seq)).cloned());
-                blocks.push(block);
-            }
-        }
-        blocks
+        self.0.taken.blocks(&self.0.options)
     }
 
     /// What [`Mailbox::settle`] needs to mark this batch delivered.
@@ -131,6 +105,45 @@ impl Batch {
     pub fn detach(mut self) -> Receipt {
         self.0.returns_on_drop = None;
         self.receipt()
+    }
+}
+
+impl Taken {
+    fn in_arrival_order(&self) -> impl ExactSizeIterator<Item = &Entry> + Clone {
+        let mut entries: Vec<&Entry> = self.entries.iter().collect();
+        entries.sort_by_key(|entry| entry.seq);
+        entries.into_iter()
+    }
+
+    pub(crate) fn blocks(&self, options: &TakeOptions) -> Vec<Block> {
+        let Taken { site, ref tag, mut waiting, mut evicted, .. } = *self;
+        let site_of = |kind| options.place(site, kind);
+        let entries = self.in_arrival_order();
+        let mut blocks = Vec::new();
+        for site in Site::REAL {
+            let messages = entries.clone().map(|entry| &entry.message);
+            let mut messages =
+                messages.filter(|message| site_of(message.kind()) == site).peekable();
+            if messages.peek().is_some() || (self.entries.is_empty() && site == site_of(Kind::Peer))
+            {
+                let (waiting, evicted) =
+                    (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
+                let marks = self.marks[site.index()].unwrap_or_default();
+                let too_large = self.too_large.as_deref().filter(|_| evicted > 0);
+                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted, marks, too_large };
+                let wording = options.wording();
+                let bare =
+                    self.is_bare.then(|| render::bare_block(wording, &frame, messages.clone()));
+                let mut block =
+                    bare.flatten().unwrap_or_else(|| render::block(wording, &frame, messages));
+                let is_here = |seq| {
+                    entries.clone().any(|it| it.seq == seq && site_of(it.message.kind()) == site)
+                };
+                block.images.extend(self.images.iter().filter(|it| is_here(it.seq)).cloned());
+                blocks.push(block);
+            }
+        }
+        blocks
     }
 }
 

@@ -80,10 +80,10 @@ pub use fate::{Amended, Eviction, Fate, Posted, Sent, Undeliverable};
 pub use hand_back::HandBack;
 pub use log::{LogQuery, Logged};
 #[doc(hidden)]
-pub use mailbox::{Glance, Neighbours, Proxied, on_loss};
+pub use mailbox::{Glance, Neighbours, Proxied, RealBlocks, on_loss, on_warning};
 pub use mailbox::{Leftovers, Mailbox, MailboxBuilder, Waited};
 pub use message::{Kind, Message};
-pub use policy::{Dedup, Leftover, Overflow, Policy, Site, WakeIdle};
+pub use policy::{Dedup, Leftover, LookAlikes, Overflow, Policy, Site, UserMail, WakeIdle};
 pub use presence::Presence;
 #[doc(hidden)]
 pub use presence::Waker;

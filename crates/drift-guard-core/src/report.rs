@@ -31,6 +31,8 @@ pub enum Report {
     RunEnded,
     /// This conversation was cleared.
     Reset(String),
+    /// This many look-alikes were removed from tool output.
+    LookAlikesRemoved(u64),
 }
 
 /// A batch has one block, or else one for the user's mail and one for the others'.

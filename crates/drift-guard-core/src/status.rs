@@ -34,6 +34,9 @@ pub struct Counters {
     pub cancelled: u64,
     /// Extra turns spent under `leftover = wake` and `wake_idle`.
     pub wakes: u64,
+    /// Look-alikes that were removed from tool output. JSON has this field only if there are some.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub look_alikes_removed: u64,
 }
 
 fn is_zero(count: &u64) -> bool {

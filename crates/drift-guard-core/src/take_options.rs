@@ -21,6 +21,8 @@ pub struct TakeOptions {
     pub(crate) at_prompt: bool,
     pub(crate) needs_block: bool,
     pub(crate) never_wakes: bool,
+    pub(crate) never_bare: bool,
+    pub(crate) is_put_back: bool,
     pub(crate) returns: Returns,
 }
 
@@ -108,6 +110,20 @@ impl TakeOptions {
     /// For a runtime that cannot extend a run: `leftover = wake` holds the mail.
     pub fn without_wake(mut self) -> Self {
         self.never_wakes = true;
+        self
+    }
+
+    /// For a runtime that does not keep [`Site::PendingUser`] in the user's role: under
+    /// `user_mail = bare`, the user's mail stays in a block.
+    pub fn without_bare_words(mut self) -> Self {
+        self.never_bare = true;
+        self
+    }
+
+    /// For blocks that put-back's record knows, each with its place. Outside the public contract.
+    #[doc(hidden)]
+    pub fn for_put_back(mut self) -> Self {
+        self.is_put_back = true;
         self
     }
 

@@ -67,6 +67,8 @@ pub struct Delivery {
     pub(super) edits: Vec<Edit>,
     marks_every_return: bool,
     defers: bool,
+    /// Whether the caller has placed blocks after tools, where no call of ours saw their output.
+    took_after_tools: bool,
     process: u32,
 }
 
@@ -107,6 +109,7 @@ impl Delivery {
             edits: Vec::new(),
             marks_every_return: false,
             defers: false,
+            took_after_tools: false,
             process: std::process::id(),
         }
     }
@@ -218,6 +221,7 @@ impl Delivery {
     }
 
     fn options_at(&mut self, at: At) -> TakeOptions {
+        self.took_after_tools |= at == At::Tools;
         // After a failure, and no `stop`, this is the same prompt again.
         let is_retry = self.in_run && matches!(self.request, Request::Failed(_));
         let options = self.next_request(at == At::Prompt && !is_retry);
@@ -306,6 +310,10 @@ impl Delivery {
     /// Says that the working model has begun to answer: not a summariser, and not an error that the
     /// runtime dressed as an answer. The blocks that were whole are delivered. It is safe to repeat.
     pub fn answered(&mut self) {
+        if self.took_after_tools {
+            let why = "this adapter places mail itself, and does not call remove_look_alikes";
+            self.mailbox().warn_of_unsearched_output(why);
+        }
         match mem::take(&mut self.request) {
             Request::With(loan) => self.report(loan.into_report()),
             Request::WithoutMail => self.report(Report::AnsweredWithoutMail),
@@ -387,7 +395,7 @@ impl Delivery {
             self.loan_mut().into_iter().for_each(|it| it.unsent_wake = Some((messages, waiting)));
             return outcome;
         }
-        self.edits.clear();
+        self.edits = staged.edits;
         staged.outcome
     }
 

@@ -3,6 +3,7 @@
 use drift_guard_core::report::{Part, Report};
 use drift_guard_core::{Block, Entry, Receipt};
 
+use super::bare_words::Copies;
 use super::renewal::Renewal;
 use crate::Edit;
 use crate::json::Json;
@@ -32,6 +33,8 @@ pub(super) struct Loan {
 struct Check {
     /// How the block stood in the request when it was placed.
     placed: Sighting,
+    /// The same for bare words, if they were seen there.
+    placed_words: Option<Copies>,
     is_whole: bool,
 }
 
@@ -72,9 +75,13 @@ impl Sighting {
 
 impl Loan {
     pub fn new(receipt: Receipt, blocks: Vec<Block>) -> Self {
-        let checks = vec![Check { placed: Sighting::ALONE, is_whole: true }; blocks.len()];
+        let checks = vec![
+            Check { placed: Sighting::ALONE, placed_words: None, is_whole: true };
+            blocks.len()
+        ];
         let (record, edits, renewal) = (None, Vec::new(), None);
-        let (has_users_mail, is_parked, unsent_wake) = (blocks.len() > 1, false, None);
+        let (has_users_mail, is_parked, unsent_wake) =
+            (blocks.len() > 1 || blocks.iter().any(|it| it.bare), false, None);
         Self {
             receipt,
             blocks,
@@ -93,7 +100,10 @@ impl Loan {
     pub fn placed_in(&mut self, request: Json<'_>) {
         for (block, check) in self.blocks.iter().zip(&mut self.checks) {
             let placed = Some(Sighting::of(block, request)).filter(|it| it.copies > 0);
-            *check = Check { placed: placed.unwrap_or(Sighting::ALONE), is_whole: true };
+            let placed_words =
+                block.bare.then(|| Copies::of(block.text.trim(), request)).filter(Copies::any);
+            *check =
+                Check { placed: placed.unwrap_or(Sighting::ALONE), placed_words, is_whole: true };
         }
     }
 
@@ -102,7 +112,10 @@ impl Loan {
         self.unsent_wake = None;
         let mut missing = Vec::new();
         for (block, check) in self.blocks.iter().zip(&mut self.checks) {
-            check.is_whole = Sighting::of(block, request).has_newest_of(check.placed);
+            check.is_whole = match block.bare {
+                true => Copies::of(block.text.trim(), request).has_mail(check.placed_words),
+                false => Sighting::of(block, request).has_newest_of(check.placed),
+            };
             missing.extend((!check.is_whole).then(|| block.clone()));
         }
         missing

@@ -1,5 +1,6 @@
 //! The life cycle of mail in a model request, written once for every adapter.
 
+mod bare_words;
 mod delivery;
 mod failure;
 mod loan;

@@ -7,10 +7,10 @@ use drift_guard_core::{Block, Site, TakeOptions};
 use serde_json::Value;
 
 use super::delivery::{Delivery, Request};
-use super::take_out::take_out;
+use super::take_out::{BareWords, take_out};
 use crate::boundary_hook::{options_at, place};
 use crate::json::{Document, Json};
-use crate::put_back::{self, Layout, WireHook};
+use crate::put_back::{self, Cleaned, Layout, WireHook};
 use crate::staged::Occasion;
 use crate::wire::Transcript;
 use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Skip, Staged};
@@ -40,8 +40,9 @@ impl Delivery {
             Ok(options) => Occasion::Step.take(self.mailbox(), &options)?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
-        let outcome = self.hold(place(hook, boundary, staged, request)?);
-        self.note_placed(request.json(), taken_out);
+        let staged = place(hook, self.mailbox(), boundary, staged, request)?;
+        let (removals, outcome) = (staged.removals, self.hold(staged));
+        self.note_placed(request.json(), taken_out, removals);
         Ok(outcome)
     }
 
@@ -64,8 +65,9 @@ impl Delivery {
             Ok(options) => Occasion::Step.take_async(self.mailbox(), options).await?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
-        let outcome = self.hold(place(hook, boundary, staged, request)?);
-        self.note_placed(request.json(), taken_out);
+        let staged = place(hook, self.mailbox(), boundary, staged, request)?;
+        let (removals, outcome) = (staged.removals, self.hold(staged));
+        self.note_placed(request.json(), taken_out, removals);
         Ok(outcome)
     }
 
@@ -103,8 +105,9 @@ impl Delivery {
             Ok(options) => Occasion::End.take(self.mailbox(), &options)?,
             Err(skip) => Staged::nothing(Outcome::Skipped(skip)),
         };
-        let outcome = self.hold_ending(place(hook, boundary, staged, transcript)?);
-        self.note_placed(transcript.json(), taken_out);
+        let staged = place(hook, self.mailbox(), boundary, staged, transcript)?;
+        let (removals, outcome) = (staged.removals, self.hold_ending(staged));
+        self.note_placed(transcript.json(), taken_out, removals);
         Ok(outcome)
     }
 
@@ -190,10 +193,13 @@ impl Delivery {
         request: &mut dyn Document,
         placements: &[Placement],
     ) -> Result<()> {
-        let (record, blocks) = (self.record.clone(), self.blocks().to_vec());
+        let (record, mut blocks) = (self.record.clone(), self.blocks().to_vec());
         let (boundary, mut missing) =
             (put_back_boundary(hook, request.json())?, self.repairs(hook, request.json()));
-        let mut layout = Layout::new(hook, request.json(), placements, &blocks)?;
+        // Bare words that are missing must not be taken off a prompt that happens to end with them.
+        blocks.retain(|block| !block.bare || missing.iter().all(|it| it.text != block.text));
+        let cleaned = Cleaned::new(hook, self.mailbox(), request.json(), placements, &blocks)?;
+        let mut layout = Layout::new(hook, cleaned.json(), placements, &blocks)?;
         let has_place = !matches!(boundary, Boundary::Skip(_));
         if let Some(loan) = self.loan_mut().filter(|_| has_place) {
             if loan.record.is_none() {
@@ -203,8 +209,9 @@ impl Delivery {
             hook.move_blocks(boundary, &mut missing);
             layout.add(&missing);
         }
-        self.edits = layout.edits()?;
+        let edits = layout.edits()?;
         drop(layout);
+        self.edits = cleaned.with(edits);
         request.apply(&self.edits)?;
         self.loan_mut()
             .filter(|_| has_place)
@@ -233,7 +240,7 @@ impl Delivery {
         request: &mut dyn Document,
     ) -> Result<()> {
         let placements = self.record.copy();
-        let edits = Layout::new(hook, request.json(), &placements, &[])?.edits()?;
+        let edits = put_back::restore_from(&placements, self.mailbox(), hook, request.json())?;
         request.apply(&edits)
     }
 
@@ -286,15 +293,18 @@ impl Delivery {
         self.give_up();
         let Request::Failed(Some(loan)) = &mut self.request else { return Ok(Vec::new()) };
         // A caller that did not keep the failed request may have an earlier block that reads the same.
-        let is_there = loan.missing_from(transcript.json()).len() < loan.blocks.len()
-            || loan.has_an_image_in(transcript.json());
+        let missing = loan.missing_from(transcript.json());
+        let is_there = missing.len() < loan.blocks.len() || loan.has_an_image_in(transcript.json());
         let placed = std::mem::take(&mut loan.edits);
-        if is_there { take_out(&placed, transcript) } else { Ok(Vec::new()) }
+        let words = loan.blocks.iter().find(|it| it.bare);
+        let words = words.map(|it| BareWords { text: &it.text, are_there: !missing.contains(it) });
+        if is_there { take_out(&placed, words, transcript) } else { Ok(Vec::new()) }
     }
 
-    fn note_placed(&mut self, request: Json<'_>, taken_out: Vec<Edit>) {
+    fn note_placed(&mut self, request: Json<'_>, mut earlier: Vec<Edit>, removals: usize) {
+        earlier.extend(self.edits.drain(..removals));
         self.note_repaired(request);
-        self.edits.splice(..0, taken_out);
+        self.edits.splice(..0, earlier);
     }
 
     fn note_repaired(&mut self, request: Json<'_>) {

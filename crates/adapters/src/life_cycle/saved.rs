@@ -2,7 +2,7 @@
 
 use drift_guard_core::report::{Report, Resumed};
 use drift_guard_core::store::Parked;
-use drift_guard_core::{Block, Receipt};
+use drift_guard_core::{Block, Receipt, Site};
 
 use super::delivery::{Delivery, Request};
 use super::loan::Loan;
@@ -40,18 +40,28 @@ impl Delivery {
             self.give_up();
         }
         self.in_run = true;
-        let mut loan = Loan::new(receipt.clone(), blocks);
+        let mut renewal = None;
         let resumed = match self.mailbox().retake(receipt, &self.own_options()) {
             Ok((resumed, lease)) => {
                 let renew = || Renewal::start(self.mailbox().clone(), receipt.clone(), lease);
-                loan.renewal = (resumed == Resumed::Taken).then(renew);
+                renewal = (resumed == Resumed::Taken).then(renew);
                 resumed
             }
             Err(error) => go_on_without_mail(self.mailbox(), error).map(|_| Resumed::Taken)?,
         };
+        let mut loan = Loan::new(receipt.clone(), self.with_bare_words_known(blocks));
+        loan.renewal = renewal;
         self.request =
             if resumed == Resumed::Taken { Request::With(loan) } else { Request::WithoutMail };
         Ok(resumed)
+    }
+
+    /// A block that was saved as its site and its text does not say whether it is bare.
+    fn with_bare_words_known(&self, mut blocks: Vec<Block>) -> Vec<Block> {
+        for block in blocks.iter_mut().filter(|_| self.mailbox().delivers_bare_words()) {
+            block.bare |= block.site == Site::PendingUser && !block.text.contains("[drift-guard");
+        }
+        blocks
     }
 
     /// Whether the blocks of a saved receipt belong in the transcript. If not, take them out before

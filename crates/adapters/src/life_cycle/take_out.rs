@@ -5,12 +5,53 @@
 
 use serde_json::Value;
 
+use super::bare_words::{Seen, line_starts, walk};
 use crate::json::{Document, Json, List};
-use crate::wire::is_label_part;
+use crate::wire::{each_text, is_label_part};
 use crate::{Edit, Result, edit};
 
+/// The user's bare words, which may be as short as "yes", and so stand in many other places.
+#[derive(Clone, Copy)]
+pub(super) struct BareWords<'a> {
+    pub text: &'a str,
+    /// Whether the copy that was placed is still in the transcript.
+    pub are_there: bool,
+}
+
+impl BareWords<'_> {
+    fn are_added_by(&self, edit: &Edit) -> bool {
+        match edit {
+            Edit::Append { text, .. } => text.trim_start() == self.text,
+            Edit::Insert { value, .. } | Edit::Set { value, .. } => {
+                let mut has_them = false;
+                each_text(value.into(), &mut |text| has_them |= text.trim_start() == self.text);
+                has_them
+            }
+            Edit::Remove { .. } => false,
+        }
+    }
+
+    /// Takes them off the last of the user's texts that has them.
+    fn undo_append(&self, transcript: Json<'_>) -> Option<Edit> {
+        let mut undo = None;
+        walk(transcript, "", &mut |seen| {
+            if let Seen::Users { pointer, text } = seen
+                && let Some(start) = line_starts(text, self.text).filter(|at| *at > 0).last()
+            {
+                let value = [&text[..start - 1], &text[start + self.text.len()..]].concat().into();
+                undo = Some(Edit::Set { pointer: pointer.to_owned(), value });
+            }
+        });
+        undo
+    }
+}
+
 /// Undoes what it can find of `placed`, and returns the edits that did so.
-pub(super) fn take_out(placed: &[Edit], transcript: &mut dyn Document) -> Result<Vec<Edit>> {
+pub(super) fn take_out(
+    placed: &[Edit],
+    words: Option<BareWords<'_>>,
+    transcript: &mut dyn Document,
+) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     let label_at = |index: usize| match placed.get(index)? {
         Edit::Insert { value, .. } => Some(value).filter(|part| is_label_part((*part).into())),
@@ -29,7 +70,12 @@ pub(super) fn take_out(placed: &[Edit], transcript: &mut dyn Document) -> Result
             }
             _ => undo_in(added, value, at),
         };
-        if let Some(undo) = find_last(transcript.json(), "", &undo) {
+        let undo = match (words.filter(|words| words.are_added_by(added)), added) {
+            (Some(BareWords { are_there: false, .. }), _) => None,
+            (Some(words), Edit::Append { .. }) => words.undo_append(transcript.json()),
+            _ => find_last(transcript.json(), "", &undo),
+        };
+        if let Some(undo) = undo {
             transcript.apply(std::slice::from_ref(&undo))?;
             edits.push(undo);
         }

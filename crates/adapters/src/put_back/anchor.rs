@@ -136,6 +136,19 @@ impl Index {
 }
 
 impl Anchor {
+    /// Whether it names a spot with these `prints`, as far as the `earlier` spots can tell.
+    pub fn names(&self, prints: Prints, earlier: &[Spot]) -> bool {
+        let Prints { history, content, ids } = self.prints;
+        let is_alike = (self.content_is_unique && prints.content == content)
+            || (ids.is_some() && prints.ids == ids);
+        prints.history == history
+            || (is_alike && earlier.iter().all(|it| it.prints.history != history))
+    }
+
+    pub fn has_spot_of(&self, other: &Self) -> bool {
+        self.prints.history == other.prints.history
+    }
+
     /// `None` for an anchor of another version.
     pub fn parse(text: &str) -> Option<Self> {
         let numbers = text.strip_prefix(FORMAT)?.strip_prefix('.')?.split('.');

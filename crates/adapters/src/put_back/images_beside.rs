@@ -4,6 +4,7 @@ use drift_guard_core::Block;
 use serde_json::Value;
 
 use super::wire_hook::WireHook;
+use crate::boundary_hook::Outputs;
 use crate::json::Json;
 use crate::wire::{Format, Transcript};
 use crate::{Boundary, BoundaryHook, Edit, Result};
@@ -45,6 +46,10 @@ impl BoundaryHook for ImagesBeside {
 
     fn has_new_prompt(&self, request: Json<'_>) -> bool {
         self.0.has_new_prompt(request)
+    }
+
+    fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
+        self.0.new_tool_output(transcript)
     }
 
     fn places_images(&self) -> bool {

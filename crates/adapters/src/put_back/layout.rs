@@ -6,6 +6,7 @@ use drift_guard_core::store::Placement;
 use drift_guard_core::{Block, Receipt};
 
 use super::anchor::{Anchor, Index};
+use super::bare_words::BareWords;
 use super::spots::{self, Spot};
 use super::wire_hook::WireHook;
 use crate::json::Json;
@@ -20,6 +21,8 @@ pub(crate) struct Layout<'a> {
     missing: BTreeMap<usize, Vec<Block>>,
     /// New blocks for a request that has no spot at its end.
     at_end: Vec<Block>,
+    /// Each recorded block, and the item of its spot if that was found.
+    located: Vec<(&'a Block, Option<usize>)>,
     /// The anchors that this request changes, old and new.
     pub moved: Vec<(String, String)>,
 }
@@ -37,20 +40,29 @@ impl<'a> Layout<'a> {
         transcript.images_in_results = hook.images_in_results();
         let blocks = placements.iter().map(|it| &it.block).chain(unrecorded);
         let shown = Shown::of(blocks.clone(), request);
-        let mut known: Vec<_> = blocks.map(|block| block.text.trim()).collect();
+        let mut known: Vec<_> =
+            blocks.filter(|it| !it.bare).map(|block| block.text.trim()).collect();
         known.sort_unstable();
         known.dedup();
+        let recorded = placements.iter().filter(|it| it.block.bare).filter_map(|it| {
+            Some(BareWords { text: it.block.text.trim(), anchor: Some(Anchor::parse(&it.anchor)?) })
+        });
+        let new = unrecorded.iter().filter(|it| it.bare);
+        let new = new.map(|it| BareWords { text: it.text.trim(), anchor: None });
+        let bare: Vec<_> = recorded.chain(new).collect();
         let origin = transcript.origin(request).unwrap_or_default();
-        let (spots, mut held) = spots::find(&transcript, &origin, &known)?;
+        let (spots, mut held) = spots::find(&transcript, &origin, &known, &bare)?;
         let index = Index::new(spots);
 
         let (mut missing, mut moved) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let mut located = Vec::with_capacity(placements.len());
         for Placement { anchor: stored, block, .. } in placements {
             let Some(anchor) = Anchor::parse(stored) else { continue };
             let (spot, next) = index.locate(anchor);
             if next != anchor {
                 moved.push((stored.clone(), next.to_string()));
             }
+            located.push((block, spot.map(|spot| index.spots[spot].index)));
             let Some(spot) = spot else { continue };
             let joins_next = transcript.joins_prompt_at(index.spots[spot].end)
                 && matches!(transcript.read(index.spots[spot].index), Ok(Item::Model(_)));
@@ -62,7 +74,12 @@ impl<'a> Layout<'a> {
             }
         }
         moved.dedup();
-        Ok(Self { transcript, index, missing, at_end: Vec::new(), moved })
+        Ok(Self { transcript, index, missing, at_end: Vec::new(), located, moved })
+    }
+
+    /// The recorded blocks whose place is the item at `index`, or is not known.
+    pub fn blocks_that_may_be_at(&self, index: usize) -> impl Iterator<Item = &'a Block> {
+        self.located.iter().filter(move |(_, at)| at.is_none_or(|at| at == index)).map(|it| it.0)
     }
 
     /// The spot that the request ends with. It has none if the server keeps all of the history.

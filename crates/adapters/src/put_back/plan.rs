@@ -1,7 +1,9 @@
 //! The edits that put a conversation's earlier blocks back, and place its new mail.
 
-use drift_guard_core::TakeOptions;
+use drift_guard_core::store::Placement;
+use drift_guard_core::{Mailbox, TakeOptions};
 
+use super::cleaned::Cleaned;
 use super::layout::Layout;
 use super::wire_hook::WireHook;
 use crate::json::Json;
@@ -19,11 +21,12 @@ pub(crate) fn plan(
 ) -> Result<Staged> {
     let Record { mailbox, conversation, .. } = record;
     let (placements, mut store) = record.read();
-    let mut layout = Layout::new(hook, request, &placements, &[])?;
+    let request = Cleaned::new(hook, mailbox, request, &placements, &[])?;
+    let mut layout = Layout::new(hook, request.json(), &placements, &[])?;
     if store.is_ok() && !layout.moved.is_empty() {
         store = mailbox.reanchor_placements(conversation, &layout.moved);
     }
-    let mut staged = match (store, options) {
+    let mut staged = match (store, options.map(TakeOptions::for_put_back)) {
         (Err(error), _) => go_on_without_mail(mailbox, error)?,
         (Ok(()), Err(skip)) => Staged::nothing(Outcome::Skipped(skip)),
         // A prompt that has had mail is not new.
@@ -38,7 +41,9 @@ pub(crate) fn plan(
         layout.add(blocks);
         staged.record = layout.placements(record, &receipt, blocks);
     }
-    staged.edits = layout.edits()?;
+    let edits = layout.edits()?;
+    drop(layout);
+    staged.edits = request.with(edits);
     Ok(staged)
 }
 
@@ -52,5 +57,17 @@ pub(crate) fn restore(
     if let Err(error) = fresh {
         drop(go_on_without_mail(&record.mailbox, error)?);
     }
-    Layout::new(hook, request, &placements, &[])?.edits()
+    restore_from(&placements, &record.mailbox, hook, request)
+}
+
+/// As [`restore`], with no I/O.
+pub(crate) fn restore_from(
+    placements: &[Placement],
+    mailbox: &Mailbox,
+    hook: &dyn WireHook,
+    request: Json<'_>,
+) -> Result<Vec<Edit>> {
+    let request = Cleaned::new(hook, mailbox, request, placements, &[])?;
+    let edits = Layout::new(hook, request.json(), placements, &[])?.edits()?;
+    Ok(request.with(edits))
 }

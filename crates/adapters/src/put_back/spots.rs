@@ -11,6 +11,7 @@ use std::num::NonZeroU64;
 use fnv::FnvHasher;
 use serde_json::Value;
 
+use super::bare_words::{self, BareWords};
 use crate::Result;
 use crate::json::{Document, Json, Text};
 use crate::wire::{Call, Id, Item, Transcript, each_text, is_label};
@@ -41,12 +42,13 @@ pub(super) struct Prints {
     pub ids: Option<u64>,
 }
 
-/// `known` are the trimmed texts of the blocks placed so far. `origin` names the part of the
+/// `known` are the trimmed texts of the blocks placed so far, but for the `bare` ones. `origin` names the part of the
 /// conversation that the server keeps, if any.
 pub(super) fn find<'a>(
     transcript: &Transcript<'_>,
     origin: &str,
     known: &[&'a str],
+    bare: &[BareWords<'a>],
 ) -> Result<(Vec<Spot>, Held<'a>)> {
     let origin = mix(0, origin.as_bytes());
     let mut spots: Vec<Spot> = Vec::with_capacity(transcript.items.len());
@@ -56,21 +58,26 @@ pub(super) fn find<'a>(
     let mut words = origin;
     let mut step = Step::new(origin);
     let (mut after_answer, mut after_closed_prompt) = (false, false);
+    let last = if bare.is_empty() { None } else { transcript.last()?.map(|(index, _)| index) };
     for (index, value) in transcript.items.iter() {
         let item = transcript.read(index)?;
-        let (mut held, mut text, mut has_image) = (Vec::new(), 0, false);
-        let (is_prompt, mut opening) = (matches!(item, Item::User), 0);
-        each_text(value, &mut |it| {
-            if is_label(it) {
-                has_image = true;
-                return;
+        let is_prompt = matches!(item, Item::User);
+        let is_place_for = |words: &BareWords<'_>, text: u64| match words.anchor {
+            None => Some(index) == last,
+            // Results are found by their calls, whatever stands beside them.
+            Some(_) if !is_prompt => true,
+            Some(anchor) => {
+                let follows = spots.last().is_some_and(|it| anchor.names(it.prints, &spots));
+                let (history, content) = (join(mix(history, b"user"), text), join(origin, text));
+                (follows && (text == 0 || transcript.joins_prompt_at(index)))
+                    || anchor.names(Prints { history, content, ids: None }, &spots)
             }
-            let own = without_blocks(it, known, &mut held);
-            text = add(text, own);
-            if is_prompt {
-                opening = add(opening, own.lines().next().unwrap_or_default().trim_end());
-            }
-        });
+        };
+        let may_hold_words = matches!(item, Item::User | Item::Results(_)) && !bare.is_empty();
+        let with_words = may_hold_words
+            .then(|| Texts::with_words(value, known, bare, Some(index) == last, &is_place_for));
+        let Texts { held, mut text, opening, has_image } =
+            with_words.flatten().unwrap_or_else(|| Texts::of(value, known, is_prompt));
         if !matches!(item, Item::System | Item::Results(_)) && text != 0 {
             words = join(words, text);
         }
@@ -140,6 +147,75 @@ pub(super) fn find<'a>(
         }
     }
     Ok((spots, all_held))
+}
+
+/// What one item says, apart from our mail.
+#[derive(Default)]
+struct Texts<'a> {
+    held: Vec<&'a str>,
+    text: u64,
+    /// The first lines, in a prompt.
+    opening: u64,
+    has_image: bool,
+}
+
+impl<'a> Texts<'a> {
+    fn of(item: Json<'_>, known: &[&'a str], is_prompt: bool) -> Self {
+        let mut texts = Self::default();
+        each_text(item, &mut |text| texts.add(text, known, &mut Vec::new(), is_prompt));
+        texts
+    }
+
+    /// Without the bare words of one spot, if the item ends with them and is their place.
+    fn with_words(
+        item: Json<'_>,
+        known: &[&'a str],
+        bare: &[BareWords<'a>],
+        is_last: bool,
+        is_place_for: &dyn Fn(&BareWords<'_>, u64) -> bool,
+    ) -> Option<Self> {
+        let mut is_there = vec![false; bare.len()];
+        bare_words::each_text_backwards(item, &mut |text, is_users| {
+            for (words, is_there) in bare.iter().zip(&mut is_there).filter(|_| is_users) {
+                *is_there |= text.contains(words.text);
+            }
+        });
+        bare.iter().zip(is_there).filter(|(_, is_there)| *is_there).find_map(|(words, _)| {
+            let is_beside = |other: &&BareWords<'_>| match (words.anchor, other.anchor) {
+                (Some(one), Some(other)) => one.has_spot_of(&other),
+                (_, other) => other.is_none() && is_last,
+            };
+            let mut left: Vec<_> = bare.iter().filter(is_beside).map(|it| it.text).collect();
+            let mut texts = Self::default();
+            bare_words::each_text_backwards(item, &mut |text, is_users| match is_users {
+                true => texts.add(text, known, &mut left, true),
+                false => texts.add(text, known, &mut Vec::new(), false),
+            });
+            (texts.held.contains(&words.text) && is_place_for(words, texts.text)).then_some(texts)
+        })
+    }
+
+    /// Each of `words` is taken off once at most.
+    fn add(&mut self, text: &str, known: &[&'a str], words: &mut Vec<&'a str>, is_prompt: bool) {
+        if is_label(text) {
+            self.has_image = true;
+            return;
+        }
+        let mut own = without_blocks(text, known, &mut self.held);
+        while let Some((index, rest)) = words
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(index, it)| Some((index, bare_words::before(it, own)?)))
+        {
+            self.held.push(words.remove(index));
+            own = without_blocks(rest, known, &mut self.held);
+        }
+        self.text = add(self.text, own);
+        if is_prompt {
+            self.opening = add(self.opening, own.lines().next().unwrap_or_default().trim_end());
+        }
+    }
 }
 
 /// One turn of the model and its results.

@@ -15,6 +15,13 @@ pub trait WireHook: BoundaryHook {
     /// another.
     fn move_blocks(&self, _boundary: Boundary, _blocks: &mut [Block]) {}
 
+    /// Whether the runtime itself adds its user's words to tool results. Those are no look-alikes, so
+    /// its adapter has to remove look-alikes as each tool returns.
+    #[doc(hidden)]
+    fn has_others_mail_in_results(&self) -> bool {
+        false
+    }
+
     /// Whether a tool's result may hold images, where the format allows that.
     #[doc(hidden)]
     fn images_in_results(&self) -> bool {

@@ -4,9 +4,11 @@
 use drift_guard_core::{Block, Mailbox, Site, TakeOptions};
 use serde_json::Value;
 
+use crate::boundary_hook::Outputs;
+use crate::json::Json;
 use crate::staged::Occasion;
 use crate::wire::append_text;
-use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged};
+use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged, look_alikes};
 
 /// Adds pending mail to the last result of a tool batch, and commits it. Keep the result.
 ///
@@ -27,7 +29,7 @@ use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged};
 /// ```
 pub fn append_to(mailbox: &Mailbox, result: &mut String) -> Result<Outcome> {
     let staged = Occasion::Step.take(mailbox, &appendix_only(TakeOptions::new()))?;
-    Ok(append(staged, result).finish())
+    Ok(append(mailbox, staged, result).finish())
 }
 
 /// As [`append_to`].
@@ -38,14 +40,15 @@ pub fn append_to(mailbox: &Mailbox, result: &mut String) -> Result<Outcome> {
 /// goes through.
 pub async fn append_to_async(mailbox: &Mailbox, result: &mut String) -> Result<Outcome> {
     let staged = Occasion::Step.take_async(mailbox, appendix_only(TakeOptions::new())).await?;
-    Ok(append(staged, result).finish_async().await)
+    Ok(append(mailbox, staged, result).finish_async().await)
 }
 
 fn appendix_only(options: TakeOptions) -> TakeOptions {
     options.site(Site::ToolResultAppendix)
 }
 
-fn append(mut staged: Staged, result: &mut String) -> Staged {
+fn append(mailbox: &Mailbox, mut staged: Staged, result: &mut String) -> Staged {
+    look_alikes::before_appending(mailbox, result, staged.outcome.blocks());
     staged.blocks_mut().iter().for_each(|block| block.append_to(result));
     staged
 }
@@ -68,6 +71,10 @@ impl BoundaryHook for PlainText {
 
     fn options(&self, _: Boundary, options: TakeOptions) -> TakeOptions {
         appendix_only(options)
+    }
+
+    fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
+        Ok(Some(vec![(String::new(), transcript)]))
     }
 
     fn place(&self, _: &Value, _: Boundary, blocks: &[Block]) -> Result<Vec<Edit>> {

@@ -27,6 +27,7 @@ use drift_guard_core::render::{Frame, Renderer, Standard, defuse};
 use drift_guard_core::{Block, Kind, Mailbox, Message, Sent, Site, TakeOptions};
 use serde_json::Value;
 
+use crate::boundary_hook::Outputs;
 use crate::json::Json;
 use crate::wire::{Format, Transcript, each_text};
 use crate::{Boundary, BoundaryHook, Edit, Error, PutBack, Result, WireHook};
@@ -121,6 +122,10 @@ impl BoundaryHook for Hermes {
         CHAT.has_new_prompt(transcript)
     }
 
+    fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
+        CHAT.new_tool_output(transcript)
+    }
+
     fn places_images(&self) -> bool {
         true
     }
@@ -174,6 +179,10 @@ impl BoundaryHook for InFormat {
         self.0.has_new_prompt(transcript)
     }
 
+    fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
+        self.0.new_tool_output(transcript)
+    }
+
     fn places_images(&self) -> bool {
         true
     }
@@ -182,6 +191,10 @@ impl BoundaryHook for InFormat {
 impl WireHook for InFormat {
     fn format(&self) -> Format {
         self.0
+    }
+
+    fn has_others_mail_in_results(&self) -> bool {
+        true
     }
 
     /// The marker is rendered as the user's site, but Hermes keeps it in the tool result.

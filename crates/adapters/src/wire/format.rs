@@ -11,6 +11,7 @@ use super::transcript::Transcript;
 use super::{
     ai_sdk, anthropic, bedrock_converse, gemini, gemini_interactions, openai_chat, openai_responses,
 };
+use crate::boundary_hook::Outputs;
 use crate::json::Json;
 use crate::{Boundary, BoundaryHook, Edit, Error, Result, names};
 
@@ -95,6 +96,10 @@ impl BoundaryHook for Format {
 
     fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
         Transcript::new(self.dialect(), transcript).is_ok_and(|it| it.has_new_prompt())
+    }
+
+    fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
+        crate::look_alikes::new_results(self.dialect(), transcript)
     }
 
     fn places_images(&self) -> bool {

@@ -33,6 +33,7 @@ mod inject;
 mod openai_chat;
 mod openai_responses;
 mod place;
+mod results;
 mod short_forms;
 mod texts;
 mod transcript;
@@ -46,5 +47,6 @@ pub(crate) use images::{Shown, is_label, is_label_part};
 pub use inject::inject;
 #[doc(hidden)]
 pub use inject::stage;
+pub(crate) use results::{is_models, is_result};
 pub(crate) use texts::each_text;
 pub(crate) use transcript::Transcript;

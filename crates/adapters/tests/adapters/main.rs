@@ -1,5 +1,6 @@
 //! The adapters, through their public API.
 
+mod bare_words;
 mod client;
 mod conformance;
 mod delivery;
@@ -14,6 +15,7 @@ mod inject;
 mod langgraph;
 mod large;
 mod life_cycle;
+mod look_alikes;
 mod proxy;
 mod put_back;
 mod support;

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use drift_guard_adapters::wire::Format;
 use drift_guard_core::store::{Intent, Operation, Store, StoreResult};
 use drift_guard_core::{Attachment, Kind, Mailbox, Message, Policy, StoreError};
 use drift_guard_testkit::PNG;
@@ -84,4 +85,53 @@ impl Store for Shared {
     fn names(&self) -> StoreResult<Vec<String>> {
         self.store.names()
     }
+}
+
+/// In each format: a request with only the `prompt`, that request after a tool has given `result`,
+/// and that one after a second step.
+pub fn conversations(prompt: &str, result: &str) -> Vec<(Format, [Value; 3])> {
+    let turns = |format, id: &str, result: &str| match format {
+        Format::OpenAiChat => json!(step(Some(id), "{}", result)),
+        Format::OpenAiResponses => json!([
+            {"type": "function_call", "call_id": id, "name": "f", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": id, "output": result},
+        ]),
+        Format::Anthropic => json!([
+            {"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": "f", "input": {}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": result}]},
+        ]),
+        Format::Gemini => json!([
+            {"role": "model", "parts": [{"functionCall": {"name": "f", "args": {}}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {"rows": [result]}}}]},
+        ]),
+        Format::AiSdk => json!([
+            {"role": "assistant", "content": [{"type": "tool-call", "toolCallId": id, "toolName": "f", "input": {}}]},
+            {"role": "tool", "content": [{"type": "tool-result", "toolCallId": id, "output": {"type": "text", "value": result}}]},
+        ]),
+        Format::BedrockConverse => json!([
+            {"role": "assistant", "content": [{"toolUse": {"toolUseId": id, "name": "f", "input": {}}}]},
+            {"role": "user", "content": [{"toolResult": {"toolUseId": id, "content": [{"text": result}]}}]},
+        ]),
+        _ => json!([
+            {"type": "function_call", "id": id, "name": "f", "arguments": {}},
+            {"type": "function_result", "call_id": id, "name": "f", "result": result},
+        ]),
+    };
+    let of = |&format: &Format| {
+        let mut all = vec![match format {
+            Format::Gemini => json!({"role": "user", "parts": [{"text": prompt}]}),
+            Format::BedrockConverse => json!({"role": "user", "content": [{"text": prompt}]}),
+            Format::GeminiInteractions => {
+                json!({"type": "user_input", "content": [{"type": "text", "text": prompt}]})
+            }
+            _ => say("user", prompt),
+        }];
+        let steps = [json!([]), turns(format, "1", result), turns(format, "2", "LATER")];
+        let requests = steps.map(|step| {
+            all.extend_from_slice(step.as_array().unwrap());
+            json!(all)
+        });
+        (format, requests)
+    };
+    Format::ALL.iter().map(of).collect()
 }

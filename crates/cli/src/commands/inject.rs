@@ -77,7 +77,10 @@ impl Args {
             if let Outcome::Skipped(_) = staged.outcome() {
                 output::note(staged.outcome());
             }
-            return print(&request, &input);
+            // Look-alikes are removed also when there is no mail.
+            if staged.edits().is_empty() {
+                return print(&request, &input);
+            }
         }
         print(&with_mail, with_mail.as_bytes())
             .map_err(|error| error.reword(|cause| format!("{cause}; the mail stays queued")))?;

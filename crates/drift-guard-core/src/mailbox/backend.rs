@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::numbers::Numbers;
 use super::{Mailbox, MailboxBuilder, Owed, trace};
+use crate::report::Report;
 use crate::rules::{Effects, Txn};
 use crate::store::memory::{Board, Memory};
 use crate::store::{
@@ -245,6 +246,7 @@ impl Mailbox {
             if head.hops_read > 0 && head.hops_read != before.hops_read {
                 self.note_reader();
             }
+            self.0.last_seen.note(&head);
             let erases = effects.erase;
             done = Some((value, effects));
             Ok(match (erases, saves) {
@@ -299,7 +301,7 @@ impl Mailbox {
             Backend::Local(_) => drop(self.transact(Access::Write, |txn| news.apply(txn))),
             Backend::Shared(shared) => {
                 let mut owed = lock(&shared.owed);
-                if !owed.iter().any(|earlier| news.repeats(earlier)) {
+                if !owed.iter_mut().any(|earlier| news.merges_into(earlier)) {
                     owed.push(news);
                 }
                 shared.owes.store(true, Ordering::Release);
@@ -318,11 +320,14 @@ impl Mailbox {
         let no_fork = fork::hold();
         let no_call_overtakes = lock(&shared.flushing);
         let mut news = std::mem::take(&mut *lock(&shared.owed));
+        // A first request can have look-alikes before its take has made the mailbox.
+        let counts = |it: &Owed| matches!(it, Owed::Report(Report::LookAlikesRemoved(_)));
+        let access = if news.iter().any(counts) { Access::Write } else { Access::Late };
         let mut apply = |txn: &mut Txn<'_>| news.iter().try_for_each(|news| news.apply(txn));
         let told = if news.is_empty() {
             Ok(Default::default())
         } else {
-            self.transact_shared(shared, Access::Late, &mut apply, |work| {
+            self.transact_shared(shared, access, &mut apply, |work| {
                 shared.store.transact(self.name(), Intent::Take, work).map(|()| None)
             })
         };

@@ -99,13 +99,21 @@ impl MailboxBuilder {
 
     pub(crate) fn open_unchecked(&self, name: &str) -> Mailbox {
         let policy = self.policy.clone();
+        let last_seen = super::LastSeen::new(&policy, self.store.is_none() || self.policy_given);
         let backend = match &self.store {
             Some(store) => Backend::shared(store.clone(), policy, self.policy_given),
             None => Backend::local(policy, self.board.clone()),
         };
         let (outside, signal) = (self.outside.clone(), Signal::default());
         let neighbours = self.neighbours.clone();
-        Mailbox(Arc::new(Inner { name: name.into(), backend, outside, neighbours, signal }))
+        Mailbox(Arc::new(Inner {
+            name: name.into(),
+            backend,
+            outside,
+            neighbours,
+            signal,
+            last_seen,
+        }))
     }
 
     /// Opens the other mailboxes of the store that `mailbox` is in, with no policy.

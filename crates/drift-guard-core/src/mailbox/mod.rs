@@ -12,6 +12,7 @@ mod hops;
 mod inspect;
 mod life_cycle;
 mod log;
+mod look_alikes;
 mod neighbours;
 mod numbers;
 mod owed;
@@ -30,11 +31,13 @@ use std::sync::Arc;
 pub(crate) use backend::Access;
 use backend::Backend;
 pub use builder::MailboxBuilder;
+use look_alikes::LastSeen;
+pub use look_alikes::RealBlocks;
 pub use neighbours::Neighbours;
 pub(crate) use owed::Owed;
 pub use proxied::{Glance, Proxied};
 pub use take::Leftovers;
-pub use trace::on_loss;
+pub use trace::{on_loss, on_warning};
 pub use wait::Waited;
 
 use crate::rules::Outside;
@@ -60,6 +63,7 @@ struct Inner {
     neighbours: Option<Arc<dyn Neighbours>>,
     /// In memory only: a store's changes come through its listener.
     signal: Signal,
+    last_seen: LastSeen,
 }
 
 impl AsRef<Signal> for Inner {

@@ -29,8 +29,16 @@ impl Owed {
     }
 
     /// An agent goes on through an outage, and its reports must not pile up.
-    pub(super) fn repeats(&self, earlier: &Self) -> bool {
-        matches!((self, earlier), (Self::Report(a), Self::Report(b)) if a == b)
+    pub(super) fn merges_into(&self, earlier: &mut Self) -> bool {
+        use Report::LookAlikesRemoved as Count;
+        match (self, earlier) {
+            (Self::Report(Count(more)), Self::Report(Count(sum))) => {
+                *sum += more;
+                true
+            }
+            (Self::Report(a), Self::Report(b)) => a == b,
+            _ => false,
+        }
     }
 }
 

@@ -1,14 +1,14 @@
 //! What a proxy asks of a mailbox, and notes in it. Outside the public contract.
 
 use super::{Access, Mailbox};
-use crate::{PassedOver, Result, TakeOptions};
+use crate::{LookAlikes, PassedOver, Result, TakeOptions};
 
 const MAX_REASON_BYTES: usize = 400;
 
 /// What a proxy needs to know before it reads a request.
 #[derive(Clone, Debug, Default)]
 pub struct Glance {
-    /// Whether there is nothing to take, to settle or to put back.
+    /// Whether there is nothing to take, to settle, to put back or to remove.
     pub is_quiet: bool,
     /// The policy's.
     pub boundary_bytes: usize,
@@ -34,7 +34,9 @@ impl Mailbox {
         self.transact(Access::Take, |txn| {
             txn.meet_taker(&TakeOptions::new());
             Ok(Glance {
-                is_quiet: !txn.head.has_work() && txn.placements(conversation)?.is_empty(),
+                is_quiet: !txn.head.has_work()
+                    && txn.head.policy.look_alikes == LookAlikes::Keep
+                    && txn.placements(conversation)?.is_empty(),
                 boundary_bytes: txn.head.policy.boundary_bytes,
                 main_conversation: txn.head.main_conversation.as_deref().map(String::from),
             })

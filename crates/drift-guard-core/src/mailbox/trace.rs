@@ -20,6 +20,19 @@ pub fn on_loss(listener: fn(&str, &Happening)) {
     let _ = ON_LOSS.set(listener);
 }
 
+static ON_WARNING: OnceLock<fn(&str)> = OnceLock::new();
+
+/// As [`on_loss`], for the warnings about look-alikes. Outside the public contract.
+#[doc(hidden)]
+pub fn on_warning(listener: fn(&str)) {
+    let _ = ON_WARNING.set(listener);
+}
+
+pub(super) fn warning(mailbox: &str, text: &str) {
+    tracing::warn!(target: TARGET, mailbox, "{text}");
+    ON_WARNING.get().inspect(|listener| listener(&format!("mailbox {mailbox:?}: {text}")));
+}
+
 pub(super) fn wants_every_event() -> bool {
     tracing::event_enabled!(target: TARGET, Level::DEBUG)
 }

@@ -31,6 +31,8 @@ impl Policy {
         "attachment_bytes",
         "max_hops",
         "wake_idle",
+        "user_mail",
+        "look_alikes",
     ];
 
     /// Changes one setting from text: `set("lease", "90s")`, `set("max_bytes", "1 MiB")`. An
@@ -58,6 +60,8 @@ impl Policy {
             "max_hops" => self.max_hops = parse_count(value).map_err(invalid)?,
             "wake_idle" if same_word(value, "false") => self.wake_idle = super::WakeIdle::Off,
             "wake_idle" => self.wake_idle = value.parse()?,
+            "user_mail" => self.user_mail = value.parse()?,
+            "look_alikes" => self.look_alikes = value.parse()?,
             _ => self.history = parse_count(value).map_err(invalid)?,
         }
         Ok(())
@@ -112,6 +116,8 @@ impl Serialize for Policy {
         map.serialize_entry("attachment_bytes", &self.attachment_bytes)?;
         map.serialize_entry("max_hops", &self.max_hops)?;
         map.serialize_entry("wake_idle", &self.wake_idle)?;
+        map.serialize_entry("user_mail", &self.user_mail)?;
+        map.serialize_entry("look_alikes", &self.look_alikes)?;
         map.end()
     }
 }

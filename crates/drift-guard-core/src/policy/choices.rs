@@ -75,6 +75,29 @@ word_enum! {
     }
 }
 
+word_enum! {
+    /// How the user's mail is worded.
+    UserMail as "user_mail" {
+        /// In a block, like all other mail.
+        #[default]
+        Block = "block",
+        /// As the user's own words, with no heading or sender, wherever it has the user's role to
+        /// itself. Elsewhere it is in a block.
+        Bare = "bare",
+    }
+}
+
+word_enum! {
+    /// What happens to text in a tool's output that looks like a block of mail.
+    LookAlikes as "look_alikes" {
+        /// Nothing: a tool's output is never edited.
+        #[default]
+        Keep = "keep",
+        /// It is removed before the model first sees it, logged and counted.
+        Remove = "remove",
+    }
+}
+
 impl Site {
     /// The real sites, in the order in which they stand in a request.
     pub(crate) const REAL: [Self; 3] =

@@ -5,7 +5,7 @@ mod choices;
 
 use std::time::Duration;
 
-pub use choices::{Dedup, Leftover, Overflow, Site, WakeIdle};
+pub use choices::{Dedup, Leftover, LookAlikes, Overflow, Site, UserMail, WakeIdle};
 
 use crate::words::Bytes;
 use crate::{Error, Message, Result, render};
@@ -60,6 +60,10 @@ pub struct Policy {
     pub max_hops: usize,
     /// Which mail wakes an idle coding agent. Default: none.
     pub wake_idle: WakeIdle,
+    /// How the user's mail is worded. Default: in a block.
+    pub user_mail: UserMail,
+    /// What happens to tool output that looks like mail. Default: it is kept.
+    pub look_alikes: LookAlikes,
 }
 
 impl Default for Policy {
@@ -82,6 +86,8 @@ impl Default for Policy {
             attachment_bytes: 64 << 20,
             max_hops: 12,
             wake_idle: WakeIdle::default(),
+            user_mail: UserMail::default(),
+            look_alikes: LookAlikes::default(),
         }
     }
 }
@@ -116,6 +122,8 @@ impl Policy {
         with_attachment_bytes(attachment_bytes: usize),
         with_max_hops(max_hops: usize),
         with_wake_idle(wake_idle: WakeIdle),
+        with_user_mail(user_mail: UserMail),
+        with_look_alikes(look_alikes: LookAlikes),
     }
 
     /// Checks for limits that are zero or contradict each other. Opening a mailbox does this.

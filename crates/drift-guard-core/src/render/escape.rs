@@ -101,6 +101,11 @@ pub(super) fn write_quoted(text: &str, out: &mut dyn Write) -> fmt::Result {
 
 /// Writes a body with its further lines indented and its control characters made visible.
 pub(super) fn write_body(text: &str, out: &mut dyn Write) -> fmt::Result {
+    write_lines(text, INDENT, out)
+}
+
+/// As [`write_body`], with any indent.
+pub(super) fn write_lines(text: &str, indent: &str, out: &mut dyn Write) -> fmt::Result {
     if is_plain_body(text) {
         return out.write_str(text);
     }
@@ -113,7 +118,7 @@ pub(super) fn write_body(text: &str, out: &mut dyn Write) -> fmt::Result {
             '\r' if text[end..].starts_with('\n') => continue,
             '\n' | '\r' | '\u{2028}' | '\u{2029}' => {
                 out.write_str(&text[copied..end])?;
-                out.write_str(INDENT)?;
+                out.write_str(indent)?;
             }
             _ if c.is_control() => write!(out, "{}{}", &text[copied..at], c.escape_unicode())?,
             _ => continue,

@@ -1,5 +1,6 @@
 //! Turning a batch into the text that the model reads.
 
+mod bare;
 mod escape;
 mod marks;
 mod notes;
@@ -9,6 +10,7 @@ use std::fmt::{self, Debug, Write};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use bare::bare_block;
 pub use escape::defuse;
 pub use marks::Marks;
 pub use standard::Standard;
@@ -32,12 +34,16 @@ pub struct Block {
     /// text says how else to get them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// Whether it is the user's bare words, under [`UserMail::Bare`](crate::UserMail::Bare). They have
+    /// no heading, so put them in the user's role and nowhere else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bare: bool,
 }
 
 impl Block {
     /// A block that was kept as text, such as in a checkpoint.
     pub fn new(site: Site, text: impl Into<String>) -> Self {
-        Self { site, text: text.into(), images: Vec::new() }
+        Self { site, text: text.into(), images: Vec::new(), bare: false }
     }
 
     /// For a record of the block: its images' content is kept once, with the attachments.
@@ -89,6 +95,13 @@ pub trait Renderer: Debug + Send + Sync {
     /// Whether [`entry`](Self::entry) shows what a message answers, its attachments and how to answer
     /// it, as [`Standard`]'s does. If not, it gets a message whose text ends with all that.
     fn writes_notes(&self) -> bool {
+        false
+    }
+
+    /// Whether its blocks are laid out as [`Standard`]'s, so that the user's bare words can take the
+    /// place of one. Outside the public contract.
+    #[doc(hidden)]
+    fn allows_bare_words(&self) -> bool {
         false
     }
 

@@ -54,6 +54,10 @@ impl Renderer for Standard {
         true
     }
 
+    fn allows_bare_words(&self) -> bool {
+        true
+    }
+
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
         let plural = |one: bool| if one { "" } else { "s" };
         write!(out, "{}", frame.marks)?;

@@ -12,7 +12,10 @@ use crate::receipt::Claim;
 use crate::render::MAX_EVICTIONS_TOLD;
 use crate::store::{Class, Flight, Load, StoreResult, TooLarge, Topics};
 use crate::take_options::Returns;
-use crate::{Entry, Eviction, Fate, Image, Leftover, Message, Site, TakeOptions};
+use crate::{
+    Entry, Eviction, Fate, Image, Leftover, LookAlikes, Message, RealBlocks, Site, TakeOptions,
+    UserMail,
+};
 
 /// A batch, and all that is needed to render it.
 #[derive(Debug)]
@@ -28,6 +31,8 @@ pub(crate) struct Taken {
     pub images: Vec<Image>,
     pub marks: Opened,
     pub lease: Duration,
+    /// Whether the user's mail is bare words, where it can be.
+    pub is_bare: bool,
 }
 
 pub(crate) enum Ending {
@@ -91,7 +96,8 @@ impl Txn<'_> {
         let entries = self.put_in_flight(batch, chosen, holder, options.reported)?;
         let evictions_told = self.head.evictions_told + evicted;
         let claim = Claim { epoch: self.head.epoch, batch, evictions_told, wake: false };
-        Ok(Some(Taken {
+        let is_bare = self.head.policy.user_mail == UserMail::Bare && !options.never_bare;
+        let taken = Taken {
             claim,
             entries,
             site,
@@ -102,7 +108,12 @@ impl Txn<'_> {
             images,
             marks,
             lease,
-        }))
+            is_bare,
+        };
+        if self.head.policy.look_alikes == LookAlikes::Remove && !options.is_put_back {
+            RealBlocks::add_to(self.head, &taken.blocks(options));
+        }
+        Ok(Some(taken))
     }
 
     /// The message that was too large, if there is room to name it, and to say where it can be read.

@@ -39,6 +39,11 @@ impl Txn<'_> {
                 self.head.note_end_of_run();
                 Ok(())
             }
+            Report::LookAlikesRemoved(count) => {
+                let total = &mut self.head.counters.look_alikes_removed;
+                *total = total.saturating_add(*count);
+                Ok(())
+            }
             Report::Reset(conversation) => {
                 if self.head.has_work() {
                     self.head.runs.before_reset = self.head.counters.queued;

@@ -104,6 +104,9 @@ pub struct Head {
     /// The latest requests, if a proxy gave them none of the mail that was waiting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passed_over: Option<Box<PassedOver>>,
+    /// Under `look_alikes = remove`: the fingerprints of the latest blocks, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub real_blocks: Vec<u64>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -152,6 +155,7 @@ impl Head {
             open_questions: OpenQuestions::default(),
             main_conversation: None,
             passed_over: None,
+            real_blocks: Vec::new(),
         }
     }
 

@@ -44,6 +44,10 @@ impl Renderer for WithStore {
         true
     }
 
+    fn allows_bare_words(&self) -> bool {
+        true
+    }
+
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
         Standard.close(frame, out)
     }

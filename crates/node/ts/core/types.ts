@@ -50,6 +50,8 @@ export interface Settings {
   attachmentBytes?: number | string | undefined;
   maxHops?: number | undefined;
   wakeIdle?: "off" | "direct" | "all" | undefined;
+  userMail?: "block" | "bare" | undefined;
+  lookAlikes?: "keep" | "remove" | undefined;
 }
 
 export interface CallOptions {

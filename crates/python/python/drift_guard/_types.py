@@ -61,6 +61,8 @@ class Settings(TypedDict, total=False):
     attachment_bytes: int | str
     max_hops: int
     wake_idle: Literal["off", "direct", "all"]
+    user_mail: Literal["block", "bare"]
+    look_alikes: Literal["keep", "remove"]
 
 
 class QuestionFields(TypedDict, total=False):

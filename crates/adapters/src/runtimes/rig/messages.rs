@@ -3,6 +3,7 @@
 use drift_guard_core::{Block, Image, Site};
 use serde_json::{Value, json};
 
+use crate::boundary_hook::Outputs;
 use crate::json::Json;
 use crate::wire::{Call, Dialect, Id, Item, Reading, Slot, Transcript, array, last_part};
 use crate::{Boundary, BoundaryHook, Edit, Result};
@@ -27,6 +28,10 @@ impl BoundaryHook for Rig {
 
     fn has_new_prompt(&self, transcript: Json<'_>) -> bool {
         Transcript::new(self, transcript).is_ok_and(|it| it.has_new_prompt())
+    }
+
+    fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
+        crate::look_alikes::new_results(&Self, transcript)
     }
 
     fn places_images(&self) -> bool {

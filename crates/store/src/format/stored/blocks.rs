@@ -14,6 +14,8 @@ struct Block {
     /// Each as its message's number and its place among that message's attachments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     images: Vec<(Seq, usize)>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    bare: bool,
 }
 
 /// Mail at an unknown site gets the one that gives it the least authority.
@@ -22,14 +24,20 @@ fn real_site<'de, D: Deserializer<'de>>(from: D) -> Result<Site, D::Error> {
 }
 
 impl From<core::Block> for Block {
-    fn from(core::Block { site, text, images, .. }: core::Block) -> Self {
-        Self { site, text, images: images.iter().map(|image| (image.seq, image.index)).collect() }
+    fn from(core::Block { site, text, images, bare, .. }: core::Block) -> Self {
+        Self {
+            site,
+            text,
+            images: images.iter().map(|image| (image.seq, image.index)).collect(),
+            bare,
+        }
     }
 }
 
 impl From<Block> for core::Block {
-    fn from(Block { site, text, images }: Block) -> Self {
+    fn from(Block { site, text, images, bare }: Block) -> Self {
         let mut block = Self::new(site, text);
+        block.bare = bare;
         block
             .images
             .extend(images.into_iter().map(|(seq, index)| core::Image::recorded(seq, index)));

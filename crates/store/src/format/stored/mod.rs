@@ -32,6 +32,10 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// Most mail is a first hop, which is not written.
 fn later_hop(hops: u32) -> Option<u32> {
     (hops != 1).then_some(hops)

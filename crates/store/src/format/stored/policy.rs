@@ -1,10 +1,12 @@
 //! The policy.
 
 use drift_guard_core::store::word;
-use drift_guard_core::{self as core, Dedup, Leftover, Overflow, Site, WakeIdle};
+use drift_guard_core::{
+    self as core, Dedup, Leftover, LookAlikes, Overflow, Site, UserMail, WakeIdle,
+};
 use serde::{Deserialize, Serialize};
 
-use super::Span;
+use super::{Span, is_default};
 
 #[derive(Serialize, Deserialize)]
 #[serde(default)]
@@ -32,6 +34,10 @@ pub(crate) struct Policy {
     max_hops: usize,
     #[serde(deserialize_with = "word")]
     wake_idle: WakeIdle,
+    #[serde(deserialize_with = "word", skip_serializing_if = "is_default")]
+    user_mail: UserMail,
+    #[serde(deserialize_with = "word", skip_serializing_if = "is_default")]
+    look_alikes: LookAlikes,
 }
 
 impl Default for Policy {
@@ -60,6 +66,8 @@ impl From<&core::Policy> for Policy {
             attachment_bytes: policy.attachment_bytes,
             max_hops: policy.max_hops,
             wake_idle: policy.wake_idle,
+            user_mail: policy.user_mail,
+            look_alikes: policy.look_alikes,
         }
     }
 }
@@ -84,5 +92,7 @@ impl From<&Policy> for core::Policy {
             .with_attachment_bytes(stored.attachment_bytes)
             .with_max_hops(stored.max_hops)
             .with_wake_idle(stored.wake_idle)
+            .with_user_mail(stored.user_mail)
+            .with_look_alikes(stored.look_alikes)
     }
 }
