@@ -2,6 +2,7 @@
 
 use drift_guard_core as core;
 use drift_guard_core::report::{Part, Report};
+use drift_guard_host::bindings;
 use pyo3::prelude::*;
 
 use crate::errors::to_python;
@@ -31,10 +32,8 @@ pub(crate) struct Batch {
 impl Batch {
     pub(crate) fn new(mailbox: &core::Mailbox, batch: Option<core::Batch>) -> Self {
         let Some(batch) = batch else { return Self::default() };
-        let has_users_mail = batch.entries().any(|it| it.message.kind() == core::Kind::User);
         let blocks = batch.blocks();
-        // Of two blocks, the second is the user's.
-        let users = has_users_mail.then_some(blocks.len() - 1);
+        let users = bindings::users_block(&batch, blocks.len());
         let block = |(index, block)| Block::new(block, users == Some(index));
         Self {
             mailbox: Some(mailbox.clone()),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drift_guard_core::words::parse_duration;
 use drift_guard_core::{Seq, TakeOptions, Timestamp};
+use drift_guard_host::bindings;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDelta, PyFloat, PyInt, PyString};
@@ -93,6 +94,5 @@ pub(crate) fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bo
 }
 
 pub(crate) fn take_options(site: Option<&str>) -> PyResult<TakeOptions> {
-    let site = site.map(str::parse).transpose().map_err(to_python)?;
-    Ok(site.map_or_else(TakeOptions::new, |site| TakeOptions::new().site(site)))
+    bindings::take_options(site, None).map_err(to_python)
 }

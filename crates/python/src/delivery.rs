@@ -5,9 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use drift_guard_adapters::hermes::Hermes;
 use drift_guard_adapters::json_text::{Document, Text};
 use drift_guard_adapters::wire::Format;
-use drift_guard_adapters::{self as adapters, At, Failure, Outcome, Resumed, WireHook};
-use drift_guard_core::{self as core, Receipt, TakeOptions};
-use pyo3::exceptions::PyValueError;
+use drift_guard_adapters::{self as adapters, Failure, Outcome, WireHook};
+use drift_guard_core::{self as core, Receipt};
+use drift_guard_host::bindings;
 use pyo3::prelude::*;
 
 use crate::convert::{plain, take_options};
@@ -15,6 +15,7 @@ use crate::errors::{adapter_error, to_python};
 use crate::hand_back::HandBack;
 use crate::log::log_outcome;
 use crate::mailbox::Mailbox;
+use crate::open::host_error;
 use crate::values::{Block, Entry};
 
 /// Its reports do no I/O: `Mailbox._flush` tells the store.
@@ -159,16 +160,7 @@ impl Delivery {
     }
 
     fn take(&self, py: Python<'_>, at: &str) -> PyResult<Vec<Block>> {
-        let at = match at {
-            "prompt" => At::Prompt,
-            "tools" => At::Tools,
-            "no_result" => At::NoResult,
-            "answer" => At::Answer,
-            _ => {
-                let known = r#""prompt", "tools", "no_result" or "answer""#;
-                return Err(PyValueError::new_err(format!("at must be {known}, not {at:?}")));
-            }
-        };
+        let at = bindings::at(at).map_err(host_error)?;
         let taken = self.with(py, |delivery| {
             delivery.take(at).map(|outcome| (blocks_of(delivery, outcome.blocks()), outcome))
         });
@@ -199,11 +191,7 @@ impl Delivery {
     /// Each error is an HTTP status, if it has one, and its text. Several come from a request that
     /// was tried on several models, and mail is blamed only if all of them refused it.
     fn failed(&self, py: Python<'_>, errors: Vec<(Option<u16>, String)>) {
-        let failures = errors.iter().map(|(status, text)| {
-            status.map_or(Failure::InDoubt, |status| Failure::of_status(status, text))
-        });
-        let failure = failures.min_by_key(|it| (*it != Failure::InDoubt, *it != Failure::Unread));
-        self.with(py, |delivery| delivery.failed(failure.unwrap_or(Failure::InDoubt)));
+        self.with(py, |delivery| delivery.failed(bindings::failure(&errors)));
     }
 
     fn refused(&self, py: Python<'_>, reason: String) {
@@ -217,10 +205,7 @@ impl Delivery {
         wake: bool,
         hand_back: bool,
     ) -> PyResult<(usize, Vec<Block>, HandBack)> {
-        let limits = |options: TakeOptions| {
-            let options = if wake { options } else { options.without_wake() };
-            if hand_back { options } else { options.without_return() }
-        };
+        let limits = |options| bindings::limited(options, wake, hand_back);
         let ended = self.with(py, |delivery| {
             let (outcome, loan) = delivery.end_lending(limits)?;
             Ok((blocks_of(delivery, outcome.blocks()), outcome, loan))
@@ -265,16 +250,8 @@ impl Delivery {
         let blocks =
             blocks.into_iter().map(block).collect::<core::Result<_>>().map_err(to_python)?;
         let receipt = receipt_of(receipt)?;
-        Ok(
-            match self
-                .with(py, |delivery| delivery.resume(&receipt, blocks))
-                .map_err(adapter_error)?
-            {
-                Resumed::Taken => "taken",
-                Resumed::Read => "read",
-                _ => "unread",
-            },
-        )
+        let resumed = self.with(py, |delivery| delivery.resume(&receipt, blocks));
+        resumed.map(bindings::resumed_word).map_err(adapter_error)
     }
 
     fn was_read(&self, py: Python<'_>, receipt: &str) -> PyResult<bool> {

@@ -1,6 +1,7 @@
 //! Rust's errors as Python's exceptions.
 
-use drift_guard_core::{Error, StoreErrorKind};
+use drift_guard_core::Error;
+use drift_guard_host::bindings;
 use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
@@ -59,13 +60,7 @@ fn advising(error: Error, if_too_long: &str) -> PyErr {
         Error::Invalid { .. } => PyValueError::new_err(text),
         Error::RegistryFull { .. } => RegistryFull::new_err(text),
         Error::Store(error) => {
-            let kind = match error.kind() {
-                StoreErrorKind::Down => "down",
-                StoreErrorKind::Busy => "busy",
-                StoreErrorKind::Damaged => "damaged",
-                StoreErrorKind::MaybeSaved => "maybe_saved",
-                _ => "other",
-            };
+            let kind = bindings::store_error_word(error.kind());
             with_field(StoreError::new_err(text), "kind", Some(kind))
         }
         _ => DriftGuardError::new_err(text),

@@ -1,6 +1,7 @@
 //! The blocking half of `drift_guard.Events`.
 
 use drift_guard_core::{self as core, Position};
+use drift_guard_host::bindings;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -54,10 +55,7 @@ impl Event {
 
 /// Reads the `since` of `events`.
 pub(crate) fn position(since: Option<&str>) -> PyResult<Option<Position>> {
-    let read = |text: &str| if text == "oldest" { Ok(Position::START) } else { text.parse() };
-    since.map(read).transpose().map_err(|error| {
-        PyValueError::new_err(error.to_string().replace("nor \"start\"", "nor \"oldest\""))
-    })
+    bindings::position(since).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 #[pyclass(module = "drift_guard._native", frozen)]

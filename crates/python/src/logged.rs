@@ -14,25 +14,6 @@ use crate::values::{Attachment, Message, attachments};
 #[derive(PartialEq)]
 pub(crate) struct Logged(pub core::Logged);
 
-impl Logged {
-    /// With the content of its attachments, if that is still kept.
-    pub(crate) fn in_full(mailbox: &core::Mailbox, seq: core::Seq) -> core::Result<Self> {
-        let (mut logged, _) = mailbox.known(seq)?;
-        let files = mailbox.attachments(seq)?;
-        if !files.is_empty() {
-            // The attachments may be kept for longer than the text.
-            let bare = || core::Message::new(&logged.sender, "").with_kind(logged.kind);
-            let mut message = logged.message.clone().unwrap_or_else(bare);
-            match message.attachments() {
-                [] => message = files.into_iter().fold(message, core::Message::with_attachment),
-                _ => message.restore_attachments(files),
-            }
-            logged.message = Some(message);
-        }
-        Ok(Self(logged))
-    }
-}
-
 #[pymethods]
 impl Logged {
     /// The mailbox's name.

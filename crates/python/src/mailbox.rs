@@ -2,6 +2,7 @@
 
 use drift_guard_adapters::custom_loop;
 use drift_guard_core::{self as core, Seq, Waited};
+use drift_guard_host::bindings;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -162,7 +163,7 @@ impl Mailbox {
     /// unknown number raises `ValueError`.
     fn show(&self, py: Python<'_>, seq: &Bound<'_, PyAny>) -> PyResult<Logged> {
         let seq = convert::seq(seq)?;
-        self.call(py, |mailbox| Logged::in_full(mailbox, seq))
+        self.call(py, |mailbox| bindings::in_full(mailbox, seq)).map(Logged)
     }
 
     fn _log(&self, py: Python<'_>, query: &LogQuery) -> PyResult<Vec<Logged>> {

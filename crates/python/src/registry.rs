@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use drift_guard_core as core;
+use drift_guard_host::bindings;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -53,17 +54,6 @@ impl Registry {
     }
 }
 
-/// Erases a damaged mailbox, and returns what could be read of it.
-fn salvage(mailbox: &core::Mailbox) -> core::Result<(Vec<core::Message>, usize)> {
-    loop {
-        let found = mailbox.salvage()?;
-        if mailbox.erase_damaged(&found)? {
-            let mail = found.entries.into_iter().map(|entry| entry.message);
-            return Ok((mail.collect(), found.unreadable));
-        }
-    }
-}
-
 #[pymethods]
 impl Registry {
     #[new]
@@ -88,14 +78,7 @@ impl Registry {
         after: Option<&str>,
         limit: Option<usize>,
     ) -> PyResult<Vec<String>> {
-        self.call(py, |registry| match limit {
-            Some(limit) => registry.names_after(after, limit),
-            None => {
-                let mut names = registry.names()?;
-                names.retain(|name| Some(name.as_str()) > after);
-                Ok(names)
-            }
-        })
+        self.call(py, |registry| bindings::names(registry, after, limit))
     }
 
     fn end(&self, py: Python<'_>, name: &str) -> PyResult<Vec<Message>> {
@@ -103,12 +86,7 @@ impl Registry {
     }
 
     fn end_damaged(&self, py: Python<'_>, name: &str) -> PyResult<Vec<Message>> {
-        let (mail, unreadable) = self.call(py, |registry| match registry.end(name) {
-            Err(core::Error::Store(error)) if error.kind() == core::StoreErrorKind::Damaged => {
-                salvage(&registry.get(name)?)
-            }
-            ended => Ok((ended?, 0)),
-        })?;
+        let (mail, unreadable) = self.call(py, |registry| bindings::end_damaged(registry, name))?;
         if unreadable > 0 {
             warn(py, ("%r was removed with %d records that could not be read", name, unreadable))?;
         }
