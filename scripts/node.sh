@@ -1,6 +1,9 @@
 # Sourced after lib.sh by the scripts that test or check the npm package.
 # shellcheck shell=bash
 
+# shellcheck source=scripts/portable.sh
+source scripts/portable.sh
+
 NODE_PACKAGE=$ROOT/crates/node
 
 # Installs the frameworks and the TypeScript tools, unless the lock file is as it was.
@@ -28,11 +31,11 @@ compile_node_package() {
 
 # build_node_addon PROFILE: puts the addon at native/PLATFORM-ARCH/drift-guard.node.
 build_node_addon() {
-    local built=${CARGO_TARGET_DIR:-$ROOT/target}/${1/#dev/debug}/libdrift_guard_node.so
-    [ "$(uname)" != Darwin ] || built=${built%.so}.dylib
+    local built=$PORTABLE_TARGET/${1/#dev/debug}/libdrift_guard_node.so
     local home
     home=$NODE_PACKAGE/native/$(node --print 'process.platform + "-" + process.arch')
-    cargo build --quiet --locked --profile "$1" --package drift-guard-node
+    # With the command named too, the dependencies get the wheel's features and are not built again.
+    portably cargo build --locked --profile "$1" --package drift-guard-node --package drift-guard --lib
     cmp -s "$built" "$home/drift-guard.node" && return
     mkdir -p "$home"
     # By a rename, since a running process may have the old one loaded.
