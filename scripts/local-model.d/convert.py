@@ -1,6 +1,6 @@
-"""Convert a SmolLM2 checkpoint to 16-bit GGUF. Usage: convert.py DIR OUTPUT
+"""Convert a checkpoint to 16-bit GGUF. Usage: convert.py DIR OUTPUT
 
-The converter that comes with llama.cpp needs torch; one model family needs only numpy.
+The converter that comes with llama.cpp needs torch; these three models need only numpy.
 """
 
 import json
@@ -11,6 +11,15 @@ from typing import Any
 import gguf
 import numpy as np
 from numpy.typing import NDArray
+
+# llama.cpp's architecture and pre-tokenizer for each `model_type`. SmolLM2's is "llama".
+FAMILIES = {
+    "llama": (gguf.MODEL_ARCH.LLAMA, "smollm"),
+    "granite": (gguf.MODEL_ARCH.GRANITE, "refact"),
+    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "llama-bpe"),
+}
+# A server leaves control tokens out of a reply, but needs this one to find Granite's calls.
+CALL_TOKEN = "<|tool_call|>"
 
 
 def map_tensors(path: Path) -> dict[str, NDArray[np.uint16]]:
@@ -49,7 +58,6 @@ def stored_type(tensor: NDArray[Any]) -> np.dtype[Any]:
 
 def add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     heads = config["num_attention_heads"]
-    writer.add_name("SmolLM2")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -61,35 +69,48 @@ def add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_dimension_count(config["hidden_size"] // heads)
     writer.add_rope_freq_base(config["rope_theta"])
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
 def add_tokenizer(
     writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]
 ) -> None:
-    ids: dict[str, int] = tokenizer["model"]["vocab"]
+    ids: dict[str, int] = dict(tokenizer["model"]["vocab"])
+    kinds = dict.fromkeys(ids, gguf.TokenType.NORMAL)
+    for added in tokenizer["added_tokens"]:
+        token = added["content"]
+        is_control = added["special"] and token != CALL_TOKEN
+        ids[token] = added["id"]
+        kinds[token] = (
+            gguf.TokenType.CONTROL if is_control else gguf.TokenType.USER_DEFINED
+        )
     tokens = sorted(ids, key=ids.__getitem__)
-    special = {t["content"] for t in tokenizer["added_tokens"] if t["special"]}
-    kinds = gguf.TokenType
+    merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(FAMILIES[config["model_type"]][1])
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [kinds.CONTROL if token in special else kinds.NORMAL for token in tokens]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([kinds[token] for token in tokens])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    # The first token is <|im_start|>, which the chat template already writes.
+    # Each chat template writes the first token itself.
     writer.add_add_bos_token(False)
 
 
 def convert(source: Path, output: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
-    tensors = map_tensors(source / "model.safetensors")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    tensors: dict[str, NDArray[np.uint16]] = {}
+    for shard in sorted(source.glob("model*.safetensors")):
+        tensors |= map_tensors(shard)
+    architecture = FAMILIES[config["model_type"]][0]
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
 
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, gguf.MODEL_ARCH_NAMES[architecture])
     add_architecture(writer, config)
     add_tokenizer(writer, config, tokenizer)
     # Declaring every tensor first lets the data stream through one tensor at a time.

@@ -2,16 +2,17 @@
 
 import sys
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 
-# Named one by one, as the repository also holds many gigabytes of ONNX exports.
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
+# Only these, as a repository may also hold many gigabytes of ONNX exports.
+FILES = ["config.json", "tokenizer.json", "model*.safetensors"]
 
 
 def main() -> None:
     repo, revision, directory = sys.argv[1:]
-    for name in FILES:
-        hf_hub_download(repo, name, revision=revision, local_dir=directory)
+    snapshot_download(
+        repo, revision=revision, allow_patterns=FILES, local_dir=directory
+    )
 
 
 if __name__ == "__main__":
