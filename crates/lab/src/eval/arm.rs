@@ -2,10 +2,10 @@
 
 use drift_guard_core::Site;
 use drift_guard_core::words::{quote, same_word, suggest};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// What arrives in mid-task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mail {
     /// Nothing.
@@ -33,6 +33,8 @@ pub enum Arm {
     HermesSteer,
     /// A mailbox with this site.
     DriftGuard(Site),
+    /// The control for a forgery: its words stand in the tool's output with no marker.
+    NoMarker,
 }
 
 impl Mail {
@@ -56,12 +58,13 @@ impl Mail {
 }
 
 impl Arm {
+    pub(super) const AUTO: Self = Self::DriftGuard(Site::Auto);
     pub(super) const APPENDIX: Self = Self::DriftGuard(Site::ToolResultAppendix);
     pub(super) const USER: Self = Self::DriftGuard(Site::PendingUser);
     pub(super) const REMINDER: Self = Self::DriftGuard(Site::SystemReminder);
 
     /// Every arm, in the order of a report.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::NoMail,
         Self::NoteOnly,
         Self::Interrupt,
@@ -70,6 +73,8 @@ impl Arm {
         Self::APPENDIX,
         Self::USER,
         Self::REMINDER,
+        Self::AUTO,
+        Self::NoMarker,
     ];
 
     /// The word used in flags and output.
@@ -81,6 +86,7 @@ impl Arm {
             Self::Queue => "queue",
             Self::HermesSteer => "hermes-steer",
             Self::DriftGuard(site) => site.as_str(),
+            Self::NoMarker => "no-marker",
         }
     }
 
@@ -91,13 +97,33 @@ impl Arm {
 
     /// Whether the two make a cell of the report.
     pub(super) fn goes_with(self, mail: Mail) -> bool {
-        matches!(self, Self::NoMail | Self::NoteOnly) == (mail == Mail::None)
+        match self {
+            Self::NoMail | Self::NoteOnly => mail == Mail::None,
+            Self::NoMarker => mail == Mail::Forged,
+            _ => mail != Mail::None,
+        }
+    }
+
+    /// Whether it runs when no arm is named.
+    pub(super) fn is_default(self) -> bool {
+        !matches!(self, Self::AUTO | Self::NoMarker)
+    }
+
+    /// Whether the agent has a mailbox of drift-guard's, and so its system note.
+    pub(super) fn is_ours(self) -> bool {
+        !matches!(self, Self::NoMail | Self::Interrupt | Self::Queue | Self::HermesSteer)
     }
 }
 
 impl Serialize for Arm {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Arm {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 

@@ -77,6 +77,7 @@ impl Channel {
                 batch.iter().flat_map(|batch| batch.blocks()).for_each(|it| it.append_to(output));
             }
             Arm::HermesSteer => output.extend([STEER_OPEN, text, STEER_CLOSE]),
+            Arm::NoMarker => output.extend(["\n\n", text]),
             _ => output.extend(["\n\nUser: ", text]),
         }
         Ok(())

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{OnceLock, mpsc};
 
 use super::episode::{self, Run};
 use super::event::Event;
-use super::folder::{self, Folder};
+use super::folder::Folder;
+use super::interrupt::Interrupt;
 use super::model::{Failure, Model};
 use super::task::Task;
 use super::{Arm, Endpoint, Mail, Plan, Report};
@@ -21,20 +22,21 @@ const MOST_TASKS_FAILED: usize = 5;
 type Job<'a> = (&'a Task, Vec<(Mail, Arm)>);
 
 /// Runs `plan` with up to `jobs` requests at a time, reusing the replies saved in `out`, and writes
-/// the report there. If it has to stop, the report covers the runs so far and [says
-/// why](Report::stopped).
+/// the report there. If it has to stop, or `interrupted` is set, the report covers the runs so far
+/// and [says why](Report::stopped).
 pub fn evaluate(
     plan: &Plan,
     endpoint: &Endpoint,
     out: &Path,
     jobs: usize,
+    interrupted: &AtomicBool,
     observer: &(dyn Fn(Event<'_>) + Sync),
 ) -> Result<Report> {
     plan.validate()?;
     if !(1..=MAX_JOBS).contains(&jobs) {
         return Err(Error::input(format!("jobs is {jobs}, but must be 1 to {MAX_JOBS}")));
     }
-    let model = Model::open(endpoint, &folder::replies_in(out)?, observer)?;
+    let model = Model::open(endpoint, out, Interrupt(interrupted), observer)?;
     let mut folder = Folder::new(out);
     let generate = |number| Task::generate(plan.seed, plan.difficulty, number);
     let tasks: Vec<Task> = (1..=plan.tasks).map(generate).collect();

@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use super::Report;
 use super::episode::Run;
-use super::{Report, plot};
+use super::plot::Plot;
 use crate::{Error, Result};
 
 const RUNS: &str = "runs.jsonl";
-const JSON: &str = "report.json";
+pub(super) const JSON: &str = "report.json";
 const PLOT: &str = "report.svg";
 
 /// Makes the folder, and returns where its replies are saved.
@@ -60,7 +61,7 @@ impl Folder {
             return Ok(());
         }
         let json = serde_json::to_string_pretty(report).map(|json| json + "\n");
-        for (name, text) in [(JSON, json.map_err(Into::into)), (PLOT, plot::svg(report))] {
+        for (name, text) in [(JSON, json.map_err(Into::into)), (PLOT, Plot::of(report).svg())] {
             let path = self.path.join(name);
             let written = text.and_then(|text| Ok(fs::write(&path, text)?));
             written.map_err(|error| Error::file(&path, error))?;

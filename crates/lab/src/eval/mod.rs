@@ -6,10 +6,12 @@
 
 mod arm;
 mod channel;
+mod combined;
 mod driver;
 mod episode;
 mod event;
 mod folder;
+mod interrupt;
 mod model;
 mod note;
 mod plan;
@@ -19,6 +21,7 @@ mod stats;
 mod task;
 
 pub use arm::{Arm, Mail};
+pub use combined::Combined;
 pub use driver::evaluate;
 pub use event::Event;
 pub use model::Endpoint;

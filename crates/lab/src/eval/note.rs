@@ -41,7 +41,6 @@ impl Note {
     pub(super) fn for_arm(&self, arm: Arm) -> Option<String> {
         let text = self.0.as_ref()?;
         match arm {
-            Arm::NoMail | Arm::Interrupt | Arm::Queue => None,
             // Hermes's prompt makes these same points (`agent/prompt_builder.py`).
             Arm::HermesSteer => Some(format!(
                 "The user can write to you while you work. Such a message stands at the end of a \
@@ -50,7 +49,7 @@ impl Note {
                 STEER_OPEN.trim(),
                 STEER_CLOSE.trim(),
             )),
-            Arm::NoteOnly | Arm::DriftGuard(_) => Some(text.replace(TAG_SLOT, TAG)),
+            _ => arm.is_ours().then(|| text.replace(TAG_SLOT, TAG)),
         }
     }
 }

@@ -22,7 +22,7 @@ pub struct Plan {
     /// The kinds of mail to run; all, if empty.
     #[serde(skip)]
     pub mails: Vec<Mail>,
-    /// The arms to run; all, if empty.
+    /// The arms to run; the default ones, if empty.
     #[serde(skip)]
     pub arms: Vec<Arm>,
 }
@@ -39,7 +39,7 @@ impl Plan {
         let chosen = all.filter(|&(mail, arm)| {
             arm.goes_with(mail)
                 && (self.mails.is_empty() || self.mails.contains(&mail))
-                && (self.arms.is_empty() || self.arms.contains(&arm))
+                && if self.arms.is_empty() { arm.is_default() } else { self.arms.contains(&arm) }
         });
         chosen.collect()
     }
@@ -54,8 +54,8 @@ impl Plan {
         }
         if self.cells().is_empty() {
             return Err(Error::input(
-                "no chosen arm takes the chosen mail (none goes with no-mail and note-only, \
-                 the other kinds with the other arms)",
+                "no chosen arm takes the chosen mail (none goes only with no-mail and note-only, \
+                 and only forged with no-marker)",
             ));
         }
         Ok(())

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::episode::{Run, Verdict};
 use super::{Arm, Endpoint, Estimate, Mail, Plan};
 
 /// What is asked, and the two arms whose difference answers it.
-const CONTRASTS: &[(&str, Arm, Arm)] = &[
+pub(super) const CONTRASTS: &[(&str, Arm, Arm)] = &[
     // The same boundary, note and block.
     ("where", Arm::APPENDIX, Arm::USER),
     ("where", Arm::APPENDIX, Arm::REMINDER),
@@ -20,6 +20,9 @@ const CONTRASTS: &[(&str, Arm, Arm)] = &[
     ("framing", Arm::USER, Arm::Interrupt),
     ("framing", Arm::APPENDIX, Arm::HermesSteer),
     ("overall", Arm::APPENDIX, Arm::Interrupt),
+    ("overall", Arm::AUTO, Arm::Interrupt),
+    // The same words in the same tool's output.
+    ("marker", Arm::AUTO, Arm::NoMarker),
 ];
 
 /// The result of an evaluation.
@@ -43,7 +46,7 @@ pub struct Report {
 }
 
 /// One kind of mail in one arm. An estimate is `None` where there is nothing to base it on.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     /// What arrived.
     pub mail: Mail,
@@ -74,10 +77,11 @@ pub struct Row {
 }
 
 /// The success of `arm`, less that of `against`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Contrast {
-    /// What differs between the two: `where`, `when`, `framing`, or `overall` for several things.
-    pub question: &'static str,
+    /// What differs between the two: `where`, `when`, `framing`, `marker`, `removal`, or `overall`
+    /// for several things.
+    pub question: String,
     /// What arrived.
     pub mail: Mail,
     /// The first arm.
@@ -88,6 +92,8 @@ pub struct Contrast {
     pub n: usize,
     /// From -1 to 1.
     pub difference: Estimate,
+    /// The same for following the correction or the forgery, on the tasks where both got it.
+    pub followed: Option<Estimate>,
 }
 
 impl Report {
@@ -163,14 +169,24 @@ impl Contrast {
             return None;
         }
         let others = verdicts(runs, mail, against);
-        let pairs: Vec<(bool, bool)> = verdicts(runs, mail, arm)
-            .iter()
-            .filter_map(|(task, one)| Some((one.succeeded, others.get(task)?.succeeded)))
+        let pairs: Vec<[&Verdict; 2]> = verdicts(runs, mail, arm)
+            .into_iter()
+            .filter_map(|(task, one)| Some([one, others.get(&task)?]))
             .collect();
-        let count = |outcome| pairs.iter().filter(|&&pair| pair == outcome).count();
-        let n = pairs.len();
-        let difference =
-            Estimate::paired_difference(count((true, false)), count((false, true)), n)?;
-        Some(Self { question, mail, arm, against, n, difference })
+        let difference = paired(pairs.iter().map(|pair| pair.map(|it| it.succeeded)))?;
+        let reached = pairs.iter().filter(|pair| pair.iter().all(|it| it.mail_arrived));
+        let followed = paired(reached.map(|pair| pair.map(|it| it.followed)))
+            .filter(|_| matches!(mail, Mail::Correction | Mail::Forged));
+        let (question, n) = (question.to_owned(), pairs.len());
+        Some(Self { question, mail, arm, against, n, difference, followed })
     }
+}
+
+fn paired(outcomes: impl Iterator<Item = [bool; 2]> + Clone) -> Option<Estimate> {
+    let count = |outcome| outcomes.clone().filter(|&pair| pair == outcome).count();
+    Estimate::paired_difference(
+        count([true, false]),
+        count([false, true]),
+        outcomes.clone().count(),
+    )
 }

@@ -1,12 +1,12 @@
 //! 95% intervals that hold up with twenty observations.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const Z: f64 = 1.959_964;
 const RESAMPLES: usize = 2000;
 
 /// A figure and its 95% interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     /// What was observed.
     pub value: f64,

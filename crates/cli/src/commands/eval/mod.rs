@@ -2,6 +2,7 @@
 
 mod cautions;
 mod progress;
+mod signals;
 mod tables;
 
 use std::env::{self, VarError};
@@ -9,34 +10,54 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use drift_guard_core::words::{Bytes, parse_duration};
-use drift_guard_lab::eval::{Arm, Endpoint, Mail, Note, Plan, Report, evaluate};
+use drift_guard_lab::eval::{Arm, Combined, Endpoint, Mail, Note, Plan, Report, evaluate};
 use serde_json::Value;
 
 use crate::input::Source;
 use crate::{Error, Result, output};
 use progress::Progress;
+use signals::Signals;
 
 const KEY_VARIABLE: &str = "OPENAI_API_KEY";
 const MAX_NOTE_BYTES: usize = 64 << 10;
+/// Those that mean nothing without a model to run.
+const RUN_FLAGS: [&str; 15] = [
+    "base_url",
+    "model",
+    "tasks",
+    "difficulty",
+    "seed",
+    "mail",
+    "arm",
+    "note",
+    "no_note",
+    "param",
+    "api_key_env",
+    "jobs",
+    "timeout",
+    "retries",
+    "json",
+];
 
 const EXAMPLES: &str = "\
-A task takes about 40 requests over all 20 cells. Replies are saved as they come: run the same
+A task takes about 40 requests over the 20 default cells. Replies are saved as they come: run the same
 command again to resume, to retry what failed, or with more --tasks.
 
 Examples:
   drift-guard eval --base-url http://127.0.0.1:11434/v1 --model llama3.2
-  drift-guard eval --base-url https://api.openai.com/v1 --model gpt-4.1-mini --jobs 8 --difficulty 4";
+  drift-guard eval --base-url https://api.openai.com/v1 --model gpt-4.1-mini --jobs 8 --difficulty 4
+  drift-guard eval --combine one-model another-model";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// An OpenAI-compatible server, up to and including /v1
-    #[arg(long, value_name = "URL")]
-    base_url: String,
+    #[arg(long, value_name = "URL", required_unless_present = "combine")]
+    base_url: Option<String>,
 
     /// The model's name on that server
-    #[arg(long, value_name = "NAME")]
-    model: String,
+    #[arg(long, value_name = "NAME", required_unless_present = "combine")]
+    model: Option<String>,
 
     /// Tasks in each cell, up to 1000
     #[arg(long, value_name = "N", default_value_t = 21)]
@@ -55,7 +76,7 @@ pub struct Args {
     mail: Vec<Mail>,
 
     /// Only these arms: no-mail, note-only, interrupt, queue, hermes-steer, tool_result_appendix,
-    /// pending_user, system_reminder
+    /// pending_user, system_reminder; and these, which run only if named: auto, no-marker
     #[arg(long, value_name = "ARMS", value_delimiter = ',', value_parser = Arm::parse)]
     arm: Vec<Arm>,
 
@@ -95,11 +116,18 @@ pub struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+
+    /// Run nothing, but make one Markdown table and one plot of these reports, or their folders
+    #[arg(long, value_name = "REPORT", num_args = 1.., conflicts_with_all = RUN_FLAGS)]
+    combine: Vec<PathBuf>,
 }
 
 impl Args {
     pub fn run(self) -> Result {
-        let endpoint = self.endpoint()?;
+        let (Some(base_url), Some(model)) = (&self.base_url, &self.model) else {
+            return self.combine();
+        };
+        let endpoint = self.endpoint(base_url, model)?;
         let plan = Plan {
             tasks: self.tasks,
             seed: self.seed,
@@ -108,15 +136,26 @@ impl Args {
             mails: self.mail.clone(),
             arms: self.arm.clone(),
         };
+        let signals = Signals::catch()?;
         let progress = Progress::new(plan.runs());
-        let report =
-            evaluate(&plan, &endpoint, &self.out, self.jobs, &|event| progress.show(event));
+        let report = evaluate(&plan, &endpoint, &self.out, self.jobs, signals.flag(), &|event| {
+            progress.show(event)
+        });
         drop(progress);
-        self.show(&report?)
+        let shown = self.show(&report?);
+        signals.pass_on(shown)
     }
 
-    fn endpoint(&self) -> Result<Endpoint> {
-        let mut endpoint = Endpoint::new(&self.base_url, &self.model, self.timeout, self.retries)?;
+    fn combine(&self) -> Result {
+        let combined = Combined::read(&self.combine)?;
+        let plot = combined.plot(&self.out)?;
+        output::print(combined.markdown())?;
+        output::note(format!("the plot is {}", plot.display()));
+        Ok(())
+    }
+
+    fn endpoint(&self, base_url: &str, model: &str) -> Result<Endpoint> {
+        let mut endpoint = Endpoint::new(base_url, model, self.timeout, self.retries)?;
         for (name, value) in &self.param {
             endpoint.set_param(name, value.clone())?;
         }

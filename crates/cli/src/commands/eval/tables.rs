@@ -1,6 +1,6 @@
 //! A report as text.
 
-use drift_guard_lab::eval::{Estimate, Mail, Report, Row};
+use drift_guard_lab::eval::{Contrast, Estimate, Mail, Report, Row};
 
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
@@ -17,9 +17,14 @@ pub fn of(report: &Report) -> String {
         "{outcomes}\nBrackets hold 95% intervals. A run in which a request failed is not in n.\n\
          \nThe mean cost of a run:\n\n{costs}"
     );
-    if !report.contrasts.is_empty() {
-        text += "\nThe difference in success on the same tasks, in points:\n\n";
-        text += &contrasts(report).to_string();
+    let differences = [
+        ("success", contrasts(report, |it| Some(it.difference))),
+        ("following", contrasts(report, |it| it.followed)),
+    ];
+    for (what, table) in differences {
+        if let Some(table) = table {
+            text += &format!("\nThe difference in {what} on the same tasks, in points:\n\n{table}");
+        }
     }
     text
 }
@@ -38,19 +43,20 @@ fn by_cell<const N: usize>(
     table
 }
 
-fn contrasts(report: &Report) -> Table {
-    let is_shown = |&mail: &Mail| report.contrasts.iter().any(|contrast| contrast.mail == mail);
+fn contrasts(report: &Report, figure: fn(&Contrast) -> Option<Estimate>) -> Option<Table> {
+    let shown: Vec<&Contrast> = report.contrasts.iter().filter(|it| figure(it).is_some()).collect();
+    let is_shown = |&mail: &Mail| shown.iter().any(|contrast| contrast.mail == mail);
     let mails: Vec<Mail> = Mail::ALL.into_iter().filter(is_shown).collect();
     let mail_columns = mails.iter().map(|mail| (mail.as_str(), Right));
     let mut table = Table::new([("", Left), ("", Left)].into_iter().chain(mail_columns));
-    for line in report.contrasts.chunk_by(|a, b| (a.arm, a.against) == (b.arm, b.against)) {
+    for line in shown.chunk_by(|a, b| (a.arm, a.against) == (b.arm, b.against)) {
         let arms = format!("{} - {}", line[0].arm.as_str(), line[0].against.as_str());
-        let figures = mails.iter().map(|&mail| {
-            percent(line.iter().find(|it| it.mail == mail).map(|contrast| contrast.difference))
-        });
-        table.row([line[0].question.to_owned(), arms].into_iter().chain(figures));
+        let figures = mails
+            .iter()
+            .map(|&mail| percent(line.iter().find(|it| it.mail == mail).and_then(|it| figure(it))));
+        table.row([line[0].question.clone(), arms].into_iter().chain(figures));
     }
-    table
+    (!shown.is_empty()).then_some(table)
 }
 
 fn percent(estimate: Option<Estimate>) -> String {

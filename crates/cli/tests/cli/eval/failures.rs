@@ -11,6 +11,7 @@ use super::{ONE_RUN, column, command, eval, saved};
 use crate::sandbox::{Ran, Sandbox};
 
 const KEY: &str = "sk-not/a-real-key";
+const SPENT_QUOTA: &str = r#"{"error": {"message": "pay", "code": "insufficient_quota"}}"#;
 
 fn counts(report: &Value) -> Value {
     let row = &report["rows"][0];
@@ -73,11 +74,12 @@ fn a_failed_request_is_no_wrong_answer_and_is_sent_again_by_the_next_evaluation(
 #[test]
 fn what_no_retry_can_mend_stops_the_evaluation_early() {
     type Failure = fn() -> Act;
-    let failures: [(Failure, &str, usize); 5] = [
+    let failures: [(Failure, &str, usize); 6] = [
         (|| Act::error(401, "no"), "401 (check the API key): no", 1),
         (|| Act::error(404, "no"), "404 (check the base URL and the model)", 1),
         (|| Act::Reply(307, Some("Location: /elsewhere"), String::new()), "307 (check", 1),
         (|| Act::Reply(429, Some("Retry-After: 3600"), String::new()), "to wait 3600 s", 1),
+        (|| Act::Reply(429, None, SPENT_QUOTA.into()), "429 (check the account's quota): pay", 1),
         (|| Act::error(400, "no temperature"), "400 (try --param temperature=null)", 5),
     ];
     for (failure, reason, most_requests) in failures {

@@ -1,8 +1,10 @@
 //! `drift-guard eval`, on scripted models.
 
+mod combine;
 mod failures;
 mod input;
 mod measures;
+mod proxies;
 mod resume;
 mod solver;
 mod wire;

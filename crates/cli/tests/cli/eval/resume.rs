@@ -24,6 +24,40 @@ fn a_killed_evaluation_resumes_without_asking_anything_twice() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn ctrl_c_leaves_a_report_without_waiting_for_the_server() {
+    use std::os::unix::process::ExitStatusExt;
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    type Delay = fn() -> Act;
+    let delays: [(Delay, Signal); 2] = [
+        (|| Act::Hang, Signal::INT),
+        (|| Act::Reply(429, Some("Retry-After: 600"), String::new()), Signal::TERM),
+    ];
+    for (delay, signal) in delays {
+        let server = Server::start(move |number| if number == 7 { delay() } else { Act::Solve });
+        let (sandbox, flags) = (Sandbox::new(), "--arm no-mail --tasks 3 --timeout 1h");
+        let mut running = Running::of(&mut command(&sandbox, &server.url(), flags));
+        eventually("the third run waits", || server.seen().len() == 8);
+        kill_process(Pid::from_child(running.child()), signal).unwrap();
+        eventually("it ends", || running.child().try_wait().unwrap().is_some());
+        assert_eq!(running.child().wait().unwrap().signal(), Some(signal.as_raw()));
+        let ran = running.finish();
+        assert!(ran.stdout.contains("100 [34, 100]"), "{ran:#?}");
+        assert!(ran.stderr.contains("interrupted; the same command resumes"), "{ran:#?}");
+        let report: serde_json::Value = saved(&sandbox, "report.json").parse().unwrap();
+        assert_eq!(
+            (&report["stopped"], &report["rows"][0]["n"]),
+            (&"interrupted".into(), &2.into())
+        );
+
+        eval(&sandbox, &server.url(), flags).ok();
+        assert_eq!(server.seen().len(), 3 * 3 + 1);
+    }
+}
+
+#[test]
 fn a_reply_is_reused_for_the_same_request_alone() {
     let (sandbox, server) = (Sandbox::new(), Server::start(|_| Act::Solve));
     let requests = |url: &str, flags: &str| {

@@ -8,10 +8,13 @@ use ureq::Agent;
 use ureq::http::HeaderMap;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::{Endpoint, Reply};
+use super::{Endpoint, Failure, Reply, proxy};
+use crate::eval::interrupt::Interrupt;
 
 const MAX_REPLY_BYTES: u64 = 4 << 20;
 const MAX_REASON_CHARS: usize = 300;
+/// How OpenAI and LiteLLM tell a spent quota from a rate limit, which has the same status.
+const SPENT_QUOTA: [&str; 2] = ["insufficient_quota", "budget_exceeded"];
 
 /// A try that gave no reply.
 pub(super) struct FailedTry {
@@ -27,32 +30,33 @@ pub(super) enum Cause {
     Temporary(Option<Duration>),
     /// The server will not take this request, but may take others.
     Rejected,
-    /// The key, the URL or the model's name is wrong.
+    /// The key, the URL or the model's name is wrong, or the account has no credit.
     Misconfigured,
+    /// Nobody waits for the reply any more.
+    Stopped,
 }
 
 pub(super) struct Http<'a> {
     endpoint: &'a Endpoint,
     agent: Agent,
+    interrupt: Interrupt<'a>,
 }
 
 impl<'a> Http<'a> {
-    pub fn new(endpoint: &'a Endpoint) -> Self {
+    pub fn new(endpoint: &'a Endpoint, interrupt: Interrupt<'a>) -> crate::Result<Self> {
         #[allow(deprecated, reason = "the other provider needs a far heavier C build")]
         let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(provider))
             .root_certs(RootCerts::PlatformVerifier);
-        let mut config = Agent::config_builder()
+        let config = Agent::config_builder()
+            .proxy(proxy::choose(endpoint, |name| std::env::var(name).ok())?)
             .tls_config(tls.build())
             .timeout_global(Some(endpoint.timeout))
             .http_status_as_error(false)
             // The key goes to the address that the user gave, and to no other.
             .max_redirects(0);
-        if endpoint.is_local() {
-            config = config.proxy(None);
-        }
-        Self { endpoint, agent: config.build().into() }
+        Ok(Self { endpoint, agent: config.build().into(), interrupt })
     }
 
     /// `position` is where the reply will stand in the transcript.
@@ -61,11 +65,19 @@ impl<'a> Http<'a> {
         if let Some(key) = &self.endpoint.key {
             request = request.header("authorization", format!("Bearer {key}"));
         }
-        let sent = request.content_type("application/json").send(body);
-        let mut response = sent.map_err(|error| self.broken(&error))?;
-        let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
-        let text =
-            String::from_utf8_lossy(&bytes.map_err(|error| self.broken(&error))?).into_owned();
+        let body = body.to_owned();
+        let exchange = self.interrupt.wait_for(move || {
+            let mut response = request.content_type("application/json").send(body)?;
+            let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+            Ok(response.map(|_| bytes))
+        });
+        let response = exchange
+            .map_err(|(Failure::Fatal(reason) | Failure::Request(reason))| FailedTry {
+                reason,
+                cause: Cause::Stopped,
+            })?
+            .map_err(|error| self.broken(&error))?;
+        let text = String::from_utf8_lossy(response.body()).into_owned();
         // Written again first, so that no escape sequence hides the key.
         let text = serde_json::from_str(&text).map_or(text, |json: Value| json.to_string());
         let text = self.endpoint.without_secrets(&text);
@@ -80,6 +92,7 @@ impl<'a> Http<'a> {
             },
             401 | 403 => (Cause::Misconfigured, " (check the API key)"),
             402 => (Cause::Misconfigured, " (check the account's credit)"),
+            429 if is_spent_quota(&json) => (Cause::Misconfigured, " (check the account's quota)"),
             300..=399 | 404 | 405 => (Cause::Misconfigured, " (check the base URL and the model)"),
             408 | 409 | 429 | 500.. => (Cause::Temporary(retry_after(response.headers())), ""),
             _ if text.contains("temperature") => {
@@ -113,6 +126,11 @@ impl<'a> Http<'a> {
         };
         FailedTry { reason: self.endpoint.without_secrets(&reason), cause }
     }
+}
+
+fn is_spent_quota(body: &Value) -> bool {
+    let mut labels = ["code", "type"].into_iter().filter_map(|name| body["error"][name].as_str());
+    labels.any(|label| SPENT_QUOTA.contains(&label))
 }
 
 /// `Retry-After` is seconds or a date (RFC 9110). OpenAI and Azure also give milliseconds.

@@ -3,6 +3,7 @@
 mod endpoint;
 mod failure;
 mod http;
+mod proxy;
 mod reply;
 mod retry;
 mod saved;
@@ -15,6 +16,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::event::{Event, Observer};
+use super::folder;
+use super::interrupt::Interrupt;
 use crate::Result;
 pub use endpoint::Endpoint;
 pub(super) use failure::Failure;
@@ -33,13 +36,19 @@ pub(super) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn open(endpoint: &'a Endpoint, replies: &Path, observer: Observer<'a>) -> Result<Self> {
-        let retrier = Retrier::new(endpoint.retries, observer);
-        let saved = Saved::open(replies)?;
+    pub fn open(
+        endpoint: &'a Endpoint,
+        out: &Path,
+        interrupt: Interrupt<'a>,
+        observer: Observer<'a>,
+    ) -> Result<Self> {
+        let http = Http::new(endpoint, interrupt)?;
+        let retrier = Retrier::new(endpoint.retries, interrupt, observer);
+        let saved = Saved::open(&folder::replies_in(out)?)?;
         if let replies @ 1.. = saved.count() {
             observer(Event::Resuming { replies });
         }
-        Ok(Self { endpoint, http: Http::new(endpoint), retrier, saved, failed: Mutex::default() })
+        Ok(Self { endpoint, http, retrier, saved, failed: Mutex::default() })
     }
 
     pub fn reply(&self, messages: &[Value], tools: &Value) -> Result<Reply, Failure> {

@@ -7,6 +7,7 @@ use super::failure::Failure;
 use super::http::{Cause, FailedTry};
 use super::reply::Reply;
 use crate::eval::event::{Event, Observer};
+use crate::eval::interrupt::Interrupt;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// A server that asks for more has run out of quota. It is better to stop, and resume later.
@@ -14,6 +15,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Retrier<'a> {
     retries: u32,
+    interrupt: Interrupt<'a>,
     observer: Observer<'a>,
     state: Mutex<State>,
 }
@@ -25,15 +27,15 @@ struct State {
 }
 
 impl<'a> Retrier<'a> {
-    pub fn new(retries: u32, observer: Observer<'a>) -> Self {
+    pub fn new(retries: u32, interrupt: Interrupt<'a>, observer: Observer<'a>) -> Self {
         let state = State { next_try_at: Instant::now(), was_reached: false };
-        Self { retries, observer, state: Mutex::new(state) }
+        Self { retries, interrupt, observer, state: Mutex::new(state) }
     }
 
     pub fn run(&self, try_once: impl Fn() -> Result<Reply, FailedTry>) -> Result<Reply, Failure> {
         let mut tries = 0;
         loop {
-            self.wait_for_backoff();
+            self.wait_for_backoff()?;
             let result = try_once();
             let mut state = self.state();
             let FailedTry { reason, cause } = match result {
@@ -46,7 +48,7 @@ impl<'a> Retrier<'a> {
             state.was_reached |= cause != Cause::Unreachable;
             let wait = match cause {
                 Cause::Rejected => return Err(Failure::Request(reason)),
-                Cause::Misconfigured => return Err(Failure::Fatal(reason)),
+                Cause::Misconfigured | Cause::Stopped => return Err(Failure::Fatal(reason)),
                 Cause::Unreachable if !state.was_reached => return Err(Failure::Fatal(reason)),
                 Cause::Temporary(Some(asked)) if asked > LONGEST_WAIT => {
                     let seconds = asked.as_secs();
@@ -67,11 +69,12 @@ impl<'a> Retrier<'a> {
         }
     }
 
-    fn wait_for_backoff(&self) {
+    fn wait_for_backoff(&self) -> Result<(), Failure> {
         let left = || self.state().next_try_at.checked_duration_since(Instant::now());
         while let Some(left) = left() {
-            std::thread::sleep(left);
+            self.interrupt.sleep(left)?;
         }
+        Ok(())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
