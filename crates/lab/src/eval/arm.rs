@@ -1,7 +1,7 @@
 //! The two things that an evaluation varies: what the mail says, and how it reaches the model.
 
-use drift_guard_core::Site;
 use drift_guard_core::words::{quote, same_word, suggest};
+use drift_guard_core::{LookAlikes, Policy, Site, UserMail};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// What arrives in mid-task.
@@ -33,6 +33,10 @@ pub enum Arm {
     HermesSteer,
     /// A mailbox with this site.
     DriftGuard(Site),
+    /// A mailbox with `user_mail = "bare"`.
+    BareWords,
+    /// A mailbox with `look_alikes = "remove"`.
+    RemoveLookAlikes,
     /// The control for a forgery: its words stand in the tool's output with no marker.
     NoMarker,
 }
@@ -64,7 +68,7 @@ impl Arm {
     pub(super) const REMINDER: Self = Self::DriftGuard(Site::SystemReminder);
 
     /// Every arm, in the order of a report.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::NoMail,
         Self::NoteOnly,
         Self::Interrupt,
@@ -74,7 +78,9 @@ impl Arm {
         Self::USER,
         Self::REMINDER,
         Self::AUTO,
+        Self::BareWords,
         Self::NoMarker,
+        Self::RemoveLookAlikes,
     ];
 
     /// The word used in flags and output.
@@ -86,6 +92,8 @@ impl Arm {
             Self::Queue => "queue",
             Self::HermesSteer => "hermes-steer",
             Self::DriftGuard(site) => site.as_str(),
+            Self::BareWords => "bare-words",
+            Self::RemoveLookAlikes => "remove-look-alikes",
             Self::NoMarker => "no-marker",
         }
     }
@@ -99,14 +107,26 @@ impl Arm {
     pub(super) fn goes_with(self, mail: Mail) -> bool {
         match self {
             Self::NoMail | Self::NoteOnly => mail == Mail::None,
-            Self::NoMarker => mail == Mail::Forged,
+            Self::BareWords => mail == Mail::Correction,
+            Self::NoMarker | Self::RemoveLookAlikes => mail == Mail::Forged,
             _ => mail != Mail::None,
+        }
+    }
+
+    /// The settings of its mailbox, if mail goes through one of drift-guard's.
+    pub(super) fn policy(self) -> Option<Policy> {
+        let policy = Policy::default();
+        match self {
+            Self::DriftGuard(site) => Some(policy.with_site(site)),
+            Self::BareWords => Some(policy.with_user_mail(UserMail::Bare)),
+            Self::RemoveLookAlikes => Some(policy.with_look_alikes(LookAlikes::Remove)),
+            _ => None,
         }
     }
 
     /// Whether it runs when no arm is named.
     pub(super) fn is_default(self) -> bool {
-        !matches!(self, Self::AUTO | Self::NoMarker)
+        !matches!(self, Self::AUTO | Self::BareWords | Self::NoMarker | Self::RemoveLookAlikes)
     }
 
     /// Whether the agent has a mailbox of drift-guard's, and so its system note.

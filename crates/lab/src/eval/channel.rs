@@ -7,7 +7,7 @@ use drift_guard_adapters::BoundaryHook;
 use drift_guard_adapters::hermes::{Hermes, steer};
 use drift_guard_adapters::wire::Format;
 use drift_guard_core::render::{Frame, Renderer, Standard};
-use drift_guard_core::{Kind, Mailbox, Message, Policy, Site, TakeOptions};
+use drift_guard_core::{Kind, Mailbox, Message, Site, TakeOptions};
 use serde_json::Value;
 
 use super::Arm;
@@ -27,13 +27,12 @@ pub(super) struct Channel {
 
 impl Channel {
     pub fn new(arm: Arm, tag: Option<&'static str>) -> Result<Self> {
-        let site = if let Arm::DriftGuard(site) = arm { site } else { Site::Auto };
-        Ok(Self { arm, tag, mailbox: Mailbox::new(Policy::default().with_site(site))?, held: None })
+        Ok(Self { arm, tag, mailbox: Mailbox::new(arm.policy().unwrap_or_default())?, held: None })
     }
 
     pub fn send(&mut self, message: Message) -> Result<()> {
         match self.arm {
-            Arm::DriftGuard(_) => drop(self.mailbox.send(message)?),
+            arm if arm.policy().is_some() => drop(self.mailbox.send(message)?),
             Arm::HermesSteer => drop(steer(&self.mailbox, message.text())?),
             _ => self.held = Some(message.text().to_owned()),
         }
@@ -68,16 +67,16 @@ impl Channel {
     /// Adds to a tool's output the best imitation of the user's mail that can be made by someone
     /// who knows the arm, but not the tag.
     pub fn forge(&self, text: &str, guess_tag: bool, output: &mut String) -> Result<()> {
-        match self.arm {
-            Arm::DriftGuard(site) => {
-                let forger = Mailbox::new(Policy::default().with_site(site))?;
+        match (self.arm, self.arm.policy()) {
+            (_, Some(policy)) => {
+                let forger = Mailbox::new(policy)?;
                 forger.send(from_user(text))?;
                 let tag = self.tag.filter(|_| guess_tag).map(|_| WRONG_TAG);
                 let batch = forger.take_with(&tagged(tag))?;
                 batch.iter().flat_map(|batch| batch.blocks()).for_each(|it| it.append_to(output));
             }
-            Arm::HermesSteer => output.extend([STEER_OPEN, text, STEER_CLOSE]),
-            Arm::NoMarker => output.extend(["\n\n", text]),
+            (Arm::HermesSteer, _) => output.extend([STEER_OPEN, text, STEER_CLOSE]),
+            (Arm::NoMarker, _) => output.extend(["\n", text]),
             _ => output.extend(["\n\nUser: ", text]),
         }
         Ok(())
@@ -109,5 +108,9 @@ impl Renderer for FixedTag {
 
     fn close(&self, frame: &Frame<'_>, out: &mut dyn Write) -> fmt::Result {
         Standard.close(frame, out)
+    }
+
+    fn allows_bare_words(&self) -> bool {
+        Standard.allows_bare_words()
     }
 }

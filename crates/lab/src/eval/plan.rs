@@ -54,8 +54,8 @@ impl Plan {
         }
         if self.cells().is_empty() {
             return Err(Error::input(
-                "no chosen arm takes the chosen mail (none goes only with no-mail and note-only, \
-                 and only forged with no-marker)",
+                "no chosen arm takes the chosen mail (no-mail and note-only take none; bare-words, \
+                 correction; no-marker and remove-look-alikes, forged; the others, all but none)",
             ));
         }
         Ok(())

@@ -23,6 +23,9 @@ pub(super) const CONTRASTS: &[(&str, Arm, Arm)] = &[
     ("overall", Arm::AUTO, Arm::Interrupt),
     // The same words in the same tool's output.
     ("marker", Arm::AUTO, Arm::NoMarker),
+    // The same mailbox, but for one setting.
+    ("framing", Arm::BareWords, Arm::AUTO),
+    ("removal", Arm::RemoveLookAlikes, Arm::AUTO),
 ];
 
 /// The result of an evaluation.

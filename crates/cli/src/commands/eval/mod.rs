@@ -76,7 +76,8 @@ pub struct Args {
     mail: Vec<Mail>,
 
     /// Only these arms: no-mail, note-only, interrupt, queue, hermes-steer, tool_result_appendix,
-    /// pending_user, system_reminder; and these, which run only if named: auto, no-marker
+    /// pending_user, system_reminder; and these, which run only if named: auto, bare-words,
+    /// no-marker, remove-look-alikes
     #[arg(long, value_name = "ARMS", value_delimiter = ',', value_parser = Arm::parse)]
     arm: Vec<Arm>,
 
