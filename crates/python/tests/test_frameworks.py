@@ -195,6 +195,18 @@ def test_leftover_wake_takes_more_turns_up_to_its_limit(start, model):
     assert (status.wakes, status.delivered, status.pending) == (2, 2, 1)
 
 
+@pytest.mark.parametrize("kinds", [["peer"], ["user"], ["peer", "user"]], ids="+".join)
+def test_mail_that_begins_a_conversation_stays_in_it(start, model, kinds):
+    script, agent = model.script(call("a"), answer(), answer()), start()
+    for kind in kinds:
+        agent.send(f"first from a {kind}", kind=kind)
+    agent.run("You have mail." if agent.driver.needs_a_prompt else None)
+    agent.run("now the next task")
+
+    for kind in kinds:
+        assert script.counts(f"first from a {kind}") == [1, 1, int(agent.driver.keeps_history)]
+
+
 def images_in(request):
     """How many the model has, also on a server that keeps the earlier requests."""
     assert all((it.media_type, it.content[:4]) == ("image/png", PNG[:4]) for it in request.images)

@@ -7,6 +7,7 @@ use drift_guard_core::{Block, Receipt};
 
 use super::anchor::{Anchor, Index};
 use super::bare_words::BareWords;
+use super::opening::{Opening, Start};
 use super::spots::{self, Spot};
 use super::wire_hook::WireHook;
 use crate::json::Json;
@@ -19,6 +20,11 @@ pub(crate) struct Layout<'a> {
     index: Index,
     /// The blocks that each spot should have and does not, oldest first.
     missing: BTreeMap<usize, Vec<Block>>,
+    start: Start,
+    /// The blocks that began the conversation, and are missing.
+    opening: Vec<Block>,
+    /// Whether the server keeps a part of the conversation.
+    has_origin: bool,
     /// New blocks for a request that has no spot at its end.
     at_end: Vec<Block>,
     /// Each recorded block, and the item of its spot if that was found.
@@ -51,12 +57,21 @@ impl<'a> Layout<'a> {
         let new = new.map(|it| BareWords { text: it.text.trim(), anchor: None });
         let bare: Vec<_> = recorded.chain(new).collect();
         let origin = transcript.origin(request).unwrap_or_default();
-        let (spots, mut held) = spots::find(&transcript, &origin, &known, &bare)?;
+        let start = Start::of(&transcript, placements)?;
+        let (spots, mut held) =
+            spots::find(&transcript, start.after_turn(), &origin, &known, &bare)?;
         let index = Index::new(spots);
 
         let (mut missing, mut moved) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let mut located = Vec::with_capacity(placements.len());
+        let mut opening = Vec::new();
         for Placement { anchor: stored, block, .. } in placements {
+            if let Some(anchor) = Opening::parse(stored) {
+                let (belongs, next) = anchor.locate(&start, &index.spots);
+                moved.extend((next != anchor).then(|| (stored.clone(), next.to_string())));
+                let has_text = start.turn.as_ref().is_some_and(|it| it.contains(block.text.trim()));
+                opening.extend(shown.rest_of(block, has_text).filter(|_| belongs));
+            }
             let Some(anchor) = Anchor::parse(stored) else { continue };
             let (spot, next) = index.locate(anchor);
             if next != anchor {
@@ -66,15 +81,18 @@ impl<'a> Layout<'a> {
             let Some(spot) = spot else { continue };
             let joins_next = transcript.joins_prompt_at(index.spots[spot].end)
                 && matches!(transcript.read(index.spots[spot].index), Ok(Item::Model(_)));
-            let held = held.entry(spot + usize::from(joins_next)).or_default();
-            let copy = held.iter().position(|text| *text == block.text.trim());
-            let has_text = copy.map(|copy| held.swap_remove(copy)).is_some();
+            let has_text = (spot..=spot + usize::from(joins_next)).any(|spot| {
+                let held = held.entry(spot).or_default();
+                let copy = held.iter().position(|text| *text == block.text.trim());
+                copy.map(|copy| held.swap_remove(copy)).is_some()
+            });
             if let Some(rest) = shown.rest_of(block, has_text) {
                 missing.entry(spot).or_default().push(rest);
             }
         }
         moved.dedup();
-        Ok(Self { transcript, index, missing, at_end: Vec::new(), located, moved })
+        let (has_origin, at_end) = (!origin.is_empty(), Vec::new());
+        Ok(Self { transcript, index, missing, start, opening, has_origin, at_end, located, moved })
     }
 
     /// The recorded blocks whose place is the item at `index`, or is not known.
@@ -110,7 +128,13 @@ impl<'a> Layout<'a> {
         blocks: &[Block],
     ) -> Option<NewPlacements> {
         let batch = spots::mix(0, receipt.to_string().as_bytes());
-        let anchor = self.index.anchor(self.last_spot()?, batch).to_string();
+        let anchor = match self.last_spot() {
+            Some(spot) => self.index.anchor(spot, batch).to_string(),
+            None if self.index.spots.is_empty() && !self.has_origin => {
+                Opening::new(batch).to_string()
+            }
+            None => return None,
+        };
         let placements = blocks.iter().map(|block| Placement {
             conversation: record.conversation.clone(),
             anchor: anchor.clone(),
@@ -128,7 +152,17 @@ impl<'a> Layout<'a> {
         };
         for (spot, blocks) in self.missing.iter().rev() {
             let Spot { index, end, .. } = self.index.spots[*spot];
+            if matches!(self.transcript.read(index)?, Item::Model(_)) {
+                edits.extend(self.transcript.content_as_parts(end, &edits));
+            }
             edits.extend(self.transcript.place_at(index, end, blocks)?);
+        }
+        if !self.opening.is_empty() {
+            edits.extend(self.transcript.place_at(
+                self.start.index,
+                self.start.after_turn(),
+                &self.opening,
+            )?);
         }
         Ok(edits)
     }

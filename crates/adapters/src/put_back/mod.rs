@@ -6,6 +6,7 @@ mod cleaned;
 mod handed_over;
 mod images_beside;
 mod layout;
+mod opening;
 mod plan;
 mod spots;
 mod wire_hook;

@@ -46,6 +46,7 @@ pub(super) struct Prints {
 /// conversation that the server keeps, if any.
 pub(super) fn find<'a>(
     transcript: &Transcript<'_>,
+    from: usize,
     origin: &str,
     known: &[&'a str],
     bare: &[BareWords<'a>],
@@ -59,7 +60,7 @@ pub(super) fn find<'a>(
     let mut step = Step::new(origin);
     let (mut after_answer, mut after_closed_prompt) = (false, false);
     let last = if bare.is_empty() { None } else { transcript.last()?.map(|(index, _)| index) };
-    for (index, value) in transcript.items.iter() {
+    for (index, value) in transcript.items.iter().skip(from) {
         let item = transcript.read(index)?;
         let is_prompt = matches!(item, Item::User);
         let is_place_for = |words: &BareWords<'_>, text: u64| match words.anchor {

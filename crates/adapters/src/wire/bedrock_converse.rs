@@ -31,10 +31,6 @@ impl Dialect for BedrockConverse {
         is_marked.then_some(&Self { marks_for_guardrail: true })
     }
 
-    fn alternates_roles(&self) -> bool {
-        true
-    }
-
     fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
         let (role, content) = (item.get("role").as_str(), item.get("content"));
         let is_foreign = |part: Json<'_>| !part.is_object() || !part.get("type").is_null();

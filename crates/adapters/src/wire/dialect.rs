@@ -120,11 +120,6 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
-    /// Whether the API refuses two of the user's messages in a row.
-    fn alternates_roles(&self) -> bool {
-        false
-    }
-
     fn read<'a>(&self, item: Json<'a>) -> Reading<'a>;
 
     /// The ids of the results that must come before the next request, for `item` with those `calls`.

@@ -31,6 +31,23 @@ impl Transcript<'_> {
         self.user_message(index, text.trim_start(), images)
     }
 
+    /// Makes room for a new turn that joins the prompt at `index`, if that is still a string after
+    /// the `earlier` edits.
+    pub fn content_as_parts(&self, index: usize, earlier: &[Edit]) -> Option<Edit> {
+        let key = self.dialect.parts_key();
+        let content = self.joins_prompt_at(index).then(|| self.items.get(index).get(key))?;
+        let (pointer, mut text) =
+            (format!("{}/{key}", self.pointer(index)), content.as_str()?.into_owned());
+        for edit in earlier {
+            match edit {
+                Edit::Append { pointer: at, text: more } if *at == pointer => text += more,
+                Edit::Set { pointer: at, .. } if *at == pointer => return None,
+                _ => {}
+            }
+        }
+        Some(Edit::Set { pointer, value: vec![self.dialect.text_part(&text)].into() })
+    }
+
     /// Places `blocks` with the item at `index`. Those that need their own message go in at `end`.
     pub fn place_at(&self, index: usize, end: usize, blocks: &[Block]) -> Result<Vec<Edit>> {
         if self.shape == Shape::LoneItem {

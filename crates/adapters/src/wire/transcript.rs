@@ -99,9 +99,15 @@ impl<'a> Transcript<'a> {
         !self.is_bare_prompt() && self.dialect.message_slot(item, true).is_none()
     }
 
-    /// Whether a new turn at `index` has to join the prompt that stands there.
+    /// Whether a new turn at `index` has to join the prompt that stands there, since some servers
+    /// refuse two user messages in a row.
     pub fn joins_prompt_at(&self, index: usize) -> bool {
-        self.dialect.alternates_roles() && matches!(self.read(index), Ok(Item::User))
+        if index >= self.items.len() || !matches!(self.read(index), Ok(Item::User)) {
+            return false;
+        }
+        let item = self.items.get(index);
+        let content = item.get(self.dialect.parts_key());
+        (content.is_string() || content.is_array()) && !self.is_closed_prompt(item)
     }
 
     /// The request's name for the part of the conversation that the server keeps.

@@ -18,6 +18,7 @@ mod life_cycle;
 mod look_alikes;
 mod proxy;
 mod put_back;
+mod put_back_turns;
 mod support;
 mod wire;
 mod zero_turn;
