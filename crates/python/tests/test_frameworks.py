@@ -200,7 +200,8 @@ def test_mail_that_begins_a_conversation_stays_in_it(start, model, kinds):
     script, agent = model.script(call("a"), answer(), answer()), start()
     for kind in kinds:
         agent.send(f"first from a {kind}", kind=kind)
-    agent.run("You have mail." if agent.driver.needs_a_prompt else None)
+    needs_a_prompt = agent.driver.needs_a_prompt or agent.driver.needs_a_first_prompt
+    agent.run("You have mail." if needs_a_prompt else None)
     agent.run("now the next task")
 
     for kind in kinds:

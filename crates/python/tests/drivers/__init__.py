@@ -32,6 +32,8 @@ class Driver:
     has_sites = True
     # Whether a run can start with no prompt, only for mail.
     needs_a_prompt = False
+    # The same, for a conversation's first run.
+    needs_a_first_prompt = False
     # Whether `split_mail` also finds the mail of other senders than the user.
     keeps_all_mail = True
 

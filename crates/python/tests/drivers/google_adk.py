@@ -48,6 +48,8 @@ class Chat:
 
 
 class GoogleADK(Driver):
+    needs_a_first_prompt = True
+
     def __post_init__(self):
         plugins = [DriftGuardPlugin(self.boxes, images=self.vision)] if self.boxes else []
         self.chat = Chat(agent(gemini(self.url), self.lookup), plugins)
