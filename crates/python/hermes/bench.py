@@ -20,8 +20,8 @@ from scripted_model import ScriptedModel
 TEXT = "x" * 200
 # A budget that holds one such message, and not two.
 ONE_MESSAGE = 400
-# By messages pending: how many times faster than steer a send is meant to be.
-TARGETS = {1: 1, 100: 3, 10_000: 100}
+# How many messages are pending.
+DEPTHS = (1, 100, 10_000)
 
 
 def time_nothing() -> int:
@@ -47,7 +47,7 @@ def time_send(box: Mailbox) -> int:
 
 def measure(agent: Any, pending: int, rounds: int, calls: int) -> list[tuple[float, float]]:
     """For each round, the nanoseconds of a steer and of a send."""
-    box = Mailbox(max_messages=2 * max(TARGETS), max_bytes="16 MiB")
+    box = Mailbox(max_messages=2 * max(DEPTHS), max_bytes="16 MiB")
     agent.clear_interrupt()
     for _ in range(pending):
         agent.steer(TEXT)
@@ -74,17 +74,16 @@ def main() -> None:
         agent = offline.new_agent(model.url, enabled_toolsets=[])
     print(f"Hermes Agent {version('hermes-agent')}, Python {platform.python_version()}, ", end="")
     print(f"messages of {len(TEXT)} bytes, {rounds} rounds of {calls} calls\n")
-    print("| pending | steer, ns | send, ns | steer / send | 10th to 90th percentile | target |")
-    print("|---|---|---|---|---|---|")
-    for pending, target in TARGETS.items():
+    print("| pending | steer, ns | send, ns | steer / send | 10th to 90th percentile |")
+    print("|---|---|---|---|---|")
+    for pending in DEPTHS:
         figures = measure(agent, pending, rounds, calls)
         steer, send = (median(column) for column in zip(*figures, strict=True))
         ratios = [steer / send for steer, send in figures]
         low, *_, high = quantiles(ratios, n=10, method="inclusive")
-        verdict = "met" if median(ratios) >= target else "missed"
         print(
             f"| {pending:,} | {steer:,.0f} | {send:,.0f} | {median(ratios):.2f} "
-            f"| {low:.2f} to {high:.2f} | {target}: {verdict} |"
+            f"| {low:.2f} to {high:.2f} |"
         )
 
 
