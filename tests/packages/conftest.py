@@ -15,11 +15,11 @@ class Machine:
 
     def __init__(self, directory):
         self.home, self.project, programs = (directory / it for it in ("home", "project", "bin"))
-        for made in (self.home / ".local/bin", self.project, programs):
+        for made in (self.home, self.project, programs):
             made.mkdir(parents=True)
         for package in PACKAGES.iterdir():
             (self.project / package.name).symlink_to(package)
-        for name in ("sh", "tar", "gzip", "node", "npm", "npx"):
+        for name in ("sh", "mkdir", "tar", "gzip", "node", "npm", "npx"):
             (programs / name).symlink_to(shutil.which(name))
         path = [self.home / ".local/bin", self.home / "venv/bin", programs]
         self.variables = {
@@ -39,7 +39,7 @@ class Machine:
         return done.stdout
 
     def install(self, tool):
-        """Runs the line of docs/install.md that starts with `tool`."""
+        """Runs the line of docs/install.md that begins with `tool`."""
         lines = (ROOT / "docs/install.md").read_text().splitlines()
         [line] = [it for it in lines if it.startswith(f"{tool} ")]
         self.run(line)

@@ -43,7 +43,7 @@ def test_there_are_three_packages():
 
 
 def test_the_command_alone(machine):
-    machine.install("tar")
+    machine.install("mkdir")
     assert_portable(machine.home / ".local/bin/drift-guard")
     assert_hook_delivers(machine, "drift-guard")
 
