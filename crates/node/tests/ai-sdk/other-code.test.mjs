@@ -74,7 +74,7 @@ await forEachVersion("the caller's prepareStep", (start, ai, version) => {
       own(({ messages: [first, ...rest] }) => ({ messages: [first, ...rest.slice(-4)] })),
     );
     assert.equal(rolesOf(script.requests[2]), "user assistant tool user assistant tool");
-    assert.deepEqual(script.counts(MAIL), [0, 1, 1, 0]);
+    assert.deepEqual(script.counts(MAIL), [0, 1, 1, 1]);
   });
 
   it("summarises mail that was read, and new mail still arrives whole", async (t) => {

@@ -10,8 +10,10 @@ import type { LanguageModel, ModelMessage, PrepareStepFunction, ToolSet } from "
 import * as check from "../core/checks.js";
 import { Mailbox } from "../index.js";
 import { withoutImages } from "./messages.js";
+import { pastPlaceholder } from "./opening.js";
 import type { Prepare, StepInput } from "./own-step.js";
 import { deliveryFor, Run } from "./run.js";
+import { UsersMail } from "./users-mail.js";
 
 export interface MailOptions {
   /** If one mailbox serves several conversations, name each. */
@@ -87,6 +89,10 @@ export async function restoreMail(
   options: MailOptions = {},
 ): Promise<ModelMessage[]> {
   const { conversation = "", images = true } = check.options(options, MAIL_OPTIONS);
-  const restored = await deliveryFor(mailbox, conversation).restore(messages);
+  const delivery = deliveryFor(mailbox, conversation);
+  if (!Array.isArray(messages)) throw check.wrongType("messages", "an array", messages);
+  const usersMail = await UsersMail.of(mailbox, conversation, messages);
+  const atSteps = await pastPlaceholder(usersMail.unjoin(messages), (it) => delivery.restore(it));
+  const restored = await usersMail.join(atSteps);
   return images ? restored : withoutImages(restored);
 }

@@ -15,6 +15,7 @@ interface Part {
 
 /** It starts each block, and is escaped in a message's text. */
 export const HEADING = /\[drift-guard site=/;
+const BEFORE_HEADING = new RegExp(`(?=${HEADING.source})`);
 const IMAGE_LABEL = /^\[drift-guard: attachment [^\n\]]*\]$/;
 
 export function textsOf(message: AnyMessage): string[] {
@@ -24,6 +25,12 @@ export function textsOf(message: AnyMessage): string[] {
     return text;
   });
   return texts;
+}
+
+/** Each from its heading to the next, or to the end of its text. */
+export function blocksIn(texts: string[]): string[] {
+  const pieces = texts.flatMap((text) => text.split(BEFORE_HEADING));
+  return pieces.filter((piece) => HEADING.test(piece)).map((piece) => piece.trim());
 }
 
 /** A copy with each text changed. A text part that `change` empties is left out. */

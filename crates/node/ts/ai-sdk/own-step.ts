@@ -10,6 +10,8 @@ import type { LanguageModel, ModelMessage } from "ai";
 import { TrackedBlock } from "../core/tracked.js";
 import type { Delivery } from "../index.js";
 import { HEADING, mapTexts, textsOf } from "./messages.js";
+import { pastPlaceholder } from "./opening.js";
+import type { UsersMail } from "./users-mail.js";
 
 /** What this adapter reads of the argument of `prepareStep`. Version 6 has the first four. */
 export interface StepInput {
@@ -37,11 +39,12 @@ export async function prepareOwn(
   own: Prepare,
   input: StepInput,
   delivery: Delivery,
+  usersMail: UsersMail,
   everShown: TrackedBlock[],
 ): Promise<StepSettings & { messages: ModelMessage[] }> {
   const mail = delivery.blocks.map((block) => new TrackedBlock(block));
   everShown.push(...mail);
-  const shown = await asShown(input, delivery, mail);
+  const shown = await asShown(input, delivery, usersMail, mail);
   const history = [...shown.messages];
   let settings: StepSettings | undefined;
   try {
@@ -53,18 +56,27 @@ export async function prepareOwn(
   const kept = withCalls(settings?.messages ?? shown.messages, history);
   const end = endOfHistory(kept, history, mail);
   reportRewritten(kept, mail, delivery);
-  const messages = await delivery.check(takeBack(kept.slice(0, end), everShown));
+  const left = takeBack(kept.slice(0, end), everShown);
+  usersMail.prepared(takeBack(history, everShown), left);
+  const checked = await pastPlaceholder(usersMail.unjoin(left), (it) => delivery.check(it));
+  const messages = await usersMail.join(checked, delivery.blocks, true);
   return { ...settings, messages: [...messages, ...takeBack(kept.slice(end), everShown)] };
 }
 
 async function asShown(
   input: StepInput,
   delivery: Delivery,
+  usersMail: UsersMail,
   mail: TrackedBlock[],
 ): Promise<StepInput> {
-  const show = async (messages: ModelMessage[]) => joined(await delivery.restore(messages), mail);
-  const shown = { ...input, messages: await show(input.messages) };
+  const show = async (messages: ModelMessage[], arePrepared = false) => {
+    const restored = await pastPlaceholder(usersMail.unjoin(messages), (it) =>
+      delivery.restore(it),
+    );
+    return joined(await usersMail.join(restored, [], arePrepared), mail);
+  };
   const { initialMessages, responseMessages } = input;
+  const shown = { ...input, messages: await show(input.messages, initialMessages !== undefined) };
   if (!initialMessages || !responseMessages) return shown;
   // Version 7 offers these two to build the messages from.
   const whole = await show([...initialMessages, ...responseMessages]);

@@ -7,9 +7,7 @@
 
 import { TrackedBlock } from "../core/tracked.js";
 import type { Block } from "../index.js";
-import { HEADING } from "./messages.js";
-
-const BEFORE_HEADING = new RegExp(`(?=${HEADING.source})`);
+import { blocksIn, HEADING } from "./messages.js";
 
 /** The blocks that `body` has neither whole nor redacted. `given` are the texts that went in. */
 export function cutFrom(body: unknown, blocks: readonly Block[], given: string[]): Block[] {
@@ -27,12 +25,6 @@ export function cutFrom(body: unknown, blocks: readonly Block[], given: string[]
   // A provider that does not show the messages is trusted to have sent them.
   const isShown = (text: string) => text && after.some((it) => it.startsWith(text.slice(0, 20)));
   return cut.length > 0 && given.some(isShown) ? cut : [];
-}
-
-/** Each from its heading to the next, or to the end of its text. */
-function blocksIn(texts: string[]): string[] {
-  const pieces = texts.flatMap((text) => text.split(BEFORE_HEADING));
-  return pieces.filter((piece) => HEADING.test(piece)).map((piece) => piece.trim());
 }
 
 /** A provider writes some results, or the whole body, as JSON in a string. */

@@ -5,8 +5,10 @@ import type { TrackedBlock } from "../core/tracked.js";
 import { Delivery, type Mailbox } from "../index.js";
 import { withoutBlocks, withoutImages } from "./messages.js";
 import { watched } from "./model.js";
+import { pastPlaceholder } from "./opening.js";
 import { type Prepare, prepareOwn, type StepInput, type StepSettings } from "./own-step.js";
 import { Step } from "./step.js";
+import { UsersMail } from "./users-mail.js";
 
 export function deliveryFor(mailbox: Mailbox, conversation: string): Delivery {
   return new Delivery(mailbox, {
@@ -19,25 +21,29 @@ export function deliveryFor(mailbox: Mailbox, conversation: string): Delivery {
 export class Run {
   readonly #another: () => Delivery;
   readonly #delivery: Delivery;
+  readonly #conversation: string;
   readonly #images: boolean;
   readonly #own: Prepare | undefined;
   readonly #shown: TrackedBlock[] = [];
+  #usersMail: UsersMail | undefined;
   #last: { step: Step; number: number } | undefined;
   #resultsGetClipped = false;
 
   constructor(mailbox: Mailbox, conversation: string, images: boolean, own: Prepare | undefined) {
     this.#another = () => deliveryFor(mailbox, conversation);
     this.#delivery = this.#another();
+    this.#conversation = conversation;
     this.#images = images;
     this.#own = own;
   }
 
   async prepare(given: StepInput): Promise<StepSettings> {
-    const input = { ...given, messages: await this.#afterLastStep(given) };
+    const usersMail = this.#usersMail ?? (await this.#begin(given.messages));
+    const input = { ...given, messages: this.#afterLastStep(given) };
     try {
-      const settings = await this.#withMail(input);
+      const settings = await this.#withMail(input, usersMail);
       const messages = this.#images ? settings.messages : withoutImages(settings.messages);
-      const step = new Step(this.#delivery, this.#another, messages);
+      const step = new Step(this.#delivery, this.#another, usersMail, messages);
       this.#last = { step, number: input.stepNumber };
       return { ...settings, messages, model: await watched(settings.model ?? input.model, step) };
     } catch (error) {
@@ -46,15 +52,19 @@ export class Run {
     }
   }
 
-  /** Closes the step before this one, and returns the messages to go on with. */
-  async #afterLastStep({ messages, stepNumber, initialMessages }: StepInput) {
-    if (!this.#last) {
-      // A new conversation must not get an old one's mail for having its prompt.
-      if (!messages.some(({ role }) => role === "assistant" || role === "tool")) {
-        await this.#delivery.forget();
-      }
-      return messages;
+  async #begin(messages: ModelMessage[]): Promise<UsersMail> {
+    this.#usersMail = await UsersMail.of(this.#delivery.mailbox, this.#conversation, messages);
+    // A new conversation must not get an old one's mail. Only the user's stays, under the same prompt.
+    if (!messages.some(({ role }) => role === "assistant" || role === "tool")) {
+      this.#usersMail.forgetOthers();
+      await this.#delivery.forget();
     }
+    return this.#usersMail;
+  }
+
+  /** Closes the step before this one, and returns the messages to go on with. */
+  #afterLastStep({ messages, stepNumber, initialMessages }: StepInput) {
+    if (!this.#last) return messages;
     const { step, number } = this.#last;
     step.close();
     this.#resultsGetClipped ||= step.resultWasClipped;
@@ -63,23 +73,27 @@ export class Run {
     return buildsOnIt ? withoutBlocks(messages, step.unread) : messages;
   }
 
-  async #withMail(input: StepInput): Promise<StepSettings & { messages: ModelMessage[] }> {
+  async #withMail(
+    input: StepInput,
+    usersMail: UsersMail,
+  ): Promise<StepSettings & { messages: ModelMessage[] }> {
     if (!this.#own) {
-      return { messages: await this.#take(input.messages) };
+      const messages = await this.#take(usersMail.unjoin(input.messages));
+      return { messages: await usersMail.join(messages, this.#delivery.blocks) };
     }
     // Mail is recorded at its place in the whole history, since that is what the next run has.
-    await this.#take(wholeHistory(input));
-    return prepareOwn(this.#own, input, this.#delivery, this.#shown);
+    await this.#take(usersMail.unjoin(wholeHistory(input)));
+    return prepareOwn(this.#own, input, this.#delivery, usersMail, this.#shown);
   }
 
   async #take(messages: ModelMessage[]): Promise<ModelMessage[]> {
     // `before` would take a run that goes on from a denied tool for one with a new prompt.
     const goesOn = !this.#last && messages.at(-1)?.role === "tool";
     if (!goesOn && !this.#resultsGetClipped) {
-      return this.#delivery.before(messages);
+      return pastPlaceholder(messages, (it) => this.#delivery.before(it));
     }
     await this.#delivery.take(goesOn ? "tools" : "no_result");
-    return this.#delivery.check(messages);
+    return pastPlaceholder(messages, (it) => this.#delivery.check(it));
   }
 }
 

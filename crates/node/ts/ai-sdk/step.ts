@@ -4,6 +4,7 @@ import type { ModelMessage } from "ai";
 import type { Block, Delivery } from "../index.js";
 import { type AnyMessage, textsOf, withoutBlocks } from "./messages.js";
 import { cutFrom } from "./request-body.js";
+import type { UsersMail } from "./users-mail.js";
 
 /** The SDK tells no hook of an error between `prepareStep` and the model, such as a bad download. */
 const MODEL_IS_CALLED_WITHIN_MS = 1000;
@@ -15,8 +16,10 @@ export class Step {
 
   #delivery: Delivery;
   readonly #another: () => Delivery;
+  readonly #usersMail: UsersMail;
   readonly #messages: ModelMessage[];
   readonly #receipt: string | undefined;
+  readonly #entries: Delivery["entries"];
   readonly #watchdog: NodeJS.Timeout | undefined;
   #state: "prepared" | "sent" | "failed" | "over" = "prepared";
   /** The blocks in the try under way, and those of them that did not reach the provider whole. */
@@ -25,11 +28,18 @@ export class Step {
   /** Holds the mail during a retry. The step's own would forget its images in resuming it. */
   #holder: Delivery | undefined;
 
-  constructor(delivery: Delivery, another: () => Delivery, messages: ModelMessage[]) {
+  constructor(
+    delivery: Delivery,
+    another: () => Delivery,
+    usersMail: UsersMail,
+    messages: ModelMessage[],
+  ) {
+    this.#usersMail = usersMail;
     this.#delivery = delivery;
     this.#another = another;
     this.#messages = messages;
     this.#receipt = delivery.receipt;
+    this.#entries = delivery.entries;
     this.unread = this.#blocks = delivery.blocks;
     if (this.#receipt) {
       this.#watchdog = setTimeout(() => this.failed(), MODEL_IS_CALLED_WITHIN_MS).unref();
@@ -76,6 +86,10 @@ export class Step {
     this.resultWasClipped = this.#cut.some(({ site }) => site === "tool_result_appendix");
     if (this.#blocks.length > 0) {
       this.unread = this.#cut;
+    }
+    for (const [index, block] of this.#blocks.entries()) {
+      const entry = this.#entries[index]?.[0];
+      if (entry && !this.#cut.includes(block)) this.#usersMail.answered(block, entry);
     }
     this.#report("over", () => this.#delivery.answered());
   }
