@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { it } from "node:test";
 import { Mailbox, Mailboxes } from "drift-guard";
 import { deliverMail, restoreMail } from "drift-guard/ai-sdk";
+import { ReadMail, turnOf } from "../../dist/esm/ai-sdk/read-mail.js";
 import { answer, call, fail, PNG } from "../scripted-model.mjs";
 import { scratch } from "../support/consumer.mjs";
 import { added, forEachVersion, MAIL, rolesOf, user } from "./scene.mjs";
@@ -181,3 +182,27 @@ for (const userMail of ["block", "bare"]) {
     });
   });
 }
+
+await forEachVersion("the user's mail", (start) => {
+  it("brings along a peer's that shares its block", async (t) => {
+    const { server, generate, sending } = await start(t, { site: "tool_result_appendix" });
+    const both = () => sending("user")().then(sending("peer", "main is red"));
+    const script = server.script([call("a", both), answer(), call("b"), answer()]);
+    await generate();
+    await generate();
+    assert.deepEqual(script.counts(MAIL), [0, 1, 1, 1]);
+    assert.deepEqual(script.counts("- from pm: main is red"), [0, 1, 1, 1]);
+  });
+});
+
+it("forgets the oldest of the user's mail, in a conversation and in the process", () => {
+  const mailbox = new Mailbox();
+  const block = { text: "x".repeat(500_000), images: [] };
+  const all = Array.from({ length: 10 }, (_, index) => new ReadMail(mailbox, `${index}`));
+  for (const read of all) {
+    const turn = turnOf([user("go")], []);
+    for (const seq of [1, 2, 3, 4, 5, 6]) read.add(turn, block, { seq });
+  }
+  const kept = all.map(({ turns }) => turns.flatMap(({ blocks }) => blocks.map(({ seq }) => seq)));
+  assert.deepEqual(kept, [[], [], ...Array(8).fill([3, 4, 5, 6])]);
+});

@@ -3,7 +3,8 @@
  *
  * It puts the mail in a step's messages, and gives that one step a model that reports each try. The
  * caller's model is not changed, so a subagent or a title call that shares it takes no mail. The SDK
- * saves none of these edits, so the mailbox puts every block back.
+ * saves none of these edits, so the mailbox puts every block back. If its step is gone, the user's mail
+ * is joined to its prompt.
  */
 
 import type { LanguageModel, ModelMessage, PrepareStepFunction, ToolSet } from "ai";

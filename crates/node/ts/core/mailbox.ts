@@ -37,7 +37,7 @@ export interface MailboxOptions extends Settings {
   store?: string | URL | undefined;
 }
 
-/** A mailbox's `Mailboxes`, or the settings that it was opened with. */
+/** A mailbox's `Mailboxes`, the handle that claimed it, or the settings that it was opened with. */
 type Origin = { readonly leftover?: string | undefined; home?(): string } | undefined;
 
 const SIGNAL = { signal: check.signal };
