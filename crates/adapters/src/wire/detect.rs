@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Format, hints};
+use super::{Format, foreign, hints};
 use crate::json::Json;
 use crate::{Error, Result};
 
@@ -42,7 +42,7 @@ const INTERACTIONS_TYPES: &[&str] = &[
 
 pub(super) fn detect(root: Json<'_>) -> Result<Format> {
     if root.is_array() {
-        return if has_steps(root) {
+        return if has_steps(root) || hints::has_googles_turns(root, root) {
             Ok(Format::GeminiInteractions)
         } else {
             from_items(root, root, "")
@@ -55,8 +55,10 @@ pub(super) fn detect(root: Json<'_>) -> Result<Format> {
         ["contents"] => Ok(Format::Gemini),
         [_] => match from_items(root, root.get("messages"), "/messages")? {
             other @ (Format::OpenAiResponses | Format::Gemini) => {
+                let mut items = root.get("messages").elements();
+                let foreign = items.find_map(|item| foreign::problem(other.dialect(), item));
                 let problem = format!("these are {other} items, which belong under another key");
-                Err(Error::malformed("/messages", problem))
+                Err(Error::malformed("/messages", foreign.unwrap_or(problem)))
             }
             format => Ok(format),
         },
@@ -81,6 +83,7 @@ fn is_interaction(root: Json<'_>) -> bool {
         || has_steps(input)
         || is_step(input)
         || hints::is_bare_interaction(root)
+        || hints::has_googles_turns(root, input)
 }
 
 fn has_steps(items: Json<'_>) -> bool {
@@ -96,7 +99,11 @@ fn from_items(root: Json<'_>, items: Json<'_>, list: &str) -> Result<Format> {
     let mut clues =
         items.elements().enumerate().filter_map(|(index, item)| Some((index, clue(item)?)));
     let Some((first, format)) = clues.next() else { return Ok(hints::likeliest(root, items)) };
-    match clues.find(|(_, other)| *other != format) {
+    let other = clues.find(|(_, other)| *other != format);
+    if format == Format::Gemini || other.is_some() {
+        foreign::refuse_ui_messages(items, list)?;
+    }
+    match other {
         None => Ok(format),
         Some((index, other)) => Err(Error::malformed(
             format!("{list}/{index}"),

@@ -68,7 +68,7 @@ impl Format {
             Self::Gemini => &gemini::Gemini,
             Self::AiSdk => &ai_sdk::AiSdk::MESSAGES,
             Self::BedrockConverse => &bedrock_converse::BedrockConverse::PLAIN,
-            Self::GeminiInteractions => &gemini_interactions::GeminiInteractions,
+            Self::GeminiInteractions => &gemini_interactions::GeminiInteractions::STEPS,
         }
     }
 }

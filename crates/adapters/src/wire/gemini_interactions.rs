@@ -10,7 +10,14 @@ use crate::json::Json;
 
 const PARTS: &[&str] = &["text", "image", "audio", "video", "document"];
 
-pub(super) struct GeminiInteractions;
+pub(super) struct GeminiInteractions {
+    /// Whether the list has turns and no step, so that a new message is a turn too.
+    has_turns: bool,
+}
+
+impl GeminiInteractions {
+    pub const STEPS: Self = Self { has_turns: false };
+}
 
 impl Dialect for GeminiInteractions {
     fn key(&self) -> &'static str {
@@ -19,6 +26,12 @@ impl Dialect for GeminiInteractions {
 
     fn origin_key(&self) -> &'static str {
         "previous_interaction_id"
+    }
+
+    fn variant_for(&self, root: Json<'_>) -> Option<&'static dyn Dialect> {
+        let is_turn = |item: Json<'_>| item.get("type").is_null() && item.get("role").is_string();
+        let mut items = root.member("input").unwrap_or(root).elements().peekable();
+        (items.peek().is_some() && items.all(is_turn)).then_some(&Self { has_turns: true })
     }
 
     fn takes_bare_prompt(&self) -> bool {
@@ -30,10 +43,7 @@ impl Dialect for GeminiInteractions {
     }
 
     fn is_prompt_part(&self, item: Json<'_>) -> bool {
-        match item.get("type").as_str() {
-            Some(kind) => PARTS.contains(&&*kind),
-            None => item.get("text").is_string(),
-        }
+        is_part(item)
     }
 
     fn read<'a>(&self, item: Json<'a>) -> Reading<'a> {
@@ -72,7 +82,8 @@ impl Dialect for GeminiInteractions {
     }
 
     fn message(&self, _: Site, text: &str) -> Value {
-        json!({"type": "user_input", "content": [self.text_part(text)]})
+        let (key, name) = if self.has_turns { ("role", "user") } else { ("type", "user_input") };
+        json!({key: name, "content": [self.text_part(text)]})
     }
 
     fn image_part(&self, image: &Image) -> Option<Value> {
@@ -81,9 +92,16 @@ impl Dialect for GeminiInteractions {
     }
 }
 
+pub(super) fn is_part(item: Json<'_>) -> bool {
+    match item.get("type").as_str() {
+        Some(kind) => PARTS.contains(&&*kind),
+        None => item.get("text").is_string(),
+    }
+}
+
 /// Before it had steps, the API had turns. Those with no tools in them are still read.
 fn read_turn(item: Json<'_>) -> Reading<'_> {
-    let is_plain = typed_content(item, "content")?.all(|it| GeminiInteractions.is_prompt_part(it));
+    let is_plain = typed_content(item, "content")?.all(is_part);
     match item.get("role").as_str().as_deref() {
         Some("user") if is_plain => Ok(Item::User),
         Some("model") if is_plain => Ok(Item::model([])),

@@ -24,6 +24,7 @@ mod anthropic;
 mod bedrock_converse;
 mod detect;
 mod dialect;
+mod foreign;
 mod format;
 mod gemini;
 mod gemini_interactions;

@@ -79,11 +79,11 @@ impl Dialect for OpenAiResponses {
     }
 
     fn result_slot(&self, item: Json<'_>) -> Option<Slot> {
-        TEXT_RESULTS.iter().any(|kind| item.get("type") == *kind).then(|| Slot::new("/output"))
+        TEXT_RESULTS.iter().any(|kind| item.get("type") == *kind).then(|| slot(item, "output"))
     }
 
-    fn message_slot(&self, _: Json<'_>, is_prompt: bool) -> Option<Slot> {
-        is_prompt.then(|| Slot::new("/content"))
+    fn message_slot(&self, item: Json<'_>, is_prompt: bool) -> Option<Slot> {
+        is_prompt.then(|| slot(item, "content"))
     }
 
     fn message(&self, site: Site, text: &str) -> Value {
@@ -98,4 +98,14 @@ impl Dialect for OpenAiResponses {
     fn image_part(&self, image: &Image) -> Option<Value> {
         Some(json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"}))
     }
+}
+
+/// OpenAI takes no part of the type `text`. Where there is one, the server is another, and the mail
+/// is written as that server is known to take it.
+fn slot(item: Json<'_>, key: &str) -> Slot {
+    let slot = Slot::new(format!("/{key}"));
+    if item.get(key).elements().any(|part| part.get("type") == "text") {
+        return slot.with_parts(|text| json!({"type": "text", "text": text}));
+    }
+    slot
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Dialect, Id, Item, each_text, is_label_part};
+use super::{Dialect, Id, Item, each_text, foreign, is_label_part};
 use crate::json::{Json, List};
 use crate::{Boundary, Error, Result, Skip};
 
@@ -46,6 +46,7 @@ impl<'a> Transcript<'a> {
                 (List::only(prompt), Shape::BarePrompt)
             }
             missing if missing.is_null() => {
+                foreign::refuse_ui_messages(root.get("messages"), "/messages")?;
                 let problem = format!("expected a list of messages, or an object with {key:?}");
                 return Err(Error::malformed("", problem));
             }
@@ -80,6 +81,9 @@ impl<'a> Transcript<'a> {
             || (self.shape == Shape::LoneItem && self.dialect.is_prompt_part(item))
         {
             return Ok(Item::User);
+        }
+        if let Some(problem) = foreign::problem(self.dialect, item) {
+            return Err(Error::malformed(self.pointer(index), problem));
         }
         let parts = || item.member(self.dialect.parts_key()).unwrap_or(item).elements();
         match self.dialect.read(item) {

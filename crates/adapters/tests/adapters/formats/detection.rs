@@ -1,4 +1,5 @@
 use drift_guard_adapters::wire::Format::*;
+use drift_guard_adapters::{Boundary, Edit};
 use serde_json::json;
 
 use super::*;
@@ -11,6 +12,7 @@ fn saying(part: Value) -> Value {
 fn each_request_is_told_from_those_that_look_like_it() {
     let (go, result) = (json!([say("user", "go")]), json!({"type": "function_result"}));
     let instructed = json!([say("system", "Be brief."), say("user", "go")]);
+    let text = saying(json!({"type": "text", "text": "go"}));
     let chat_tools = json!([{"type": "function", "function": {}}]);
     for (format, request) in [
         (AiSdk, json!([{"role": "tool", "content": [{"type": "tool-result"}]}])),
@@ -24,6 +26,21 @@ fn each_request_is_told_from_those_that_look_like_it() {
         (GeminiInteractions, json!({"input": {"type": "text", "text": "go"}})),
         (GeminiInteractions, json!({"input": [result]})),
         (GeminiInteractions, json!([{"type": "function_call"}, result])),
+        (GeminiInteractions, json!({"model": "gemini-3", "input": text})),
+        (GeminiInteractions, json!({"model": "models/gemini-3", "input": "go"})),
+        (GeminiInteractions, json!({"input": [say("model", "so?"), say("user", "go")]})),
+        (GeminiInteractions, json!([say("model", "so?"), say("user", "go")])),
+        (GeminiInteractions, saying(json!({"type": "image", "uri": "u"}))),
+        (OpenAiResponses, json!({"model": "gemini-3", "input": text, "instructions": "Be brief."})),
+        (
+            OpenAiResponses,
+            json!({"model": "gemini-3", "input": saying(json!({"type": "input_text"}))}),
+        ),
+        (OpenAiResponses, json!([{"type": "message", "role": "user", "content": "go"}])),
+        (AiSdk, saying(json!({"type": "image", "image": "https://a.example/b.png"}))),
+        (AiSdk, saying(json!({"type": "text", "text": "go", "providerOptions": {}}))),
+        (AiSdk, json!([{"role": "assistant", "content": [{"type": "reasoning", "text": "hm"}]}])),
+        (Anthropic, saying(json!({"type": "container_upload"}))),
         (OpenAiResponses, json!({"input": "go", "prompt": {"id": "p"}})),
         (OpenAiResponses, json!({"model": "gemini-3", "input": go})),
         (OpenAiResponses, json!([{"type": "agent_message", "content": []}])),
@@ -59,4 +76,32 @@ fn a_plain_completion_and_a_mix_are_refused() {
         let found = Format::detect(&request).unwrap_err().to_string();
         assert!(found.contains(error), "{found}");
     }
+}
+
+#[test]
+fn the_mails_part_has_the_type_of_the_text_beside_it() {
+    let call = json!({"type": "function_call", "call_id": "c"});
+    for model in ["gemini-3-flash", "gemma-4", "gpt-5"] {
+        for kind in ["text", "input_text"] {
+            let parts = json!([{"type": kind, "text": "go"}]);
+            let result = json!({"type": "function_call_output", "call_id": "c", "output": parts});
+            for (input, added) in [
+                (saying(parts[0].clone()), "/input/0/content/1/type"),
+                (json!([call, result]), "/input/1/output/1/type"),
+            ] {
+                let request = json!({"model": model, "input": input});
+                let sent = with_mail(Format::detect(&request).unwrap(), &request);
+                assert_eq!(sent.pointer(added), Some(&json!(kind)), "{sent}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_wake_among_geminis_turns_is_a_turn_and_no_step() {
+    let turns = json!([say("user", "go"), say("model", "done")]);
+    let block = drift_guard_core::Block::new(Site::PendingUser, "hi");
+    let edits = GeminiInteractions.place(&turns, Boundary::End, &[block]).unwrap();
+    let [Edit::Insert { value, .. }] = &edits[..] else { panic!("{edits:?}") };
+    assert_eq!(*value, saying(json!({"type": "text", "text": "hi"}))[0]);
 }

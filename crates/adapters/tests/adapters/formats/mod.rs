@@ -6,6 +6,7 @@ mod detection;
 mod gemini_interactions;
 mod gemini_short_forms;
 mod openai_responses;
+mod other_parts;
 
 use drift_guard_adapters::wire::{Format, inject};
 use drift_guard_adapters::{BoundaryHook, Delivery, Failure};
