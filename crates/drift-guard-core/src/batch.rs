@@ -130,7 +130,8 @@ impl Taken {
                     (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
                 let marks = self.marks[site.index()].unwrap_or_default();
                 let too_large = self.too_large.as_deref().filter(|_| evicted > 0);
-                let frame = Frame { site, tag: tag.as_deref(), waiting, evicted, marks, too_large };
+                let (tag, reach) = (tag.as_deref(), &self.reach);
+                let frame = Frame { site, tag, waiting, evicted, marks, too_large, reach };
                 let wording = options.wording();
                 let bare =
                     self.is_bare.then(|| render::bare_block(wording, &frame, messages.clone()));

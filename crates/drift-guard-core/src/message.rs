@@ -1,9 +1,11 @@
 //! What is sent.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::store::Reach;
 use crate::words::{Bytes, Scalar, Span, quote, word_enum};
 use crate::{Attachment, Error, InReplyTo, Result, Seq};
 
@@ -52,6 +54,8 @@ struct Extras {
     attachments: Vec<Attachment>,
     /// Its mailbox and number, if its entry has to tell the model how to name it.
     address: Option<Box<(String, Seq)>>,
+    /// Only in the copy that a renderer is given. `None` stands for [`Reach::Plain`].
+    reach: Option<Reach>,
 }
 
 impl Message {
@@ -247,6 +251,23 @@ impl Message {
         }
     }
 
+    /// How the commands in its entry get to its mailbox.
+    pub(crate) fn reach(&self) -> &Reach {
+        self.extras.as_ref().and_then(|extras| extras.reach.as_ref()).unwrap_or(&Reach::Plain)
+    }
+
+    /// The message to render for a reader with that `reach`.
+    pub(crate) fn with_reach(&self, reach: &Reach) -> Cow<'_, Self> {
+        let mut message = Cow::Borrowed(self);
+        if self.address().is_some()
+            && self.reach() != reach
+            && let Some(extras) = &mut message.to_mut().extras
+        {
+            extras.reach = Some(reach.clone());
+        }
+        message
+    }
+
     /// Makes it what its sender sent, so that it can be sent again.
     #[doc(hidden)]
     pub fn restore_attachments(&mut self, files: Vec<Attachment>) {
@@ -329,8 +350,8 @@ impl From<Fields> for Message {
         let Fields { text, sender, kind, id, key, urgent, ttl, question, answers, attachments } =
             fields;
         let ttl = ttl.map(|span| span.0);
-        let extras =
-            Extras { id, key, ttl, is_question: question, answers, attachments, address: None };
+        let (is_question, address, reach) = (question, None, None);
+        let extras = Extras { id, key, ttl, is_question, answers, attachments, address, reach };
         let extras = (extras != Extras::default()).then(|| Box::new(extras));
         Self { text, sender, kind, urgent, extras }
     }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::render::{self, Renderer, Standard};
-use crate::{Kind, Message, Site};
+use crate::render::{Renderer, Standard};
+use crate::store::Reach;
+use crate::{Kind, Site};
 
 /// How to take one batch. The default follows the policy.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +15,7 @@ pub struct TakeOptions {
     pub(crate) lasting_budget: Option<usize>,
     pub(crate) holder: Option<String>,
     renderer: Option<Arc<dyn Renderer>>,
+    pub(crate) reach: Option<Reach>,
     pub(crate) keeps_wake_count: bool,
     no_tool_result: bool,
     pub(crate) reported: bool,
@@ -152,12 +154,16 @@ impl TakeOptions {
         self
     }
 
-    pub(crate) fn wording(&self) -> &dyn Renderer {
-        self.renderer.as_deref().unwrap_or(&Standard)
+    /// For a taker that knows better than the store which commands its model can run. Outside the
+    /// public contract.
+    #[doc(hidden)]
+    pub fn reach(mut self, reach: Reach) -> Self {
+        self.reach = Some(reach);
+        self
     }
 
-    pub(crate) fn entry_bytes(&self, site: Site, message: &Message) -> usize {
-        render::entry_bytes(self.wording(), site, message)
+    pub(crate) fn wording(&self) -> &dyn Renderer {
+        self.renderer.as_deref().unwrap_or(&Standard)
     }
 
     /// The real site for mail of `kind`, where `site` is the one in force.

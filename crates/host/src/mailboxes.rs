@@ -102,14 +102,6 @@ impl Mailboxes {
         Ok(settings.over(self.config.policy(name))?.is_some_and(|it| it.wake_idle != WakeIdle::Off))
     }
 
-    /// The policy under which a taker with these `settings` reads `mailbox`.
-    pub fn takers_policy(&self, mailbox: &Mailbox, settings: &Settings) -> Result<Policy> {
-        match settings.over(self.config.policy(mailbox.name()))? {
-            Some(policy) => Ok(policy),
-            None => Ok(mailbox.look()?.policy),
-        }
-    }
-
     /// With no policy, so that a look at another agent's mailbox changes nothing.
     pub(crate) fn without_policy(&self, name: &str) -> Result<Mailbox> {
         Ok(builder_with(Some(self.store.clone()), None).open(name)?)

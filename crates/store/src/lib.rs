@@ -86,13 +86,14 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Arc<dyn Store>, LocationError
 }
 
 fn make(location: &OsStr, parsed: Location) -> Result<Arc<dyn Store>, LocationError> {
+    let reach = location::reach(location);
     match parsed {
         #[cfg(feature = "sqlite")]
-        Location::Sqlite(file) => Ok(Arc::new(sqlite::Sqlite::new(file))),
+        Location::Sqlite(file) => Ok(Arc::new(sqlite::Sqlite::new(file, reach))),
         #[cfg(feature = "redis")]
-        Location::Redis(server) => Ok(Arc::new(redis::Redis::new(server))),
+        Location::Redis(server) => Ok(Arc::new(redis::Redis::new(server, reach))),
         #[cfg(feature = "postgres")]
-        Location::Postgres(database) => match postgres::Postgres::new(database) {
+        Location::Postgres(database) => match postgres::Postgres::new(database, reach) {
             Ok(store) => Ok(Arc::new(store)),
             Err(problem) => Err(LocationError::new(location, problem)),
         },

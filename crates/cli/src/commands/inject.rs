@@ -2,13 +2,11 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use drift_guard_adapters::wire::{self, Format};
 use drift_guard_adapters::{Error as AdapterError, Outcome};
 use drift_guard_core::TakeOptions;
-use drift_guard_host::wording::block::WithStore;
-use drift_guard_host::wording::{advice, text};
+use drift_guard_host::wording::text;
 
 use crate::globals::Globals;
 use crate::input::Source;
@@ -61,13 +59,6 @@ impl Args {
             print(&request, &input)?;
             Err(error.reword(|cause| format!("{cause}; the request is unchanged")))
         };
-        if let Some(flag) = advice::store_flag() {
-            let boundary_bytes = match mailboxes.takers_policy(&mailbox, &self.policy.0) {
-                Ok(policy) => policy.boundary_bytes,
-                Err(error) => return without_mail(error.into()),
-            };
-            options = options.renderer(Arc::new(WithStore { flag, boundary_bytes }));
-        }
         let (with_mail, staged) = match wire::inject(&mailbox, &request, self.format, options) {
             Ok(injected) => injected,
             Err(AdapterError::Mailbox(error)) => return without_mail(error.into()),

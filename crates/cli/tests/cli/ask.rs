@@ -137,15 +137,14 @@ fn advised_commands_act_on_the_store_that_was_given() {
     elsewhere(reply);
     assert_eq!(elsewhere(between(&asked.stderr, "`", "`")), "YOUR ANSWER\n");
 
-    // The longest question leaves no room for the path: it still arrives, and no other store is used.
+    // The longest question leaves no room for the path: it still arrives, with no command.
     let is_queued = |length: &usize| {
         run(&["ask", "api", &"x".repeat(*length), "--timeout", "0"]).code == Some(1)
     };
     let longest = (7900..8100).rev().step_by(10).find(is_queued).unwrap();
     let mail = inject();
     assert!(mail.contains(&"x".repeat(longest)), "{mail}");
-    assert!(between(&mail, "run: ", "]").contains("--store="), "{mail}");
-    sandbox.shell("drift-guard --store=://STORE reply api 2 yes").says(2, "STORE");
+    assert!(mail.ends_with("use the reply tool with seq 2]"), "{mail}");
     assert!(!sandbox.store().exists());
 }
 

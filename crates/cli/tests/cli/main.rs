@@ -1,6 +1,7 @@
 //! The built command, run as a user runs it.
 #![cfg(unix)]
 
+mod advice;
 mod amend;
 mod ask;
 mod attach;

@@ -38,6 +38,7 @@ impl MailboxBuilder {
 
     /// Keeps the mail in a store that other processes can open too. See `drift-guard-store`.
     pub fn store(mut self, store: Arc<dyn Store>) -> Self {
+        self.outside.reach = store.reach();
         self.store = Some(store);
         self
     }

@@ -10,8 +10,6 @@ const MAX_REASON_BYTES: usize = 400;
 pub struct Glance {
     /// Whether there is nothing to take, to settle, to put back or to remove.
     pub is_quiet: bool,
-    /// The policy's.
-    pub boundary_bytes: usize,
     /// The last [`Proxied::main_conversation`].
     pub main_conversation: Option<String>,
 }
@@ -37,7 +35,6 @@ impl Mailbox {
                 is_quiet: !txn.head.has_work()
                     && txn.head.policy.look_alikes == LookAlikes::Keep
                     && txn.placements(conversation)?.is_empty(),
-                boundary_bytes: txn.head.policy.boundary_bytes,
                 main_conversation: txn.head.main_conversation.as_deref().map(String::from),
             })
         })

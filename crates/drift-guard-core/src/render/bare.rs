@@ -29,7 +29,7 @@ pub(crate) fn bare_block<'a>(
         }
         let (mut text, mut whole) = (String::new(), String::new());
         write_all(&mut text, |out| write_lines(words, "", out));
-        write_all(&mut whole, |out| entry(renderer, frame.site, message, out));
+        write_all(&mut whole, |out| entry(renderer, frame.site, frame.reach, message, out));
         texts.push(text + whole.find(NOTE).map_or("", |start| &whole[start..]));
     }
     write_all(texts.last_mut()?, |out| renderer.close(frame, out));

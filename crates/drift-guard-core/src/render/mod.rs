@@ -13,10 +13,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use bare::bare_block;
 pub use escape::defuse;
 pub use marks::Marks;
+pub(crate) use notes::is_written_as_it_is;
 pub use standard::Standard;
 pub(crate) use standard::{largest_sure_fit, surely_fits, system_note, worst_case_bytes};
 
-use crate::store::TooLarge;
+use crate::store::{Reach, TooLarge};
 use crate::{Image, Message, Site};
 
 /// The most evictions that one block reports, so that a frame has a known greatest size.
@@ -75,6 +76,8 @@ pub struct Frame<'a> {
     pub marks: Marks,
     /// The latest of the evicted that was too large for this reader.
     pub(crate) too_large: Option<&'a TooLarge>,
+    /// How the commands in the block get to the mailbox.
+    pub(crate) reach: &'a Reach,
 }
 
 /// The wording of a block: [`open`](Self::open), an [`entry`](Self::entry) for each message in
@@ -123,7 +126,7 @@ pub(crate) fn block<'a>(
     let mut text = String::new();
     write_all(&mut text, |out| {
         renderer.open(frame, out)?;
-        messages.try_for_each(|message| entry(renderer, frame.site, message, out))?;
+        messages.try_for_each(|message| entry(renderer, frame.site, frame.reach, message, out))?;
         renderer.close(frame, out)
     });
     Block::new(frame.site, text)
@@ -132,9 +135,11 @@ pub(crate) fn block<'a>(
 fn entry(
     renderer: &dyn Renderer,
     site: Site,
+    reach: &Reach,
     message: &Message,
     out: &mut dyn Write,
 ) -> fmt::Result {
+    let message = &*message.with_reach(reach);
     if !message.has_notes() || renderer.writes_notes() {
         return renderer.entry(site, message, out);
     }
@@ -162,8 +167,13 @@ pub(crate) fn frame_bytes(renderer: &dyn Renderer, frame: &Frame<'_>) -> usize {
     count.0
 }
 
-pub(crate) fn entry_bytes(renderer: &dyn Renderer, site: Site, message: &Message) -> usize {
+pub(crate) fn entry_bytes(
+    renderer: &dyn Renderer,
+    site: Site,
+    reach: &Reach,
+    message: &Message,
+) -> usize {
     let mut count = ByteCount(0);
-    write_all(&mut count, |out| entry(renderer, site, message, out));
+    write_all(&mut count, |out| entry(renderer, site, reach, message, out));
     count.0
 }

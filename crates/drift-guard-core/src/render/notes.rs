@@ -5,6 +5,7 @@
 use std::fmt::{self, Write};
 
 use super::escape::{write_body, write_quoted};
+use crate::store::Reach;
 use crate::words::{Bytes, shell_word};
 use crate::{Attachment, Message, Seq};
 
@@ -21,7 +22,7 @@ pub(super) fn write(message: &Message, out: &mut dyn Write) -> fmt::Result {
     message.attachments().iter().try_for_each(|it| attachment(it, message, out))?;
     if message.is_question() {
         out.write_str("\n  [its sender waits for an answer")?;
-        advise(": use the reply tool", "reply", " 'YOUR ANSWER'", message.address(), out)?;
+        advise(": use the reply tool", "reply", " 'YOUR ANSWER'", address(message), out)?;
     }
     Ok(())
 }
@@ -35,13 +36,13 @@ fn attachment(it: &Attachment, message: &Message, out: &mut dyn Write) -> fmt::R
             "; if you cannot see it, use the show tool",
             "show",
             " --save DIR",
-            message.address(),
+            address(message),
             out,
         );
     };
     match excerpt.left_out {
         0 => out.write_str("]")?,
-        _ => advise("; to read all of it, use the show tool", "show", "", message.address(), out)?,
+        _ => advise("; to read all of it, use the show tool", "show", "", address(message), out)?,
     }
     lines(&excerpt.start, out)?;
     if excerpt.left_out > 0 {
@@ -58,21 +59,38 @@ fn lines(text: &str, out: &mut dyn Write) -> fmt::Result {
     write_body(text.strip_suffix('\n').unwrap_or(text), out)
 }
 
-/// Ends a note with the tool and the command that act on a message, if it has an address.
+/// A message's mailbox, its number, and how a command gets there.
+type Address<'a> = (&'a str, Seq, &'a Reach);
+
+fn address(message: &Message) -> Option<Address<'_>> {
+    message.address().map(|(agent, seq)| (agent, seq, message.reach()))
+}
+
+/// Whether `text` stands in a note unchanged, whatever the wording: it starts no line and no tag.
+pub(crate) fn is_written_as_it_is(text: &str) -> bool {
+    let mut written = String::new();
+    !text.contains(['<', '\n']) && write_body(text, &mut written).is_ok() && written == text
+}
+
+/// Ends a note with the tool that acts on a message, if it has an address, and with the command, if
+/// one works.
 pub(super) fn advise(
     tool: &str,
     verb: &str,
     rest: &str,
-    address: Option<(&str, Seq)>,
+    address: Option<Address<'_>>,
     out: &mut dyn Write,
 ) -> fmt::Result {
-    if let Some((agent, seq)) = address {
-        write!(out, "{tool} with seq {seq}, or run: drift-guard {verb}")?;
-        // After `--` there can be no flag.
-        let (before, after) = if rest.starts_with(" --") { (rest, "") } else { ("", rest) };
-        write!(out, "{before}{} ", if agent.starts_with('-') { " --" } else { "" })?;
-        write_body(&shell_word(agent), out)?;
-        write!(out, " {seq}{after}")?;
+    let Some((agent, seq, reach)) = address else { return out.write_str("]") };
+    write!(out, "{tool} with seq {seq}")?;
+    match reach {
+        Reach::Nowhere => return out.write_str("]"),
+        Reach::Plain => write!(out, ", or run: drift-guard {verb}")?,
+        Reach::Flag(flag) => write!(out, ", or run: drift-guard {flag} {verb}")?,
     }
-    out.write_str("]")
+    // After `--` there can be no flag.
+    let (before, after) = if rest.starts_with(" --") { (rest, "") } else { ("", rest) };
+    write!(out, "{before}{} ", if agent.starts_with('-') { " --" } else { "" })?;
+    write_body(&shell_word(agent), out)?;
+    write!(out, " {seq}{after}]")
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Frame, MAX_EVICTIONS_TOLD, Marks, Renderer, entry_bytes, escape, frame_bytes, notes};
-use crate::store::{Load, TAG_DIGITS, TooLarge};
+use crate::store::{Load, Reach, TAG_DIGITS, TooLarge};
 use crate::{Kind, Message, Policy, Site};
 
 const BEFORE_NAME: &str = "\n- from ";
@@ -73,7 +73,7 @@ impl Renderer for Standard {
             write!(out, "\n[message {seq}, from ")?;
             escape::write_name(sender, *kind, out)?;
             out.write_str(", was too large to show")?;
-            let address = kept_in.as_deref().map(|agent| (agent, *seq));
+            let address = kept_in.as_deref().map(|agent| (agent, *seq, frame.reach));
             notes::advise("; to read it, use the show tool", "show", "", address, out)?;
         }
         if frame.waiting > 0 {
@@ -98,8 +98,9 @@ pub(crate) fn worst_case_bytes(message: &Message, policy: &Policy) -> usize {
     let tag = "0".repeat(TAG_DIGITS);
     let tag = policy.tag.then_some(tag.as_str());
     let (waiting, marks) = (policy.max_messages.max(2), Marks::default());
-    let frame = Frame { site, tag, waiting, evicted: MAX_EVICTIONS_TOLD, marks, too_large: None };
-    frame_bytes(&Standard, &frame) + entry_bytes(&Standard, site, message)
+    let (evicted, reach) = (MAX_EVICTIONS_TOLD, &Reach::Plain);
+    let frame = Frame { site, tag, waiting, evicted, marks, too_large: None, reach };
+    frame_bytes(&Standard, &frame) + entry_bytes(&Standard, site, reach, message)
 }
 
 const LONGEST_FRAMING: usize = 256;

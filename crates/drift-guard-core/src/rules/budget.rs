@@ -1,7 +1,7 @@
 //! The size of the blocks that a batch would make.
 
-use crate::render::{Frame, Marks, frame_bytes};
-use crate::store::{Runs, TooLarge};
+use crate::render::{Frame, Marks, entry_bytes, frame_bytes};
+use crate::store::{Reach, Runs, TooLarge};
 use crate::{Entry, Kind, Site, TakeOptions, Timestamp};
 
 /// The marks of each real site's block, if it has one, in the order of [`Site::REAL`].
@@ -19,6 +19,7 @@ pub(super) struct Budget<'a> {
     pub options: &'a TakeOptions,
     pub site: Site,
     pub tag: Option<&'a str>,
+    pub reach: Reach,
     pub limit: usize,
     pub runs: Runs,
     pub now: Timestamp,
@@ -39,9 +40,27 @@ impl Budget<'_> {
         self.admit_with(entry, self.marks_with(entry), notices)
     }
 
-    /// For a message that does not fit even alone. Neither an attached text nor a mark may make it too
-    /// large. Says whether it fits now, and what became of the entry if it had to change.
+    /// For a message that does not fit even alone. Neither an attached text, a mark nor the store's
+    /// path may make it too large. Says whether it fits now, and what became of the entry if it had
+    /// to change.
     pub fn admit_alone(&mut self, entry: &Entry, notices: Notices) -> (bool, Option<Entry>) {
+        let admitted = self.admit_shortened(entry, notices);
+        if admitted.0 || !matches!(self.reach, Reach::Flag(_)) {
+            return admitted;
+        }
+        // The sender's size check knew of no flag, and without it the command would not work.
+        let flag = std::mem::replace(&mut self.reach, Reach::Nowhere);
+        let admitted = match self.admit(entry, notices) {
+            true => (true, None),
+            false => self.admit_shortened(entry, notices),
+        };
+        if !admitted.0 {
+            self.reach = flag;
+        }
+        admitted
+    }
+
+    fn admit_shortened(&mut self, entry: &Entry, notices: Notices) -> (bool, Option<Entry>) {
         if entry.message.attachments().is_empty() {
             return (self.admit_with_fewer_marks(entry, notices), None);
         }
@@ -70,7 +89,7 @@ impl Budget<'_> {
     fn admit_with(&mut self, entry: &Entry, marks: Marks, notices: Notices) -> bool {
         let (site, mut used) = (self.site_of(entry.message.kind()), self.used.clone());
         let is_new = used.opened[site.index()].replace(marks).is_none();
-        used.entries += self.options.entry_bytes(site, &entry.message);
+        used.entries += entry_bytes(self.options.wording(), site, &self.reach, &entry.message);
         // The last measure of plain frames is an upper bound, since fewer wait with each message.
         if is_new || !marks.is_empty() || used.entries + used.frames > self.limit {
             used.frames = self.frames_of(&used.opened, notices);
@@ -99,6 +118,7 @@ impl Budget<'_> {
             evicted,
             marks: Marks::default(),
             too_large: None,
+            reach: &self.reach,
         };
         let [plain, named] = [plain, Frame { too_large: Some(too_large), ..plain }]
             .map(|it| frame_bytes(self.options.wording(), &it));
@@ -113,7 +133,8 @@ impl Budget<'_> {
                 let marks = (*marks)?;
                 let (waiting, evicted) =
                     (std::mem::take(&mut waiting), std::mem::take(&mut evicted));
-                let frame = Frame { site, tag: self.tag, waiting, evicted, marks, too_large: None };
+                let (tag, reach) = (self.tag, &self.reach);
+                let frame = Frame { site, tag, waiting, evicted, marks, too_large: None, reach };
                 Some(frame_bytes(self.options.wording(), &frame))
             })
             .sum()

@@ -10,7 +10,7 @@ use super::hand_back::Lent;
 use super::{Txn, Word};
 use crate::receipt::Claim;
 use crate::render::MAX_EVICTIONS_TOLD;
-use crate::store::{Class, Flight, Load, StoreResult, TooLarge, Topics};
+use crate::store::{Class, Flight, Load, Reach, StoreResult, TooLarge, Topics};
 use crate::take_options::Returns;
 use crate::{
     Entry, Eviction, Fate, Image, Leftover, LookAlikes, Message, RealBlocks, Site, TakeOptions,
@@ -25,6 +25,7 @@ pub(crate) struct Taken {
     pub entries: Arc<[Entry]>,
     pub site: Site,
     pub tag: Option<String>,
+    pub reach: Reach,
     pub waiting: usize,
     pub evicted: u64,
     pub too_large: Option<Box<TooLarge>>,
@@ -77,8 +78,9 @@ impl Txn<'_> {
         let site = site.unwrap_or(policy.site);
         let limit = options.budget.unwrap_or(usize::MAX).min(policy.boundary_bytes);
         let (runs, max_hops, used) = (self.head.runs, policy.max_hops, Used::default());
+        let reach = options.reach.as_ref().unwrap_or(&self.outside.reach).clone();
         let mut budget =
-            Budget { options, site, tag: tag.as_deref(), limit, runs, now, max_hops, used };
+            Budget { options, site, tag: tag.as_deref(), reach, limit, runs, now, max_hops, used };
 
         let chosen = self.choose(&mut budget, most)?;
         let notices @ Notices { waiting, evicted } = self.notices(0);
@@ -90,7 +92,7 @@ impl Txn<'_> {
         let names_losses = options.reported || options.lasting_budget.is_some();
         let too_large = if names_losses { self.name_too_large(&budget, notices)? } else { None };
         let images = self.images_of(&chosen)?;
-        let (marks, lease) = (budget.used.opened, self.head.policy.lease);
+        let (marks, reach, lease) = (budget.used.opened, budget.reach, self.head.policy.lease);
         self.head.batches += 1;
         let (batch, holder) = (self.head.batches, options.holder.as_deref());
         let entries = self.put_in_flight(batch, chosen, holder, options.reported)?;
@@ -102,6 +104,7 @@ impl Txn<'_> {
             entries,
             site,
             tag,
+            reach,
             waiting,
             evicted,
             too_large,

@@ -30,7 +30,7 @@ pub(crate) use admit::{Attempt, Patience};
 pub(crate) use choose::{Ending, Taken};
 pub(crate) use hand_back::Lent;
 
-use crate::store::{Finished, Head, Ledger, News, Pick, Slot, StoreResult, Topics};
+use crate::store::{Finished, Head, Ledger, News, Pick, Reach, Slot, StoreResult, Topics};
 use crate::{Clock, Entry, Fate, Presence, Seq, StoreError, StoreErrorKind, Timestamp};
 
 /// How long a coding agent counts as live without a sign, if there is no way to ask.
@@ -41,6 +41,7 @@ const UNSEEN_LIMIT: Duration = Duration::from_secs(3600);
 pub(crate) struct Outside {
     pub clock: Option<Arc<dyn Clock>>,
     pub is_live: Option<fn(&Presence) -> bool>,
+    pub reach: Reach,
 }
 
 /// What a transaction did, for use once it has been saved.

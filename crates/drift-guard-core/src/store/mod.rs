@@ -11,6 +11,7 @@ mod head;
 pub(crate) mod labels;
 pub(crate) mod memory;
 mod open_questions;
+mod reach;
 mod records;
 mod trial;
 
@@ -24,6 +25,7 @@ pub use feed::{Change, FEED_LENGTH, Feed, Happening, News, Place, Topics};
 pub use head::{Files, Flight, Head, Line, Load, Log, Measure, ReturnLoan, Runs, TooLarge, Worker};
 pub(crate) use head::{TAG_DIGITS, random};
 pub use labels::{Labelled, UNSEEN};
+pub use reach::Reach;
 pub use records::{Conversation, Finished, Parked, Placement, word};
 pub use trial::{Accused, Next, Trial};
 
@@ -90,6 +92,11 @@ pub trait Store: Debug + Send + Sync {
     fn feed(&self, _after: Option<Place>, _limit: usize, wait: Duration) -> StoreResult<Feed> {
         std::thread::sleep(wait.min(Duration::from_millis(50)));
         Ok(Feed { changes: Vec::new(), end: Place::START, missed: true })
+    }
+
+    /// How the `drift-guard` command gets to it.
+    fn reach(&self) -> Reach {
+        Reach::Nowhere
     }
 
     /// Where it keeps the tokens of the HTTP servers, if it can.

@@ -44,8 +44,7 @@ fn a_long_text_arrives_as_its_start_and_end_within_any_budget() {
             text.len() < budget.min(4500) && text.len() > budget / 2 - 400.min(budget / 2),
             "{text}"
         );
-        for part in
-            ["drift-guard show agent 1]\n    ok é 0\n", " left out]\n    ok é ", "ok é 249999"]
+        for part in ["show tool with seq 1]\n    ok é 0\n", " left out]\n    ok é ", "ok é 249999"]
         {
             assert!(text.contains(part), "{text}");
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use drift_guard_core::store::Reach;
 use drift_guard_core::*;
 
 use super::{deliver, read, send};
@@ -19,7 +20,7 @@ fn a_question_says_how_to_answer_and_the_answer_names_it() {
     assert_eq!(
         read(&api),
         "[drift-guard site=tool_result_appendix]\n- from web: is /users frozen?\n  [its sender waits for an \
-         answer: use the reply tool with seq 1, or run: drift-guard reply api 1 'YOUR ANSWER']"
+         answer: use the reply tool with seq 1]"
     );
     assert!(matches!(question.wait(NOW).unwrap(), Asked::TimedOut));
     api.reply(question.seq(), Message::new("api", "yes")).unwrap();
@@ -102,7 +103,9 @@ fn no_name_question_or_answer_starts_a_line_of_its_own() {
     let (asked, file) =
         (boxes.get(&name).unwrap(), Attachment::new(&text, text.repeat(200)).unwrap());
     let question = asked.ask(Message::new("web", &text).with_attachment(file)).unwrap();
-    let mut blocks = vec![read(&asked)];
+    let batch = asked.take_with(&TakeOptions::new().reach(Reach::Plain)).unwrap().unwrap();
+    let mut blocks = vec![batch.blocks().remove(0).text];
+    batch.commit().unwrap();
     asked.reply(question.seq(), Message::new("api", &text)).unwrap();
     blocks.push(read(question.asker()));
     for (block, notes) in blocks.iter().zip([3, 1]) {

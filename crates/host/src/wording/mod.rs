@@ -2,7 +2,6 @@
 
 pub mod advice;
 pub mod amendment;
-pub mod block;
 pub mod look_alike;
 pub mod summary;
 pub mod text;

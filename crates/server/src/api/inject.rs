@@ -5,6 +5,7 @@ use axum::http::HeaderValue;
 use axum::response::Response;
 use drift_guard_adapters::wire::{self, Format};
 use drift_guard_adapters::{Error, Outcome};
+use drift_guard_core::store::Reach;
 use drift_guard_core::{Site, TakeOptions};
 use serde::Deserialize;
 
@@ -29,8 +30,10 @@ pub(super) async fn inject(
 ) -> Result<Response> {
     call.bearer.check_take(&agent)?;
     let format = options.format.map(|it| it.parse::<Format>()).transpose().map_err(problem)?;
+    // The caller may be on another machine, and is not to learn where the store is.
+    let remote = TakeOptions::new().reach(Reach::Nowhere);
     let (body, options) =
-        (call.body.clone(), options.site.into_iter().fold(TakeOptions::new(), TakeOptions::site));
+        (call.body.clone(), options.site.into_iter().fold(remote, TakeOptions::site));
     let injected = call.on(&agent, move |_, mailbox| {
         let request = str::from_utf8(&body)
             .map_err(|error| invalid(format!("the body is not UTF-8: {error}")))?;

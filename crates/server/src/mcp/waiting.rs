@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use drift_guard_adapters::hooks::HookWording;
 use drift_guard_adapters::{At, Delivery, Outcome};
+use drift_guard_core::store::Reach;
 use drift_guard_core::{Asked, Fate, Question, Seq, Site, TakeOptions, Waited};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
@@ -135,6 +136,8 @@ impl Server {
         }
         let options =
             TakeOptions::new().site(Site::ToolResultAppendix).renderer(Arc::new(HookWording));
+        // The model has the tools, and may have no shell on this machine.
+        let options = options.reach(Reach::Nowhere);
         let mut delivery = Delivery::new(mailbox).options(options).deferring();
         let taken = unless_cancelled(&call, delivery.take_async(At::Tools)).await?;
         let mut result = match taken {

@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use drift_guard_adapters::Delivery;
 use drift_guard_adapters::proxy::{MailIn, MainConversation};
-use drift_guard_core::{Glance, Mailbox, Proxied, TakeOptions};
+use drift_guard_core::{Glance, Mailbox, Proxied};
 use drift_guard_host::Mailboxes;
-use drift_guard_host::wording::advice::store_flag;
-use drift_guard_host::wording::block::WithStore;
 use lru::LruCache;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -48,7 +46,6 @@ impl Routes {
                     main: Mutex::default(),
                     conversations: Mutex::new(LruCache::new(MAX_CONVERSATIONS)),
                     lending: Arc::new(Semaphore::new(1)),
-                    boundary_bytes: AtomicUsize::new(0),
                     overdue_calls: AtomicUsize::new(0),
                 })
             })
@@ -68,14 +65,12 @@ pub(super) struct Route {
     conversations: Mutex<LruCache<String, Delivery>>,
     /// Held by the request that has the mail. Another of the same conversation would take it away.
     pub lending: Arc<Semaphore>,
-    boundary_bytes: AtomicUsize,
     overdue_calls: AtomicUsize,
 }
 
 impl Route {
     /// Goes on from what an earlier proxy saved, unless this one has learnt something itself.
     pub fn resume(&self, glance: &Glance) {
-        self.boundary_bytes.store(glance.boundary_bytes, Ordering::Relaxed);
         let saved = glance.main_conversation.as_deref();
         let read = || [saved.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default(); 2];
         lock(&self.main).get_or_insert_with(read);
@@ -103,10 +98,7 @@ impl Route {
     /// For one request.
     pub fn delivery(&self, conversation: &str) -> Delivery {
         let new = || Delivery::new(self.mailbox.clone()).conversation(conversation);
-        let boundary_bytes = self.boundary_bytes.load(Ordering::Relaxed);
-        let wording = store_flag().map(|flag| Arc::new(WithStore { flag, boundary_bytes }) as _);
-        let options = wording.into_iter().fold(TakeOptions::new(), TakeOptions::renderer);
-        lock(&self.conversations).get_or_insert_ref(conversation, new).another().options(options)
+        lock(&self.conversations).get_or_insert_ref(conversation, new).another()
     }
 
     /// Runs calls to the store, unless that hangs. Then the result goes to `too_late`, and no more are

@@ -2,6 +2,7 @@
 
 mod absolute;
 mod database;
+mod reach;
 mod server;
 
 use std::ffi::OsStr;
@@ -13,6 +14,7 @@ pub(crate) use database::{Database, SslMode};
 use drift_guard_core::words::{parse_duration, same_word, suggest};
 use drift_guard_system::{is_keyword_list, redact};
 use percent_encoding::percent_decode_str;
+pub(crate) use reach::reach;
 pub(crate) use server::{Address, Server, Tls};
 
 /// The environment variable that names the store when nothing else does.

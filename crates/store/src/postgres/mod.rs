@@ -18,7 +18,7 @@ use std::time::Duration;
 use std::{fmt, mem, process};
 
 use drift_guard_core::store::{
-    Feed, Intent, Labelled, Operation, Place, Store, StoreResult, TokenTable, all_names,
+    Feed, Intent, Labelled, Operation, Place, Reach, Store, StoreResult, TokenTable, all_names,
 };
 use drift_guard_core::{Timestamp, fork};
 use feed::Listener;
@@ -36,6 +36,7 @@ use crate::snapshot::Cache;
 pub(crate) struct Postgres {
     database: Arc<Database>,
     config: Config,
+    reach: Reach,
     /// Made on first use, and again in a child after a fork.
     local: Mutex<Option<Arc<Local>>>,
 }
@@ -50,9 +51,9 @@ struct Local {
 
 impl Postgres {
     /// Fails if one of libpq's options has a bad value.
-    pub fn new(database: Database) -> Result<Self, String> {
+    pub fn new(database: Database, reach: Reach) -> Result<Self, String> {
         let config = connection::configure(&database)?;
-        Ok(Self { database: Arc::new(database), config, local: Mutex::default() })
+        Ok(Self { database: Arc::new(database), config, reach, local: Mutex::default() })
     }
 
     fn local(&self) -> StoreResult<Arc<Local>> {
@@ -190,6 +191,10 @@ impl Store for Postgres {
             drop(hold);
             local.wait(after, limit, wait)
         })
+    }
+
+    fn reach(&self) -> Reach {
+        self.reach.clone()
     }
 
     fn tokens(&self) -> Option<&dyn TokenTable> {

@@ -25,8 +25,8 @@ use std::time::{Duration, Instant};
 
 use catalog::{Catalog, Page};
 use drift_guard_core::store::{
-    Appended, Conclusion, Feed, Intent, Labelled, Operation, Place, Plain, Store, StoreResult,
-    TokenTable, UNSEEN,
+    Appended, Conclusion, Feed, Intent, Labelled, Operation, Place, Plain, Reach, Store,
+    StoreResult, TokenTable, UNSEEN,
 };
 use drift_guard_core::{Timestamp, fork};
 use inboxes::Inboxes;
@@ -48,12 +48,13 @@ pub(crate) struct Redis {
     cache: Cache,
     inboxes: Inboxes,
     swept_at: Mutex<Option<Instant>>,
+    reach: Reach,
 }
 
 impl Redis {
-    pub fn new(server: Server) -> Self {
+    pub fn new(server: Server, reach: Reach) -> Self {
         let (cache, inboxes, swept_at) = Default::default();
-        Self { nodes: Nodes::new(server), cache, inboxes, swept_at }
+        Self { nodes: Nodes::new(server), cache, inboxes, swept_at, reach }
     }
 
     fn run(
@@ -212,6 +213,10 @@ impl Store for Redis {
             Some(place) => feed::after(&self.nodes, place, limit, wait),
             None => feed::end(&self.nodes),
         }))
+    }
+
+    fn reach(&self) -> Reach {
+        self.reach.clone()
     }
 
     fn tokens(&self) -> Option<&dyn TokenTable> {

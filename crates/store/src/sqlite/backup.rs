@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drift_guard_core::store::{Conclusion, Head, Intent, Ledger, StoreResult};
+use drift_guard_core::store::{Conclusion, Head, Intent, Ledger, Reach, StoreResult};
 use drift_guard_core::{StoreError, StoreErrorKind, fork};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;
@@ -191,7 +191,7 @@ fn open(location: &OsStr, other: &Path) -> Result<Sqlite, BackupError> {
     {
         return Err(invalid(other, "it is the store's own file"));
     }
-    Ok(Sqlite::new(file))
+    Ok(Sqlite::new(file, Reach::Nowhere))
 }
 
 fn invalid(backup: &Path, problem: impl Display) -> BackupError {

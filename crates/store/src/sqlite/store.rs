@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use drift_guard_core::store::{
-    Feed, Intent, Labelled, Operation, Place, Store, StoreResult, TokenTable,
+    Feed, Intent, Labelled, Operation, Place, Reach, Store, StoreResult, TokenTable,
 };
 use drift_guard_core::{Timestamp, fork};
 use rusqlite::Connection;
@@ -23,11 +23,12 @@ use crate::location::File;
 pub(crate) struct Sqlite {
     pub(super) file: File,
     pub(super) pool: Pool,
+    pub(super) reach: Reach,
 }
 
 impl Sqlite {
-    pub fn new(file: File) -> Self {
-        Self { file, pool: Pool::new() }
+    pub fn new(file: File, reach: Reach) -> Self {
+        Self { file, pool: Pool::new(), reach }
     }
 
     /// Repeats `work` while another process is in the way. SQLite's own busy handler is not called
@@ -145,6 +146,10 @@ impl Store for Sqlite {
             }
             wait_for_a_write(&self.file.path, left);
         }
+    }
+
+    fn reach(&self) -> Reach {
+        self.reach.clone()
     }
 
     fn tokens(&self) -> Option<&dyn TokenTable> {

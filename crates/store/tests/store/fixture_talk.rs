@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drift_guard_core::store::Placement;
+use drift_guard_core::store::{Placement, Reach};
 use drift_guard_core::*;
 
 use crate::fixture::open_named;
@@ -21,7 +21,8 @@ fn log() -> Attachment {
 }
 
 fn options() -> TakeOptions {
-    TakeOptions::new().lasting_budget(900)
+    // The place's path must not get into the fixture.
+    TakeOptions::new().lasting_budget(900).reach(Reach::Plain)
 }
 
 pub fn write(place: &Place) {

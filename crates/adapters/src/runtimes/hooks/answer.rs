@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use drift_guard_core::store::Reach;
 use drift_guard_core::{Entry, Mailbox, TakeOptions};
 use serde_json::Value;
 
@@ -151,6 +152,8 @@ impl Event {
             files: files.clone(),
             boundary_bytes: mailbox.status()?.policy.boundary_bytes,
         };
+        // `notes` puts the agent's own command in place of the plain one.
+        let options = options.reach(Reach::Plain);
         let options = self.agent.options(boundary, options).renderer(Arc::new(notes));
         let mut delivery = Delivery::new(mailbox.clone()).options(options).deferring();
         let outcome = match boundary {
