@@ -10,19 +10,22 @@ from contextlib import aclosing
 from contextvars import ContextVar
 from typing import Any
 
-from autogen_agentchat.utils import remove_images
-from autogen_core.model_context import (
-    ChatCompletionContext,
-    ChatCompletionContextState,
-    UnboundedChatCompletionContext,
-)
-from autogen_core.models import (
-    AssistantMessage,
-    ChatCompletionClient,
-    LLMMessage,
-    SystemMessage,
-    UserMessage,
-)
+from drift_guard._extras import needs_extra
+
+with needs_extra("autogen"):
+    from autogen_agentchat.utils import remove_images
+    from autogen_core.model_context import (
+        ChatCompletionContext,
+        ChatCompletionContextState,
+        UnboundedChatCompletionContext,
+    )
+    from autogen_core.models import (
+        AssistantMessage,
+        ChatCompletionClient,
+        LLMMessage,
+        SystemMessage,
+        UserMessage,
+    )
 
 from drift_guard import Block, Delivery, Mailbox
 from drift_guard._history.autogen import (

@@ -14,11 +14,14 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal
 
-from crewai.agents.agent_builder.base_agent import BaseAgent
-from crewai.hooks import LLMCallHookContext, unregister_before_llm_call_hook
-from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
-from crewai.hooks.llm_hooks import model_call_hooks_already_dispatched
-from crewai.llms.base_llm import EmptyLLMResponseError
+from drift_guard._extras import needs_extra
+
+with needs_extra("crewai"):
+    from crewai.agents.agent_builder.base_agent import BaseAgent
+    from crewai.hooks import LLMCallHookContext, unregister_before_llm_call_hook
+    from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
+    from crewai.hooks.llm_hooks import model_call_hooks_already_dispatched
+    from crewai.llms.base_llm import EmptyLLMResponseError
 
 from drift_guard import Block, Delivery, Mailbox, _guards, _images
 from drift_guard._history import logged

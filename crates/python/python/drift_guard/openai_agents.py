@@ -12,17 +12,20 @@ from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Any
 
-from agents import (
-    Agent,
-    InputGuardrailTripwireTriggered,
-    Model,
-    ModelBehaviorError,
-    ModelProvider,
-    RunConfig,
-    RunContextWrapper,
-    Runner,
-)
-from agents.run import CallModelData, ModelInputData
+from drift_guard._extras import needs_extra
+
+with needs_extra("openai-agents"):
+    from agents import (
+        Agent,
+        InputGuardrailTripwireTriggered,
+        Model,
+        ModelBehaviorError,
+        ModelProvider,
+        RunConfig,
+        RunContextWrapper,
+        Runner,
+    )
+    from agents.run import CallModelData, ModelInputData
 
 from drift_guard import Delivery, Mailbox, _guards, _images
 from drift_guard._asyncio import offload
