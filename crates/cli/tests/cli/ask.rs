@@ -121,11 +121,12 @@ fn a_sender_and_its_reader_are_told_of_a_loop() {
 #[test]
 fn advised_commands_act_on_the_store_that_was_given() {
     let sandbox = Sandbox::new();
-    let run = |args: &[&str]| sandbox.run(&[&["--store", "my mail.db"], args].concat());
+    let store = format!("my {}.db", "mail".repeat(40));
+    let run = |args: &[&str]| sandbox.run(&[&["--store", &store], args].concat());
     let elsewhere = |command: &str| sandbox.shell(&format!("cd / && {command}")).ok();
     let request = r#"[{"role": "user", "content": "go"}]"#;
     let inject = || {
-        let mail = sandbox.feed(&["inject", "api", "--store", "my mail.db"], request).json();
+        let mail = sandbox.feed(&["inject", "api", "--store", &store], request).json();
         mail[0]["content"].as_str().unwrap().to_owned()
     };
     sandbox.write("a.log", "a line\n".repeat(5000));
