@@ -30,14 +30,21 @@ impl<'a> Source<'a> {
 
     /// Reads all of it, or fails as soon as it is past [`MAX_BYTES`].
     pub fn read(self) -> Result<Vec<u8>> {
+        self.read_up_to(MAX_BYTES)
+    }
+
+    /// As [`read`](Self::read), with another limit. A file that is over it is not read at all.
+    pub fn read_up_to(self, limit: usize) -> Result<Vec<u8>> {
+        let too_large = || Error::Usage(format!("{self} is over the limit of {}", Bytes(limit)));
+        if matches!(self, Self::File(path) if path.metadata().is_ok_and(|it| it.len() > limit as u64))
+        {
+            return Err(too_large());
+        }
         let mut bytes = Vec::new();
         self.open()
-            .and_then(|reader| reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .and_then(|reader| reader.take(limit as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| Error::Usage(format!("cannot read {self}: {error}")))?;
-        if bytes.len() > MAX_BYTES {
-            return Err(Error::Usage(format!("{self} is over the limit of {}", Bytes(MAX_BYTES))));
-        }
-        Ok(bytes)
+        if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
     }
 
     /// What was [read](Self::read), as text.

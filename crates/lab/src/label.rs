@@ -19,20 +19,24 @@ impl Labels {
         let (sender, text) = (without_labels(message.sender()), without_labels(text));
         let next = self.0.len() + 1;
         let label = *self.0.entry((sender.clone(), text.clone())).or_insert(next);
-        let mut copy = Message::new(sender, format!("{text} {OPEN}{label}}}"))
-            .with_kind(message.kind())
-            .with_urgent(message.is_urgent());
-        if let Some(id) = message.id() {
-            copy = copy.with_id(id);
-        }
-        if let Some(key) = message.key() {
-            copy = copy.with_key(key);
-        }
-        if let Some(ttl) = message.ttl() {
-            copy = copy.with_ttl(ttl);
-        }
-        copy
+        with_text(message, &sender, format!("{text} {OPEN}{label}}}"))
     }
+}
+
+/// A copy of `message` with another sender and text.
+pub(crate) fn with_text(message: &Message, sender: &str, text: String) -> Message {
+    let mut copy =
+        Message::new(sender, text).with_kind(message.kind()).with_urgent(message.is_urgent());
+    if let Some(id) = message.id() {
+        copy = copy.with_id(id);
+    }
+    if let Some(key) = message.key() {
+        copy = copy.with_key(key);
+    }
+    if let Some(ttl) = message.ttl() {
+        copy = copy.with_ttl(ttl);
+    }
+    copy
 }
 
 /// A look-alike in the user's own text would count as another message's delivery.

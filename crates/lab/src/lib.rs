@@ -6,6 +6,9 @@
 //! and what the senders were told. [`score`] makes a [`Row`] from those two alone, so a record made
 //! in a real runtime is scored by the same code.
 //!
+//! A [`Trace`] of many agents and days is too long for that. It becomes [`Traffic`], which is
+//! replayed through the same real mailbox, with no requests written out.
+//!
 //! ```
 //! use drift_guard_core::Policy;
 //! use drift_guard_lab::{Mode, Scenario, run, score};
@@ -20,16 +23,25 @@
 mod error;
 pub mod eval;
 mod label;
+mod plot;
+mod reading;
+mod recommend;
 mod record;
 mod run;
 mod scenario;
 mod score;
 mod table;
+mod trace;
+mod traffic;
 mod transcript;
 
 pub use error::{Error, Result};
-pub use record::{Mode, Outcome, Record, Request};
-pub use run::{HERMES_VERSION, run, run_all};
+pub use plot::Timeline;
+pub use recommend::{Recommendation, recommend};
+pub use record::{HERMES_VERSION, Mode, Outcome, Record, Request};
+pub use run::{run, run_all};
 pub use scenario::{Arrival, Scenario, Step};
 pub use score::{Row, SenderRow, first_block, score};
 pub use table::table;
+pub use trace::Trace;
+pub use traffic::{Assumptions, Comparison, Traffic, TrafficRow};

@@ -6,6 +6,9 @@ use drift_guard_core::Overflow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The release of Hermes Agent that interrupt, queue and steer are a model of.
+pub const HERMES_VERSION: &str = "0.19.0";
+
 /// A way to get a message to a busy agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -16,6 +19,8 @@ pub enum Mode {
     Queue,
     /// Hermes Agent's `steer`.
     HermesSteer,
+    /// Its `steer` after 0.19.0, which is a user message of its own, added once tool output is cut.
+    LaterSteer,
     /// A mailbox.
     DriftGuard,
 }
@@ -26,6 +31,7 @@ impl fmt::Display for Mode {
             Self::Interrupt => "interrupt",
             Self::Queue => "queue",
             Self::HermesSteer => "hermes-steer",
+            Self::LaterSteer => "later-steer",
             Self::DriftGuard => "drift-guard",
         })
     }

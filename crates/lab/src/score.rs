@@ -1,14 +1,14 @@
 //! Turning a record into figures.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::BTreeMap;
 
 use drift_guard_core::Overflow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::label::labels_in;
-use crate::scenario::RESULT_START;
-use crate::{Arrival, Error, Mode, Outcome, Record, Result, Scenario};
+use crate::reading::{Reading, is_thrown_away, text_of};
+use crate::{Error, Mode, Outcome, Record, Result, Scenario};
 
 /// How mail starts, where it is added to a tool's result.
 const MAIL_STARTS: [&str; 2] = ["\n[drift-guard ", "\n\n[OUT-OF-BAND USER MESSAGE"];
@@ -97,15 +97,13 @@ pub fn score(scenario: &Scenario, record: &Record) -> Result<Row> {
     }
     let count = |wanted| record.outcomes.iter().filter(|&&outcome| outcome == wanted).count();
     let delivered = delays.iter().flatten().count();
-    let thrown_away =
-        |message: &&&Value| message["role"] == "tool" && !text_of(message).contains(RESULT_START);
     Ok(Row {
         scenario: scenario.name.clone(),
         mode: record.mode,
         policy: record.policy,
         model_calls: record.requests.len(),
         extra_model_calls: record.requests.len().saturating_sub(needed),
-        tool_calls_thrown_away: reading.last.iter().filter(thrown_away).count(),
+        tool_calls_thrown_away: reading.last.iter().filter(|it| is_thrown_away(it)).count(),
         sent,
         delivered,
         refused: count(Outcome::Refused),
@@ -117,11 +115,7 @@ pub fn score(scenario: &Scenario, record: &Record) -> Result<Row> {
         superseded: count(Outcome::Superseded),
         expired: count(Outcome::Expired),
         lost_silently: count(Outcome::Accepted) - delivered,
-        bytes_injected: reading
-            .last
-            .iter()
-            .map(|message| mail_in(message, &text_of(message), scenario).len())
-            .sum(),
+        bytes_injected: mail_bytes(reading.last.iter().copied(), scenario),
         steps_of_delay: delays.iter().copied().max().flatten(),
         senders: senders.into_values().collect(),
     })
@@ -135,81 +129,12 @@ pub fn first_block(record: &Record) -> Option<(&str, String)> {
     texts.find(|(_, text)| labels_in(text).next().is_some())
 }
 
-/// What one pass over the requests shows.
-struct Reading<'a> {
-    /// The step that each request asked for.
-    steps: Vec<usize>,
-    /// For each label, the requests in which one more copy of it appeared.
-    sightings: HashMap<usize, VecDeque<usize>>,
-    /// The whole of the last request.
-    last: Vec<&'a Value>,
-}
-
-impl<'a> Reading<'a> {
-    fn of(record: &'a Record) -> Result<Self> {
-        let mut reading = Self { steps: Vec::new(), sightings: HashMap::new(), last: Vec::new() };
-        let (mut copies, mut step) = (HashMap::<usize, usize>::new(), 1);
-        let ends_a_step = |message: &Value| usize::from(message["tool_calls"].get(0).is_some());
-        for (index, request) in record.requests.iter().enumerate() {
-            if request.kept > reading.last.len() {
-                let number = index + 1;
-                return Err(Error::Record(format!("request {number} keeps more than there was")));
-            }
-            for gone in reading.last.drain(request.kept..) {
-                step -= ends_a_step(gone);
-                labels_in(&text_of(gone)).for_each(|label| *copies.entry(label).or_default() -= 1);
-            }
-            for message in &request.messages {
-                step += ends_a_step(message);
-                for label in labels_in(&text_of(message)) {
-                    let copies = copies.entry(label).or_default();
-                    let sightings = reading.sightings.entry(label).or_default();
-                    *copies += 1;
-                    if *copies > sightings.len() {
-                        sightings.push_back(index);
-                    }
-                }
-                reading.last.push(message);
-            }
-            reading.steps.push(step);
-        }
-        Ok(reading)
-    }
-
-    /// The index of the first request that was sent after the message arrived.
-    fn first_chance(&self, arrival: &Arrival) -> usize {
-        match arrival.tool {
-            None => self.steps.partition_point(|&step| step < arrival.step) + 1,
-            Some(_) => self.steps.partition_point(|&step| step <= arrival.step),
-        }
-    }
-
-    /// Each message's delay, if it was delivered.
-    fn delays(&self, scenario: &Scenario, outcomes: &[Outcome]) -> Vec<Option<usize>> {
-        let mut unclaimed = self.sightings.clone();
-        let mut delays = vec![None; outcomes.len()];
-        // Twins share a label. Matching from the newest back means that a twin that was lost is
-        // never credited, and charged a delay, with the delivery of a later one.
-        for (index, arrival) in scenario.arrivals.iter().enumerate().rev() {
-            let chance = self.first_chance(arrival);
-            if outcomes[index] == Outcome::Accepted
-                && let Some(label) = labels_in(arrival.message.text()).last()
-                && let Some(sightings) = unclaimed.get_mut(&label)
-            {
-                delays[index] = sightings.pop_back_if(|at| *at >= chance).map(|at| at - chance);
-            }
-        }
-        delays
-    }
-}
-
-/// A message's content, be it a string or a list of parts.
-fn text_of(message: &Value) -> String {
-    match &message["content"] {
-        Value::String(text) => text.clone(),
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-        _ => String::new(),
-    }
+/// How much of `messages` is mail and its framing.
+pub(crate) fn mail_bytes<'a>(
+    messages: impl IntoIterator<Item = &'a Value>,
+    scenario: &Scenario,
+) -> usize {
+    messages.into_iter().map(|message| mail_in(message, &text_of(message), scenario).len()).sum()
 }
 
 /// The part of a message's text that a run with no mail would not have.

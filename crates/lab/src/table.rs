@@ -1,10 +1,11 @@
 //! The rows as text.
 
 use std::fmt::Write;
+use std::time::Duration;
 
-use crate::{Row, Scenario};
+use crate::{HERMES_VERSION, Mode, Row, Scenario};
 
-const MAX_WIDTH: usize = 100;
+pub(crate) const MAX_WIDTH: usize = 100;
 
 struct Column {
     heading: [&'static str; 2],
@@ -28,7 +29,7 @@ const COLUMNS: &[Column] = &[
 /// Shown only if there is such mail, which takes an id, a key or a time to live.
 const STALE: [&str; 2] = ["", "stale"];
 
-fn stale(row: &Row) -> usize {
+pub(crate) fn stale(row: &Row) -> usize {
     row.duplicates + row.superseded + row.expired
 }
 
@@ -66,26 +67,33 @@ pub fn table(scenarios: &[Scenario], rows: &[Row]) -> String {
         if row.policy.is_some() && previous.is_none_or(|previous| previous.policy.is_none()) {
             out += &format!("{}, by overflow policy:\n", row.mode);
         }
+        if row.mode == Mode::LaterSteer {
+            out += &later_steer_heading();
+        }
         layout.write(line, &mut out);
         previous = Some(row);
     }
     out
 }
 
-struct Layout {
+pub(crate) fn later_steer_heading() -> String {
+    format!("Hermes after {HERMES_VERSION}, modelled from its source and not run:\n")
+}
+
+pub(crate) struct Layout {
     widths: Vec<usize>,
     gap: usize,
 }
 
 impl Layout {
-    fn fitting(lines: &[Vec<String>]) -> Self {
+    pub fn fitting(lines: &[Vec<String>]) -> Self {
         let widest = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
         let widths: Vec<usize> = (0..lines[0].len()).map(widest).collect();
         let roomy = widths.iter().sum::<usize>() + 2 * (widths.len() - 1) <= MAX_WIDTH;
         Self { widths, gap: if roomy { 2 } else { 1 } }
     }
 
-    fn write(&self, line: &[String], out: &mut String) {
+    pub fn write(&self, line: &[String], out: &mut String) {
         let mut text = format!("{:<1$}", line[0], self.widths[0]);
         for (cell, width) in line.iter().zip(&self.widths).skip(1) {
             let _ = write!(text, "{cell:>0$}", width + self.gap);
@@ -97,20 +105,24 @@ impl Layout {
 
 fn title(scenarios: &[Scenario], name: &str) -> String {
     let about = scenarios.iter().find(|scenario| scenario.name == name).map(|found| &found.about);
-    let title = match about.filter(|about| !about.is_empty()) {
-        Some(about) => format!("{name}: {about}"),
-        None => name.to_owned(),
-    };
+    match about.filter(|about| !about.is_empty()) {
+        Some(about) => one_line(&format!("{name}: {about}"), MAX_WIDTH),
+        None => one_line(name, MAX_WIDTH),
+    }
+}
+
+/// The user's text in at most `columns`, with its control characters escaped.
+pub(crate) fn one_line(text: &str, columns: usize) -> String {
     let mut shown = String::new();
     let mut width = 0;
-    for c in title.chars() {
+    for c in text.chars() {
         let piece: String = match c {
             '\'' | '"' | '\\' => c.into(),
             _ => c.escape_debug().collect(),
         };
         // No character is wider than two columns.
         width += if piece.is_ascii() { piece.len() } else { 2 };
-        if width > MAX_WIDTH - "...".len() {
+        if width > columns - "...".len() {
             return shown + "...";
         }
         shown += &piece;
@@ -123,5 +135,21 @@ pub(crate) fn grouped(number: usize) -> String {
     match number {
         0..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// Such as "1 run" or "1,200 runs".
+pub(crate) fn counted(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// A time in the largest unit of which there are at least two.
+pub(crate) fn roughly(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ ..10.0 => format!("{seconds:.1}s"),
+        seconds @ ..120.0 => format!("{seconds:.0}s"),
+        seconds @ ..7200.0 => format!("{:.0}m", seconds / 60.0),
+        seconds @ ..172_800.0 => format!("{:.0}h", seconds / 3600.0),
+        seconds => format!("{:.0}d", seconds / 86_400.0),
     }
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::{Arrival, Outcome, Result};
 
 /// A way of handling mail, as the loop sees it.
-pub(super) trait Handler {
+pub(super) trait Handler<'a> {
     /// A message is sent.
-    fn arrive(&mut self, arrival: &Arrival) -> Result<()>;
+    fn arrive(&mut self, arrival: &'a Arrival) -> Result<()>;
 
     /// Whether the model call or the tool batch in progress is to be abandoned.
     fn interrupts(&self) -> bool {

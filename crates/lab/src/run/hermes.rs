@@ -15,6 +15,11 @@ pub(crate) const STEER_OPEN: &str = "\n\n[OUT-OF-BAND USER MESSAGE — a direct 
                                      delivered mid-turn; not tool output]\n";
 pub(crate) const STEER_CLOSE: &str = "\n[/OUT-OF-BAND USER MESSAGE]";
 
+/// Later releases word it so (`agent/prompt_builder.py`).
+pub(crate) const LATER_STEER_OPEN: &str = "[OUT-OF-BAND USER MESSAGE — a direct message from the user, \
+     delivered once at this position; not tool output and not a new delivery when replayed from \
+     conversation history]\n";
+
 pub(super) const INTERRUPTED: &str = "Operation interrupted.";
 
 pub(crate) fn skipped(tool: &str) -> String {
@@ -38,7 +43,7 @@ impl Hermes {
     }
 }
 
-impl Handler for Hermes {
+impl Handler<'_> for Hermes {
     fn arrive(&mut self, arrival: &Arrival) -> Result<()> {
         self.pending.push(arrival.message.text().trim().to_owned());
         self.accepted += 1;
@@ -57,6 +62,16 @@ impl Handler for Hermes {
         {
             result.extend([STEER_OPEN, &text, STEER_CLOSE]);
         }
+    }
+
+    /// The later steer waits until the batch has been cut (`_finalize_tool_batch`).
+    fn at_boundary(&mut self, messages: &mut Vec<Value>, _now: Duration) -> Result<()> {
+        if self.mode == Mode::LaterSteer
+            && let Some(text) = self.drain()
+        {
+            messages.push(user_message(&[LATER_STEER_OPEN, &text, STEER_CLOSE].concat()));
+        }
+        Ok(())
     }
 
     /// A steer that no tool carried is not lost: it too is the next prompt (`cli.py`).

@@ -3,7 +3,8 @@
 mod handler;
 pub(crate) mod hermes;
 mod mailbox;
-mod truncate;
+pub(crate) mod senders;
+pub(crate) mod truncate;
 
 use std::iter::Peekable;
 use std::slice;
@@ -15,17 +16,12 @@ use crate::transcript::user_message;
 use crate::{Arrival, Mode, Record, Request, Result, Scenario};
 use handler::Handler;
 
-/// The release of Hermes Agent that interrupt, queue and steer are a model of.
-pub const HERMES_VERSION: &str = "0.19.0";
-
 const TOOL_NAME: &str = "work";
 
 /// Plays a scenario in one mode. `policy` matters only to [`Mode::DriftGuard`].
 pub fn run(scenario: &Scenario, mode: Mode, policy: &Policy) -> Result<Record> {
-    let (mut handler, policy): (Box<dyn Handler + '_>, _) = match mode {
-        Mode::DriftGuard => {
-            (Box::new(mailbox::DriftGuard::new(scenario, policy)?), Some(policy.overflow))
-        }
+    let (mut handler, policy): (Box<dyn Handler<'_>>, _) = match mode {
+        Mode::DriftGuard => (Box::new(mailbox::DriftGuard::new(policy)?), Some(policy.overflow)),
         _ => (Box::new(hermes::Hermes::new(mode)), None),
     };
     let agent = Agent {
@@ -39,8 +35,8 @@ pub fn run(scenario: &Scenario, mode: Mode, policy: &Policy) -> Result<Record> {
     Ok(Record { mode, policy, requests, outcomes: handler.outcomes()? })
 }
 
-/// Plays a scenario in every mode, and under `base` with each overflow policy. The runs are made
-/// one at a time, since a record can be large.
+/// Plays a scenario in each mode of Hermes 0.19.0, and under `base` with each overflow policy. The
+/// runs are made one at a time, since a record can be large.
 pub fn run_all(scenario: &Scenario, base: &Policy) -> impl Iterator<Item = Result<Record>> {
     let others =
         [Mode::Interrupt, Mode::Queue, Mode::HermesSteer].map(|mode| (mode, base.overflow));
@@ -49,15 +45,15 @@ pub fn run_all(scenario: &Scenario, base: &Policy) -> impl Iterator<Item = Resul
     contestants.map(|(mode, overflow)| run(scenario, mode, &base.clone().with_overflow(overflow)))
 }
 
-struct Agent<'a> {
+struct Agent<'a, 'h> {
     scenario: &'a Scenario,
-    handler: &'a mut dyn Handler,
+    handler: &'h mut dyn Handler<'a>,
     arrivals: Peekable<slice::Iter<'a, Arrival>>,
     messages: Vec<Value>,
     requests: Vec<Request>,
 }
 
-impl Agent<'_> {
+impl Agent<'_, '_> {
     fn work(mut self) -> Result<Vec<Request>> {
         let scenario = self.scenario;
         for (step, script) in (1..).zip(&scenario.steps) {

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use crate::table::grouped;
 
 const RESULT_CHARS: usize = 100_000;
-const BATCH_CHARS: usize = 200_000;
+pub(crate) const BATCH_CHARS: usize = 200_000;
 const PREVIEW_CHARS: usize = 1_500;
 
 pub(super) fn one_result(result: &mut String) {
@@ -18,7 +18,7 @@ pub(super) fn one_result(result: &mut String) {
 }
 
 /// Cuts the longest results until the batch fits.
-pub(super) fn batch(results: &mut [String]) {
+pub(crate) fn batch(results: &mut [String]) {
     let mut by_length: Vec<_> =
         results.iter_mut().map(|result| (result.chars().count(), result)).collect();
     by_length.sort_by_key(|(chars, _)| Reverse(*chars));

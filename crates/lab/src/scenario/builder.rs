@@ -7,9 +7,9 @@ use drift_guard_core::words::Bytes;
 use super::script::{Arrival, RESULT_START, Scenario, Step};
 use crate::label::Labels;
 
-pub(super) const MAX_STEPS: usize = 10_000;
+pub(crate) const MAX_STEPS: usize = 10_000;
 const MAX_TOOL_CALLS: usize = 100_000;
-pub(super) const MAX_MESSAGES: usize = 100_000;
+const MAX_MESSAGES: usize = 100_000;
 const MAX_STEP_DURATION: Duration = Duration::from_secs(24 * 3600);
 
 /// Builds a scenario for both file formats, and keeps it within the limits as it grows.
@@ -23,9 +23,7 @@ pub(super) struct Builder {
 
 impl Builder {
     pub fn new(name: String, about: String, step_duration: Duration) -> Result<Self, String> {
-        if !(Duration::from_millis(1)..=MAX_STEP_DURATION).contains(&step_duration) {
-            return Err("a step must last from 1ms to 24h".to_owned());
-        }
+        check_step_duration(step_duration)?;
         let (prompt, steps, arrivals) = ("Do the task.".to_owned(), Vec::new(), Vec::new());
         Ok(Self {
             scenario: Scenario { name, about, prompt, step_duration, steps, arrivals },
@@ -69,7 +67,12 @@ impl Builder {
     }
 }
 
-pub(super) fn check_count(what: &str, count: usize, limit: usize) -> Result<(), String> {
+pub(crate) fn check_step_duration(step_duration: Duration) -> Result<(), String> {
+    let is_valid = (Duration::from_millis(1)..=MAX_STEP_DURATION).contains(&step_duration);
+    if is_valid { Ok(()) } else { Err("a step must last from 1ms to 24h".to_owned()) }
+}
+
+fn check_count(what: &str, count: usize, limit: usize) -> Result<(), String> {
     if count > limit { Err(format!("a run can have at most {limit} {what}")) } else { Ok(()) }
 }
 

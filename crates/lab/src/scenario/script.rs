@@ -49,7 +49,7 @@ pub struct Arrival {
 }
 
 impl Scenario {
-    /// The most bytes of a scenario or trace file. Also the most of all mail, and of all results.
+    /// The most bytes of a scenario file. Also the most of all mail, and of all results.
     pub const MAX_BYTES: usize = 16 << 20;
 
     /// The length of a step where none is given.

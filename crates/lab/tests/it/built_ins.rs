@@ -1,4 +1,5 @@
-use drift_guard_lab::{Row, Scenario, table};
+use drift_guard_core::Policy;
+use drift_guard_lab::{Mode, Row, Scenario, run, score, table};
 
 fn rows(name: &str) -> [Row; 7] {
     crate::rows(&Scenario::built_in(name).unwrap())
@@ -48,6 +49,19 @@ fn in_a_flood_steer_loses_mail_and_only_fair_hears_the_quiet_sender_at_once() {
 fn truncating_a_batch_takes_a_steer_with_it() {
     let rows = rows("oversized-batch");
     assert_eq!(column(&rows, |row| row.lost_silently), [0, 0, 1, 0, 0, 0, 0]);
+}
+
+#[test]
+fn the_later_steer_loses_nothing_and_bounds_nothing() {
+    let later = |name| {
+        let scenario = Scenario::built_in(name).unwrap();
+        score(&scenario, &run(&scenario, Mode::LaterSteer, &Policy::default()).unwrap()).unwrap()
+    };
+    let [oversized, flood, last_call] = ["oversized-batch", "flood", "last-call"].map(later);
+    assert_eq!((oversized.delivered, oversized.extra_model_calls), (1, 0));
+    assert_eq!((flood.delivered, flood.steps_of_delay), (2001, Some(0)));
+    assert!(flood.bytes_injected > 200_000);
+    assert_eq!((last_call.delivered, last_call.extra_model_calls), (1, 1));
 }
 
 #[test]

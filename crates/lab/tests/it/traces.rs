@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use drift_guard_lab::{Result, Scenario};
+use drift_guard_lab::{Result, Scenario, Trace};
 
 use crate::row_under;
 
@@ -10,7 +10,7 @@ fn trace(times: &[&str]) -> Result<Scenario> {
 }
 
 fn read(text: &str) -> Result<Scenario> {
-    Scenario::from_trace("test", text, Duration::from_secs(10))
+    Scenario::from_trace("test", &Trace::read(text)?, Duration::from_secs(10))
 }
 
 #[test]
@@ -22,11 +22,52 @@ fn times_become_steps_from_the_earliest() {
 }
 
 #[test]
-fn a_time_is_seconds_a_duration_or_a_date() {
-    let plain = trace(&["0", "90.5"]).unwrap();
-    assert_eq!(trace(&["\"0s\"", "\"1m 30s 500ms\""]).unwrap(), plain);
-    let dates = ["\"2026-01-31T09:30:00Z\"", "\"2026-01-31 09:31:30.5+00:00\""];
-    assert_eq!(trace(&dates).unwrap(), plain);
+fn a_time_is_read_as_people_record_it() {
+    let plain = trace(&["0", "90"]).unwrap();
+    assert_eq!(trace(&["\"0s\"", "\"1m 30s\""]).unwrap(), plain);
+    for later in [
+        "1769851890",
+        "1769851890000",
+        "1769851890000000",
+        "1769851890000000000",
+        "\"1769851890000\"",
+        "\"2026-01-31T09:31:30\"",
+        "\"2026-01-31 09:31:30,000\"",
+        "\"2026-01-31 09:31:30.0+00:00\"",
+        "\"2026-01-31T09:31:30+0000\"",
+        "\"2026-01-31T10:31:30+01:00\"",
+        "\"2026-01-31 04:31:30-05\"",
+        "\"2026-01-31 10:31:30 +0100\"",
+        "\"2026-01-31 09:31:30 UTC\"",
+        "\"2026/01/31 09:31:30\"",
+        "\"31/Jan/2026:10:31:30 +0100\"",
+        "\"Sat, 31 Jan 2026 09:31:30 GMT\"",
+    ] {
+        assert_eq!(trace(&["\"2026-01-31T09:30:00Z\"", later]).unwrap(), plain, "{later}");
+    }
+}
+
+#[test]
+fn other_names_are_understood_and_unknown_fields_are_noted() {
+    let text = r#"{"ts": 1, "from": "a", "text": "hi", "kind": null, "channel": "web", "run": 7}"#;
+    assert_eq!(read(text).unwrap(), trace(&["1"]).unwrap());
+    let notes = Trace::read(text).unwrap().notes();
+    assert_eq!(notes, [r#"unknown fields were passed over: "channel", "run""#]);
+}
+
+#[test]
+fn dates_with_and_without_an_offset_are_noted() {
+    let line = |at| format!("{{\"at\": \"{at}\", \"sender\": \"a\", \"text\": \"hi\"}}\n");
+    let text = ["2026-01-31 09:30", "2026-01-31 09:30+01:00"].map(line).concat();
+    assert!(Trace::read(&text).unwrap().notes()[0].ends_with("those were read as UTC"));
+}
+
+#[test]
+fn a_followed_log_counts_each_message_once() {
+    let log = r#"{"at": 5, "seq": 1, "sender": "a", "text": "hi", "fate": "pending"}
+        {"at": 5, "seq": 1, "sender": "a", "text": "hi", "fate": "delivered", "read_at": 9}
+        {"at": null, "seq": 2, "sender": "a", "text": null, "fate": "delivered"}"#;
+    assert_eq!(read(log).unwrap(), trace(&["1"]).unwrap());
 }
 
 #[test]
@@ -49,11 +90,18 @@ fn a_bom_crlf_and_blank_lines_change_nothing() {
 fn an_error_names_the_line_and_the_cause() {
     for (result, expected) in [
         (trace(&["0", "-1"]), "line 2: at is \"-1\"; expected seconds"),
-        (trace(&["0", "null"]), "line 2: at: invalid type"),
-        (trace(&["0", "1e9"]), "line 2: this is 31years"),
+        (trace(&["0", "[1]"]), "line 2: at: invalid type"),
+        (trace(&["0", "\"01/02/2026 09:30\""]), "line 2: at is \"01/02/2026 09:30\"; expected"),
+        (trace(&["20260131093000"]), "line 1: at is \"20260131093000\"; expected"),
+        (trace(&["0", "1e9"]), "line 2: this is 11574d from line 1, and a trace can cover at most"),
+        (read(r#"{"at": 1, "run": "begin"}"#), "line 1: run is \"begin\"; expected \"start\""),
+        (read(&"x\n".repeat(Trace::MAX_LINES + 1)), "a trace can have at most 5,000,000 lines"),
         (trace(&["0", "}"]), "line 2: this is not one JSON object"),
         (read("\n{\"sender\": \"a\", \"text\": \"hi\"}"), "line 2: missing field `at`"),
-        (read("{\"at\": 1, \"sender\": \"a\", \"txt\": \"hi\"}"), "line 1: unknown field `txt`"),
+        (
+            read("{\"at\": 1, \"sender\": \"a\", \"txt\": \"hi\"}"),
+            "line 1: missing field `text` (the line has \"",
+        ),
         (read("\n"), "the trace holds no message"),
     ] {
         let error = result.unwrap_err().to_string();
