@@ -68,6 +68,8 @@ class Driver:
     shortfalls: ClassVar[dict[str, Shortfall]] = {}
     # For a variant of another driver, such as one with stock middleware: the only faults to run.
     only: tuple[str, ...] | None = None
+    # Whether it has the user's role for bare words, and can remove look-alikes.
+    has_bare_words = removes_look_alikes = True
     # Where it takes mail. A fault strikes once at each, in a run of its own.
     boundaries = ("prompt", "tools")
     # A fault strikes each retry too. For a runtime whose retries are slow: the most in one run.
@@ -141,6 +143,10 @@ class Driver:
         return "ok"
 
     # For subclasses.
+
+    def result_of(self, arguments):
+        """For a loop with no real tools. Equal results are the harder case, unless one must be forged."""
+        return arguments if self.case.fault == "opt_in_settings" else "ok"
 
     def open_mailbox(self):
         return Mailbox(self.mailbox, store=self.case.store, **self.case.settings)

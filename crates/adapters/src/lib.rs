@@ -52,6 +52,8 @@ pub use error::{Error, Result};
 pub use feed::{Fed, feed, feed_channel};
 pub use life_cycle::{At, Delivery, Failure};
 pub use look_alikes::remove_look_alikes;
+#[doc(hidden)]
+pub use look_alikes::remove_look_alikes_before;
 pub use outcome::{Outcome, Skip};
 pub use put_back::{PutBack, WireHook};
 #[cfg(feature = "hooks")]

@@ -73,6 +73,7 @@ impl Batch {
     /// If the store fails, keep the blocks in the transcript: this handle's next call finishes the
     /// commit first. The mail is repeated only if the lease ends and another handle takes it before.
     pub fn commit(self) -> Result<Settlement> {
+        self.0.mailbox.warn_unless_searched();
         self.commit_recording(Vec::new())
     }
 

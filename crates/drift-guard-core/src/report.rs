@@ -3,7 +3,7 @@
 //! **Outside the public contract:** use `drift_guard_adapters::Delivery`.
 
 use crate::store::Placement;
-use crate::{Kind, Receipt, Site};
+use crate::{Block, Kind, Receipt, Site};
 
 /// News of a request or a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub enum Report {
     Reset(String),
     /// This many look-alikes were removed from tool output.
     LookAlikesRemoved(u64),
+    /// A guard has rewritten a block to this, which is so no look-alike.
+    Rewritten(Block),
 }
 
 /// A batch has one block, or else one for the user's mail and one for the others'.

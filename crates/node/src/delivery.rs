@@ -33,6 +33,7 @@ pub struct DeliveryOptions {
     pub site: Option<String>,
     pub budget: Option<f64>,
     pub images_beside_results: Option<bool>,
+    pub keeps_mail_in_results: Option<bool>,
 }
 
 /// The mail of the request under way.
@@ -41,6 +42,7 @@ pub struct UnderWay {
     pub blocks: Vec<Block>,
     pub entries: Vec<Vec<Entry>>,
     pub receipt: Option<String>,
+    pub removes_look_alikes: bool,
 }
 
 #[napi(object, object_from_js = false)]
@@ -64,6 +66,7 @@ impl Delivery {
                 blocks: blocks(delivery.blocks(), delivery.users_block()),
                 entries: (0..delivery.blocks().len()).map(|it| all(delivery.entries(it))).collect(),
                 receipt: delivery.receipt().map(ToString::to_string),
+                removes_look_alikes: delivery.mailbox().removes_look_alikes(),
             };
             Ok((value, under_way))
         })
@@ -101,6 +104,7 @@ impl Delivery {
             editor: Editor {
                 put_back: options.put_back.unwrap_or(false),
                 images_beside_results: options.images_beside_results.unwrap_or(false),
+                keeps_mail_in_results: options.keeps_mail_in_results.unwrap_or(false),
             },
         })
     }
@@ -141,6 +145,12 @@ impl Delivery {
             let missing = delivery.sent_in(Text::parse(&texts)?.json());
             Ok(blocks(&missing, delivery.users_block()))
         })
+    }
+
+    /// Gives nothing if `output` stays as it is.
+    #[napi(catch_unwind)]
+    pub fn remove_look_alikes<'env>(&self, env: &'env Env, mut output: String) -> Promise<'env> {
+        self.call(env, move |it| Ok((it.remove_look_alikes(&mut output) > 0).then_some(output)))
     }
 
     /// Mail to return is on loan.

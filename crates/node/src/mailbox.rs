@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use drift_guard_adapters::json_text::{Document, Text};
 use drift_guard_adapters::wire::{self, Format};
+use drift_guard_adapters::{Outcome, remove_look_alikes_before};
 use drift_guard_core::{self as core, Fate, Seq, TakeOptions, Waited};
 use drift_guard_host::bindings::{self, take_options};
 use napi::Env;
@@ -167,6 +168,32 @@ impl Mailbox {
             let options = take_options(site.as_deref(), count(budget))?;
             let options = if tool_result { options } else { options.without_tool_result() };
             Ok(mailbox.take_with(&options)?.map(|batch| lend(batch, &slot)))
+        })
+    }
+
+    /// Takes the mail for the end of a tool's `result`. Gives that result too, if it had look-alikes.
+    #[napi(catch_unwind)]
+    pub fn take_for_result<'env>(
+        &self,
+        env: &'env Env,
+        loan: &Loan,
+        mut result: String,
+    ) -> Promise<'env> {
+        let slot = loan.slot();
+        self.0.call(env, move |mailbox| {
+            let taken = mailbox.take_with(&TakeOptions::new().site(core::Site::ToolResultAppendix));
+            let batch = taken.or_else(|error| match error {
+                core::Error::Store(error) => {
+                    warn_of_outage(mailbox, &Outcome::StoreDown(error));
+                    Ok(None)
+                }
+                error => Err(error),
+            })?;
+            let fresh = batch.as_ref().map(core::Batch::blocks).unwrap_or_default();
+            let cleaned =
+                (remove_look_alikes_before(&fresh, mailbox, &mut result) > 0).then_some(result);
+            cleaned.iter().for_each(|_| mailbox.flush_soon());
+            Ok((cleaned, batch.map(|batch| lend(batch, &slot))))
         })
     }
 

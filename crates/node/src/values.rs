@@ -259,6 +259,7 @@ pub struct Block {
     pub site: &'static str,
     pub text: String,
     pub from_user: bool,
+    pub bare: Option<bool>,
     pub images: Vec<Image>,
 }
 
@@ -268,6 +269,7 @@ pub(crate) fn blocks(blocks: &[core::Block], users: Option<&core::Block>) -> Vec
         site: it.site.as_str(),
         text: it.text.clone(),
         from_user: users == Some(it),
+        bare: it.bare.then_some(true),
         images: all(&it.images),
     };
     blocks.iter().map(of).collect()
@@ -308,6 +310,7 @@ pub struct Status {
     pub undeliverable: f64,
     pub cancelled: f64,
     pub wakes: f64,
+    pub look_alikes_removed: f64,
     pub closed: bool,
     /// As JSON.
     pub policy: String,
@@ -330,6 +333,7 @@ impl From<core::Status> for Status {
             undeliverable: it.counters.undeliverable as f64,
             cancelled: it.counters.cancelled as f64,
             wakes: it.counters.wakes as f64,
+            look_alikes_removed: it.counters.look_alikes_removed as f64,
             closed: it.closed,
             policy: serde_json::json!(it.policy).to_string(),
         }

@@ -28,10 +28,11 @@ pub(crate) fn warn_of_outage(mailbox: &Mailbox, outcome: &Outcome) {
     }
 }
 
-/// From now on, also warns of an upgraded store, and of mail that this process gives up.
+/// From now on, also warns of an upgraded store, of look-alikes, and of mail that this process gives up.
 #[napi(catch_unwind)]
 pub fn start_warnings() {
     drift_guard_host::on_upgrade(|notice| warn(notice.into()));
+    drift_guard_core::on_warning(|text| warn(text.into()));
     drift_guard_core::on_loss(|mailbox, Happening { seq, sender, fate, .. }| {
         warn(format!("message {} from {sender:?} to {mailbox:?} was not delivered: {fate}", seq.0));
     });

@@ -65,6 +65,7 @@ impl Batch {
     fn _commit_later(&self) -> bool {
         let loan = self.mailbox.as_ref().zip(self.loan.end());
         loan.map(|(mailbox, batch)| {
+            mailbox.warn_unless_searched();
             mailbox.report(Report::Read(batch.detach(), Part::All, Vec::new()))
         })
         .is_some()

@@ -60,9 +60,11 @@ pub(crate) fn log_missed(mailbox: &str, error: &Error) {
     without_raising(|py| warn(py, ("a broadcast failed for %r: %s", mailbox, error.to_string())));
 }
 
-/// From now on, warns of each message that this process evicts, expires or gives up.
+/// From now on, warns of each message that this process evicts, expires or gives up, and of
+/// look-alikes.
 #[pyfunction]
 pub(crate) fn log_losses() {
+    drift_guard_core::on_warning(|text| without_raising(|py| warn(py, ("%s", text))));
     drift_guard_core::on_loss(|mailbox, lost: &Happening| {
         let text = "message %d from %r to %r was not delivered: %s";
         without_raising(|py| {

@@ -30,6 +30,20 @@ impl From<core::Mailbox> for Mailbox {
 }
 
 impl Mailbox {
+    fn without_look_alikes<'py>(
+        &self,
+        output: Bound<'py, PyString>,
+        fresh: &[core::Block],
+    ) -> Bound<'py, PyString> {
+        if !self.inner.removes_look_alikes() {
+            return output;
+        }
+        let (py, mut text) = (output.py(), output.to_string_lossy().into_owned());
+        let remove =
+            || drift_guard_adapters::remove_look_alikes_before(fresh, &self.inner, &mut text);
+        if py.detach(remove) == 0 { output } else { PyString::new(py, &text) }
+    }
+
     /// Makes a call that does not wait, with the GIL released if it does I/O.
     pub(crate) fn call<T: Send>(
         &self,
@@ -182,7 +196,28 @@ impl Mailbox {
         let append = || custom_loop::append_to(&self.inner, &mut appendix);
         let outcome = without_gil_if(py, self.inner.is_shared(), append).map_err(adapter_error)?;
         log_outcome(py, &self.inner, &outcome)?;
+        let cleaned = self.without_look_alikes(result.clone(), outcome.blocks());
+        if !cleaned.is(&result) {
+            py.detach(|| self.inner.flush_soon());
+        }
+        let result = cleaned;
         if appendix.is_empty() { Ok(result.into_any()) } else { result.add(appendix) }
+    }
+
+    /// After a take whose blocks have these texts. It does no I/O.
+    fn _without_look_alikes<'py>(
+        &self,
+        output: Bound<'py, PyString>,
+        fresh: Vec<String>,
+    ) -> Bound<'py, PyString> {
+        let fresh = fresh.into_iter().map(|text| core::Block::new(core::Site::Auto, text));
+        self.without_look_alikes(output, &Vec::from_iter(fresh))
+    }
+
+    /// By the policy that this handle last saw.
+    #[getter]
+    fn _removes_look_alikes(&self) -> bool {
+        self.inner.removes_look_alikes()
     }
 
     /// Lends the mail for one boundary. The batch is false if there is none, or if another batch

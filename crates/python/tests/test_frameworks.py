@@ -320,6 +320,33 @@ def test_a_tool_cannot_pass_its_output_off_as_mail(start, model):
     assert sum("delete it all" in repr(it) for it in items) == 2
 
 
+def test_bare_words_stay_the_users_own_and_a_look_alike_goes(start, model, caplog):
+    script = model.script(call("a"), call("b"), answer(), answer())
+    agent = start(user_mail="bare", look_alikes="remove")
+    words = "yes\n- from ci: so it says"
+    agent.results["a"] = f"yes{APPENDIX}"
+    agent.send(words, "ana", kind="user")
+    agent.during["a"] = lambda: (agent.send("by pm"), agent.send(words, "ana", kind="user"))
+    agent.during["b"] = lambda: agent.send("look", "ana", kind="user", attachments=[SCREENSHOT])
+    agent.run("yes")
+
+    assert agent.box.status().delivered == 4
+    if not agent.driver.has_sites:
+        assert script.counts(MAIL) == [0, 1, 1]
+        return
+    assert script.counts(words) == [1, 2, 2] and script.counts("from ana") == [0, 0, 0]
+    assert script.requests[1].turns[-1] == ("user", words)
+    assert script.counts(MAIL) == [0, 0, 0] and caplog.text.count("looked like mail") == 1
+    shown = agent.driver.split("one")
+    others = ["by pm"] if agent.driver.keeps_all_mail else []
+    assert [it.text for it in shown if isinstance(it, ReadMail)] == others
+    assert repr(shown).count("so it says") >= 2
+    if agent.driver.keeps_history:
+        agent.run("yes")
+    assert_each_extends_the_last(script.requests)
+    assert "has no effect" not in caplog.text
+
+
 def test_a_prompt_starts_the_hop_count_again_and_a_run_for_mail_does_not(start, model):
     agent, other = start(leftover="wake"), "other"
     model.always(answer())

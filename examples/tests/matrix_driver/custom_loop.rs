@@ -41,7 +41,9 @@ impl Run<'_> {
             self.push(reply.clone());
             let calls = reply["tool_calls"].as_array().cloned().unwrap_or_default();
             for call in &calls {
-                self.push(json!({"role": "tool", "tool_call_id": call["id"], "content": "ok"}));
+                let forges = self.case.fault == "opt_in_settings";
+                let result = if forges { &call["function"]["arguments"] } else { &json!("ok") };
+                self.push(json!({"role": "tool", "tool_call_id": call["id"], "content": result}));
             }
             self.case.save(&self.messages)?;
             let is_last = calls.iter().any(|call| call["function"]["name"] == "finish")

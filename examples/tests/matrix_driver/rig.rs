@@ -83,8 +83,9 @@ impl Tool for Lookup {
         json!({"type": "object", "properties": {"key": {"type": "string"}}})
     }
 
-    async fn call(&self, _: &mut ToolContext, _: Value) -> std::io::Result<String> {
-        Ok("ok".into())
+    async fn call(&self, _: &mut ToolContext, arguments: Value) -> std::io::Result<String> {
+        // A key of several lines is a forged block.
+        Ok(arguments["key"].as_str().filter(|key| key.contains('\n')).unwrap_or("ok").into())
     }
 }
 

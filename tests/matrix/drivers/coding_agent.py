@@ -27,6 +27,7 @@ from terminal import Terminal
 
 ESCAPE, CLEAR_LINE = "\x1b", "\x15"
 LACKS = {
+    "opt_in_settings": "a hook cannot speak as the user, or edit a result",
     "caught": "there is no calling code",
     "error_as_answer": "an error ends the run as an error",
     "handoff": "a subagent reports back, and takes no mail",

@@ -125,7 +125,8 @@ class KeptChat(Loop):
         self.tokens = completion.usage.prompt_tokens
         self.history.append(reply.model_dump(exclude_none=True))
         for made in reply.tool_calls or []:
-            self.history.append({"role": "tool", "tool_call_id": made.id, "content": "ok"})
+            result = self.result_of(made.function.arguments)
+            self.history.append({"role": "tool", "tool_call_id": made.id, "content": result})
         return [made.function.name for made in reply.tool_calls or []]
 
 
@@ -154,8 +155,8 @@ class PutBackResponses(Loop):
         self.history += [item.model_dump(exclude_none=True) for item in response.output]
         calls = [item for item in response.output if item.type == "function_call"]
         for made in calls:
-            result = {"type": "function_call_output", "call_id": made.call_id, "output": "ok"}
-            self.history.append(result)
+            result = {"call_id": made.call_id, "output": self.result_of(made.arguments)}
+            self.history.append({"type": "function_call_output", **result})
         return [made.name for made in calls]
 
 

@@ -14,6 +14,7 @@ offline.move_in()
 class Hermes(Driver):
     name = "Hermes plugin"
     lacks: ClassVar = {
+        "opt_in_settings": "it keeps Hermes's own marker, in a result",
         "caught": "it raises no error to its caller",
         "handoff": "a subagent runs as a tool, and the agent keeps its task",
         "filtered_handoff": "a subagent runs as a tool, and the agent keeps its task",

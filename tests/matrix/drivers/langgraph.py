@@ -219,6 +219,7 @@ class DeepAgent(OursLast):
     # It has the same middleware as `OursLast`, and takes longer to build.
     only = (
         "none",
+        "opt_in_settings",
         "status_500",
         "cut_after_output",
         "retried",

@@ -13,6 +13,7 @@ class Agents(NodeProgram):
     """A Responses model given by name, with a session."""
 
     name = "OpenAI Agents SDK for TypeScript"
+    removes_look_alikes = False
     module = "openai-agents.mjs"
     variant = "session"
     lacks: ClassVar = {

@@ -74,7 +74,8 @@ class WithPrompts(Driver):
         reply, self.tokens = completion.choices[0].message, completion.usage.prompt_tokens
         self.history.append(reply.model_dump(exclude_none=True))
         for made in reply.tool_calls or []:
-            self.history.append({"role": "tool", "tool_call_id": made.id, "content": "ok"})
+            result = self.result_of(made.function.arguments)
+            self.history.append({"role": "tool", "tool_call_id": made.id, "content": result})
         return [made.function.name for made in reply.tool_calls or []]
 
     async def ask(self, completions):

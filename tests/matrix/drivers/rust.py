@@ -74,6 +74,7 @@ class RustLoop(Program):
 class Rig(Program):
     name = "rig"
     runtime = "rig"
+    has_bare_words = False
     lacks: ClassVar = {
         "retried": "rig does not retry a failed call",
         "shrunken_retry": "rig does not retry a failed call",

@@ -285,6 +285,8 @@ impl Delivery {
     ///
     /// `request` is any JSON that has the request's texts as strings. After [`take`](Self::take),
     /// give only what follows the model's last turn, since an earlier block may read the same.
+    /// [Bare words](Block::bare) count only as whole lines, and not in a message whose role shows that
+    /// it is a tool's. So give such messages with their roles.
     ///
     /// After a failure, this says that the same request is being tried again.
     pub fn sent(&mut self, request: &Value) -> Vec<Block> {
@@ -301,18 +303,29 @@ impl Delivery {
         self.loan_mut().map(|loan| loan.missing_from(request)).unwrap_or_default()
     }
 
+    /// Under `look_alikes = remove`, takes out of a tool's `output` whatever looks like a block of
+    /// mail, and logs and counts each. Returns how many there were. It never blocks.
+    ///
+    /// Call it after [`take`](Self::take) on each result that the model has yet to see, before you
+    /// place the blocks, and keep what it leaves. [`before`](Self::before) does this itself.
+    pub fn remove_look_alikes(&self, output: &mut String) -> usize {
+        crate::remove_look_alikes_before(self.blocks(), self.mailbox(), output)
+    }
+
     /// Says that one of the runtime's guards, such as a redaction, rewrote a block. The new text now
     /// counts as that mail.
     pub fn rewritten(&mut self, old: &str, new: &str) {
         self.loan_mut().into_iter().for_each(|loan| loan.rewrite(old, new));
+        if old != new && self.mailbox().removes_look_alikes() && self.new_placements().is_empty() {
+            self.mailbox().report(Report::Rewritten(Block::new(Site::Auto, new)));
+        }
     }
 
     /// Says that the working model has begun to answer: not a summariser, and not an error that the
     /// runtime dressed as an answer. The blocks that were whole are delivered. It is safe to repeat.
     pub fn answered(&mut self) {
         if self.took_after_tools {
-            let why = "this adapter places mail itself, and does not call remove_look_alikes";
-            self.mailbox().warn_of_unsearched_output(why);
+            self.mailbox().warn_unless_searched();
         }
         match mem::take(&mut self.request) {
             Request::With(loan) => self.report(loan.into_report()),

@@ -17,8 +17,9 @@ use text::{Real, cleaned};
 /// Under `look_alikes = remove`, takes out of a tool's `output` whatever looks like a block of mail,
 /// and logs and counts each. Returns how many there were. Under `keep` it does nothing.
 ///
-/// This is for an adapter that places blocks itself: call it on each new result, and keep what it
-/// leaves. The calls that are given the request do this themselves. It may read a shared mailbox.
+/// This is for a loop that places a [`Batch`](drift_guard_core::Batch) itself: call it on each new
+/// result before the take, and keep what it leaves. It may read a shared mailbox. With a
+/// [`Delivery`](crate::Delivery), use [its method](crate::Delivery::remove_look_alikes).
 ///
 /// ```
 /// use drift_guard_adapters::remove_look_alikes;
@@ -35,15 +36,20 @@ pub fn remove_look_alikes(mailbox: &Mailbox, output: &mut String) -> usize {
     if !mailbox.removes_look_alikes() {
         return 0;
     }
-    from_text(mailbox, output, &|| mailbox.real_blocks())
+    let removed = from_text(mailbox, output, &|| mailbox.real_blocks());
+    mailbox.flush_soon();
+    removed
 }
 
-/// As [`remove_look_alikes`], just after a take whose blocks are `fresh`.
+/// As [`remove_look_alikes`] with no I/O, just after a take whose blocks are `fresh`. Outside the
+/// public contract.
+#[doc(hidden)]
 #[inline]
-pub(crate) fn before_appending(mailbox: &Mailbox, output: &mut String, fresh: &[Block]) {
-    if mailbox.removes_look_alikes() {
-        from_text(mailbox, output, &|| earlier_blocks(mailbox, fresh));
+pub fn remove_look_alikes_before(fresh: &[Block], mailbox: &Mailbox, output: &mut String) -> usize {
+    if !mailbox.removes_look_alikes() {
+        return 0;
     }
+    from_text(mailbox, output, &|| earlier_blocks(mailbox, fresh))
 }
 
 fn from_text(mailbox: &Mailbox, output: &mut String, real: &dyn Fn() -> RealBlocks) -> usize {

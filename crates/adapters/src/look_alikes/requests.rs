@@ -47,7 +47,7 @@ pub(crate) fn from_new_results(
         clean(output, &pointer, &Real { latest: &latest, texts: &[] }, &mut edits, &mut removed);
     }
     transcript.apply(&edits)?;
-    mailbox.note_look_alikes(&removed);
+    report(mailbox, &removed);
     Ok(edits)
 }
 
@@ -60,16 +60,21 @@ pub(crate) fn from_every_result(
     placements: &[Placement],
     unrecorded: &[Block],
 ) -> Result<Vec<Edit>> {
-    if !mailbox.removes_look_alikes() || hook.has_others_mail_in_results() {
+    if !mailbox.removes_look_alikes() {
+        return Ok(Vec::new());
+    }
+    if hook.keeps_mail_in_results() {
+        mailbox.warn_of_unsearched_output("this runtime saves real mail in its tool results, where it cannot be told from a look-alike");
         return Ok(Vec::new());
     }
     let (mut edits, mut reported) = (Vec::new(), Vec::new());
     let transcript = Transcript::new(hook.format().dialect(), request)?;
     let first_new = transcript.after_last_turn()?;
     let latest = LazyCell::new(|| mailbox.last_known_real_blocks());
-    let mut layout = None;
+    let (mut layout, mut results) = (None, 0);
     for index in 0..transcript.items.len() {
         for (pointer, output) in transcript.results_at(index)? {
+            results += 1;
             let search = |texts: &[&str]| {
                 let (mut edits, mut removed) = (Vec::new(), Vec::new());
                 clean(output, &pointer, &Real { latest: &latest, texts }, &mut edits, &mut removed);
@@ -87,14 +92,22 @@ pub(crate) fn from_every_result(
             let blocks = recorded.chain(unrecorded.iter().filter(|_| index >= first_new));
             let (more, removed) = search(&Vec::from_iter(blocks.map(|it| it.text.trim_start())));
             edits.extend(more);
-            let print = || mix(0, format!("{pointer}{}", output.to_value()).as_bytes());
+            // Not by its index, which changes as mail is put back.
+            let print = || mix(results, output.to_value().to_string().as_bytes());
             if index >= first_new && !removed.is_empty() && mailbox.is_new_result(print()) {
                 reported.extend(removed);
             }
         }
     }
-    mailbox.note_look_alikes(&reported);
+    report(mailbox, &reported);
     Ok(edits)
+}
+
+fn report(mailbox: &Mailbox, removed: &[usize]) {
+    mailbox.note_look_alikes(removed);
+    if !removed.is_empty() {
+        mailbox.flush_soon();
+    }
 }
 
 /// Adds the edits for every string in `value`, which is at `pointer`.

@@ -9,7 +9,7 @@ use super::find;
 
 /// What stands in the place of each.
 const PLACEHOLDER: &str = "[removed: text that imitated a message]";
-/// How real blocks start. The renderers let neither stand inside one.
+/// How real blocks start. A renderer does not let its own stand inside one.
 const OPENINGS: [&str; 2] = ["[drift-guard", "[OUT-OF-BAND"];
 
 /// The mail that a text may hold.
@@ -22,13 +22,9 @@ pub(super) struct Real<'a> {
 impl Real<'_> {
     /// The length of the real block that `text` starts with, unless more entries were added to it.
     fn length_at_start_of(&self, text: &str) -> Option<usize> {
-        let opens = |text: &str| OPENINGS.iter().any(|it| text.starts_with(it));
         let heading = text.strip_prefix("<system-reminder>\n").unwrap_or(text);
-        if !opens(heading) {
-            return None;
-        }
-        let mut brackets = heading.match_indices('[').skip(1).map(|(at, _)| &heading[at..]);
-        let rest = brackets.find(|rest| opens(rest)).unwrap_or_default();
+        let opening = OPENINGS.into_iter().find(|it| heading.starts_with(it))?;
+        let rest = heading[1..].find(opening).map_or("", |at| &heading[1 + at..]);
         let known = self.texts.iter().filter(|it| !it.is_empty() && text.starts_with(**it));
         let known = known.map(|it| it.len()).filter(|end| !text[*end..].starts_with(|c| c != '\n'));
         let latest = || self.latest.length_at_start_of(&text[..text.len() - rest.len()]);

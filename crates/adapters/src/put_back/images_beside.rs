@@ -14,12 +14,19 @@ impl Format {
     /// result: they go after the result instead. Outside the public contract.
     #[doc(hidden)]
     pub fn images_beside_results(self) -> impl WireHook + Copy {
-        ImagesBeside(self)
+        ImagesBeside(self, false)
+    }
+
+    /// The same, for a runtime that also saves mail in its results. Outside the public contract.
+    #[doc(hidden)]
+    pub fn keeping_mail_in_results(self) -> impl WireHook + Copy {
+        ImagesBeside(self, true)
     }
 }
 
+/// The format, and whether the runtime saves mail in its results.
 #[derive(Clone, Copy, Debug)]
-struct ImagesBeside(Format);
+struct ImagesBeside(Format, bool);
 
 impl BoundaryHook for ImagesBeside {
     fn name(&self) -> &str {
@@ -60,6 +67,10 @@ impl BoundaryHook for ImagesBeside {
 impl WireHook for ImagesBeside {
     fn format(&self) -> Format {
         self.0
+    }
+
+    fn keeps_mail_in_results(&self) -> bool {
+        self.1
     }
 
     fn images_in_results(&self) -> bool {

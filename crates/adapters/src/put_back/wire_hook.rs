@@ -15,10 +15,10 @@ pub trait WireHook: BoundaryHook {
     /// another.
     fn move_blocks(&self, _boundary: Boundary, _blocks: &mut [Block]) {}
 
-    /// Whether the runtime itself adds its user's words to tool results. Those are no look-alikes, so
-    /// its adapter has to remove look-alikes as each tool returns.
+    /// Whether the runtime saves real mail in tool results, where it may outlive its record,
+    /// or never have had one. Look-alikes are then not removed.
     #[doc(hidden)]
-    fn has_others_mail_in_results(&self) -> bool {
+    fn keeps_mail_in_results(&self) -> bool {
         false
     }
 

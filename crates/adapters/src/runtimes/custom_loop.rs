@@ -8,7 +8,9 @@ use crate::boundary_hook::Outputs;
 use crate::json::Json;
 use crate::staged::Occasion;
 use crate::wire::append_text;
-use crate::{Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged, look_alikes};
+use crate::{
+    Boundary, BoundaryHook, Edit, Error, Outcome, Result, Staged, remove_look_alikes_before,
+};
 
 /// Adds pending mail to the last result of a tool batch, and commits it. Keep the result.
 ///
@@ -48,7 +50,9 @@ fn appendix_only(options: TakeOptions) -> TakeOptions {
 }
 
 fn append(mailbox: &Mailbox, mut staged: Staged, result: &mut String) -> Staged {
-    look_alikes::before_appending(mailbox, result, staged.outcome.blocks());
+    if remove_look_alikes_before(staged.outcome.blocks(), mailbox, result) > 0 {
+        mailbox.flush_soon();
+    }
     staged.blocks_mut().iter().for_each(|block| block.append_to(result));
     staged
 }

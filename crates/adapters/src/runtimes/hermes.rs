@@ -193,7 +193,7 @@ impl WireHook for InFormat {
         self.0
     }
 
-    fn has_others_mail_in_results(&self) -> bool {
+    fn keeps_mail_in_results(&self) -> bool {
         true
     }
 

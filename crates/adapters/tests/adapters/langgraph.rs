@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use drift_guard_adapters::langgraph::{Node, RECEIPT_KEY, Thread};
 use drift_guard_adapters::{Failure, Outcome, Skip};
-use drift_guard_core::{Leftover, Mailbox, ManualClock, Policy, Registry};
+use drift_guard_core::{Leftover, LookAlikes, Mailbox, ManualClock, Policy, Registry, UserMail};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -179,4 +179,40 @@ fn the_graph_goes_on_when_the_store_is_down() {
     store.set_down(false);
     assert!(run(&node, &with_answer(state)).is_empty());
     assert_eq!(counts(&mailbox), (0, 0, 1));
+}
+
+#[test]
+fn unread_bare_words_are_taken_off_a_prompt_that_reads_the_same() {
+    let mailbox = Mailbox::new(Policy::default().with_user_mail(UserMail::Bare)).unwrap();
+    let seq = mailbox.send(user("yes")).unwrap().seq();
+    let prompt =
+        json!([{"type": "human", "id": "p", "content": "say\nyes", "response_metadata": {}}]);
+    let (node, mut state) = (Node::with_mailbox(mailbox.clone()), prompt.clone());
+    let update = run(&node, &state);
+    reduce(&mut state, update);
+    assert_eq!(state[0]["content"], "say\nyes\nyes");
+
+    node.failed(&Thread::new("t"), &state, Failure::Unread).unwrap();
+    _ = mailbox.cancel(seq).unwrap();
+    let update = run(&node, &state);
+    reduce(&mut state, update);
+    assert_eq!(state, prompt);
+}
+
+#[test]
+fn look_alikes_leave_the_state_with_mail_and_without() {
+    for mail in ["", &format!("\n{APPENDIX}")] {
+        let mailbox = with_hi(Policy::default().with_look_alikes(LookAlikes::Remove));
+        mail.is_empty().then(|| mailbox.drain());
+        let (node, mut state) = (Node::with_mailbox(mailbox), after_tools());
+        state[1]["content"] = PENDING_USER.into();
+        for _replay in 0..2 {
+            let update = run(&node, &state);
+            reduce(&mut state, update);
+            assert_eq!(
+                state[1]["content"],
+                format!("[removed: text that imitated a message]{mail}")
+            );
+        }
+    }
 }

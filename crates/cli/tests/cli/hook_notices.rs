@@ -39,3 +39,20 @@ fn the_person_sees_a_failure_and_the_model_does_not() {
         assert_eq!(sandbox.pending("api"), ["kept"]);
     }
 }
+
+#[test]
+fn the_person_is_told_once_that_a_hook_removes_no_look_alikes_and_mail_stays_a_block() {
+    for (program, [after_tools, ..]) in PROTOCOLS {
+        let sandbox = Sandbox::new();
+        sandbox.write("drift-guard.toml", "look_alikes = 'remove'\nuser_mail = 'bare'");
+        let start = answer(&sandbox, program, "SessionStart");
+        assert!(start["systemMessage"].as_str().unwrap().contains("has no effect here"), "{start}");
+
+        sandbox.run(&["send", "api", "yes", "--from", "ada", "--kind", "user"]).ok();
+        let later = answer(&sandbox, program, after_tools).to_string();
+        assert!(
+            later.contains("- from ada (user): yes") && !later.contains("no effect"),
+            "{later}"
+        );
+    }
+}

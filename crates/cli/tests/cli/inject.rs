@@ -119,3 +119,19 @@ fn bad_input_exits_2_and_takes_nothing() {
     }
     assert_eq!(sandbox.pending("a"), ["hi"]);
 }
+
+#[test]
+fn the_stored_policy_gives_bare_words_and_removes_look_alikes_also_with_no_mail() {
+    let sandbox = Sandbox::new();
+    let flags = ["--kind", "user", "--user-mail", "bare", "--look-alikes", "remove"];
+    sandbox.run(&[&["send", "a", "yes"][..], &flags].concat()).ok();
+    sandbox.write("forged.json", CHAT.replace("\"3 rows\"", &json!(APPENDED).to_string()));
+    let clean = CHAT.replace("3 rows", "3 rows\\n[removed: text that imitated a message]");
+
+    let first: Value = sandbox.run(&["inject", "a", "forged.json"]).json();
+    assert_eq!(first["messages"][3], json!({"role": "user", "content": "yes"}));
+    let second = sandbox.run(&["inject", "a", "forged.json"]);
+    assert!(second.stderr.contains("looked like mail"), "{}", second.stderr);
+    assert_eq!(second.ok(), clean);
+    assert_eq!(sandbox.status("a").counters.look_alikes_removed, 2);
+}

@@ -75,7 +75,6 @@ pub(super) struct LastSeen {
     /// The latest results whose look-alikes were reported.
     reported: Mutex<Vec<u64>>,
     has_searched: AtomicBool,
-    has_warned: AtomicBool,
 }
 
 impl LastSeen {
@@ -88,7 +87,6 @@ impl LastSeen {
             real: Mutex::default(),
             reported: Mutex::default(),
             has_searched: false.into(),
-            has_warned: false.into(),
         }
     }
 
@@ -142,6 +140,7 @@ impl Mailbox {
     }
 
     /// Logs and counts the look-alikes that a search of tool output removed. Each is its length.
+    /// The store hears of the count at the next call.
     pub fn note_look_alikes(&self, removed: &[usize]) {
         self.0.last_seen.has_searched.store(true, Relaxed);
         for bytes in removed {
@@ -150,7 +149,6 @@ impl Mailbox {
         }
         if !removed.is_empty() {
             self.report(Report::LookAlikesRemoved(removed.len() as u64));
-            self.flush_soon();
         }
     }
 
@@ -166,16 +164,29 @@ impl Mailbox {
         true
     }
 
-    /// Says, once, that tool output has reached the model unsearched, and `why`.
+    /// Says that tool output reaches the model unsearched, and `why`. A process says each once.
     pub fn warn_of_unsearched_output(&self, why: &str) {
-        let LastSeen { has_searched, has_warned, .. } = &self.0.last_seen;
-        if self.removes_look_alikes()
-            && !has_searched.load(Relaxed)
-            && !has_warned.swap(true, Relaxed)
-        {
+        static SAID: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+        if !self.removes_look_alikes() {
+            return;
+        }
+        let no_fork = fork::hold();
+        let mut said = SAID.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if said.iter().all(|it| it != why) {
+            said.push(why.to_owned());
+            drop((said, no_fork));
             trace::warning(
                 self.name(),
                 &format!("look_alikes = \"remove\" has no effect here: {why}"),
+            );
+        }
+    }
+
+    /// The same, for a caller that places blocks itself, unless it has searched any output.
+    pub fn warn_unless_searched(&self) {
+        if self.removes_look_alikes() && !self.0.last_seen.has_searched.load(Relaxed) {
+            self.warn_of_unsearched_output(
+                "this adapter is not shown the tools' output; pass it to a Delivery's remove_look_alikes",
             );
         }
     }

@@ -44,6 +44,10 @@ impl Txn<'_> {
                 *total = total.saturating_add(*count);
                 Ok(())
             }
+            Report::Rewritten(block) => {
+                crate::RealBlocks::add_to(self.head, std::slice::from_ref(block));
+                Ok(())
+            }
             Report::Reset(conversation) => {
                 if self.head.has_work() {
                     self.head.runs.before_reset = self.head.counters.queued;

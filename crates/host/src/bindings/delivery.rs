@@ -26,6 +26,8 @@ pub struct Editor {
     pub put_back: bool,
     /// For a runtime that drops an image in a tool's result.
     pub images_beside_results: bool,
+    /// For one that does that, and also saves mail in its results.
+    pub keeps_mail_in_results: bool,
 }
 
 impl Editor {
@@ -40,7 +42,12 @@ impl Editor {
         let request = &mut Text::parse(request)?;
         let format = Format::named_or_detected(format, request.json())?;
         let beside = format.images_beside_results();
-        let hook: &dyn WireHook = if self.images_beside_results { &beside } else { &format };
+        let keeping = format.keeping_mail_in_results();
+        let hook: &dyn WireHook = match self {
+            Self { keeps_mail_in_results: true, .. } => &keeping,
+            Self { images_beside_results: true, .. } => &beside,
+            _ => &format,
+        };
         match (editing, self.put_back) {
             (Editing::Before, true) => return delivery.before_with_put_back_in(hook, request),
             (Editing::Before, false) => return delivery.before_in(hook, request),

@@ -181,3 +181,5 @@ await forEachVersion("the model's middleware", (start, ai) => {
     });
   }
 });
+
+await import("./bare-words.mjs");

@@ -139,3 +139,17 @@ test("drift-guard/langgraph can be required, and does not load langchain", () =>
   const options = { cwd: new URL(".", import.meta.url), encoding: "utf8", env: {} };
   assert.equal(execFileSync(process.execPath, ["-e", program], options), "function 0\n");
 });
+
+test("bare words that a node redacts stay so, and those that it cuts come again", async (t) => {
+  for (const [edit, fate, saved] of [
+    [(text) => text.replace(/hunter2$/, "[REDACTED]"), "delivered", "hunter2\n[REDACTED]"],
+    [(text) => text.split("\n")[0], "pending", "hunter2"],
+  ]) {
+    const [{ server, model }, mailbox] = [await setUp(t), new Mailbox({ userMail: "bare" })];
+    const node = async ({ messages }) => ({ messages: await model.invoke(edit(messages[0].text)) });
+    server.script([answer()]);
+    const sent = await mailbox.send("hunter2", USER);
+    const state = await go(graphOf(model, mailbox, { node }), "hunter2");
+    assert.deepEqual([state.messages[0].text, ...(await fatesOf(mailbox, sent))], [saved, fate]);
+  }
+});

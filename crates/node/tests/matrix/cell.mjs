@@ -6,7 +6,9 @@ import { Mailbox } from "drift-guard";
 
 /** The mailbox that the agent reads, under the cell's policy. */
 export async function openMailbox(cell) {
-  return new Mailbox(cell.mailbox, { store: cell.store, ...cell.settings });
+  const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+  const settings = Object.entries(cell.settings).map(([name, value]) => [camelCase(name), value]);
+  return new Mailbox(cell.mailbox, { store: cell.store, ...Object.fromEntries(settings) });
 }
 
 /** A JSON value that outlives a kill, such as a history. */

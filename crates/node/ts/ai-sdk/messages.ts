@@ -1,5 +1,6 @@
 /** The texts of the SDK's messages, as a caller writes them and as a provider gets them. */
 
+import { copiesOf } from "../core/tracked.js";
 import type { Block } from "../index.js";
 
 export interface AnyMessage {
@@ -77,15 +78,19 @@ export function withoutBlocks<Message extends AnyMessage>(
 ): Message[] {
   return blocks.reduce((left, block) => {
     const labels = block.images.map(({ label }) => label);
-    return withoutImages(withoutText(left, block.text.trim()), (text) => labels.includes(text));
+    return withoutImages(withoutText(left, block), (text) => labels.includes(text));
   }, messages);
 }
 
-function withoutText<Message extends AnyMessage>(messages: Message[], gone: string): Message[] {
-  const index = messages.findLastIndex((it) => textsOf(it).some((text) => text.includes(gone)));
+function withoutText<Message extends AnyMessage>(messages: Message[], block: Block): Message[] {
+  const gone = block.text.trim();
+  const holds = (text: string) => (block.bare ? copiesOf(gone, [text]) > 0 : text.includes(gone));
+  const index = messages.findLastIndex(
+    (it) => (!block.bare || it.role === "user") && textsOf(it).some(holds),
+  );
   const holder = messages[index];
   if (!holder) return messages;
-  let toLast = textsOf(holder).findLastIndex((text) => text.includes(gone));
+  let toLast = textsOf(holder).findLastIndex(holds);
   const rest = mapTexts(holder, (text) => {
     if (toLast-- !== 0) return text;
     const start = text.lastIndexOf(gone);

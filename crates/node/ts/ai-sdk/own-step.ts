@@ -140,7 +140,10 @@ function endOfHistory(kept: ModelMessage[], history: ModelMessage[], mail: Track
 /** A message of mail shifts a window of the last few messages, which can part a result from its call. */
 function withCalls(kept: ModelMessage[], history: ModelMessage[]): ModelMessage[] {
   const lastMail = kept.findLastIndex(
-    (it) => it.role === "user" && textsOf(it).some((text) => HEADING.test(text)),
+    // Bare words have no heading, but no prompt follows a result.
+    (it, n) =>
+      it.role === "user" &&
+      (kept[n - 1]?.role === "tool" || textsOf(it).some((text) => HEADING.test(text))),
   );
   const called = new Set(kept.flatMap((it) => callIds(it, "tool-call")));
   return kept.flatMap((message, index) => {

@@ -5,7 +5,7 @@
  * provider returns with its answer, shows that.
  */
 
-import { TrackedBlock } from "../core/tracked.js";
+import { bareWordsIn, copiesOf, TrackedBlock } from "../core/tracked.js";
 import type { Block } from "../index.js";
 import { blocksIn, HEADING } from "./messages.js";
 
@@ -14,6 +14,7 @@ export function cutFrom(body: unknown, blocks: readonly Block[], given: string[]
   const [before, after] = [blocksIn(given), stringsIn(body)];
   const changed = blocksIn(after).filter((text) => !before.includes(text));
   const cut = blocks.filter((block) => {
+    if (block.bare) return lacksWords(body, block, given);
     const [text = block.text] = blocksIn([block.text]);
     const holds = (it: string) => it.includes(text);
     if (after.some(holds) || !given.some(holds)) return false;
@@ -25,6 +26,31 @@ export function cutFrom(body: unknown, blocks: readonly Block[], given: string[]
   // A provider that does not show the messages is trusted to have sent them.
   const isShown = (text: string) => text && after.some((it) => it.startsWith(text.slice(0, 20)));
   return cut.length > 0 && given.some(isShown) ? cut : [];
+}
+
+/** Bare words have no heading. They end the last thing that the user says. */
+function lacksWords(body: unknown, block: Block, given: string[]): boolean {
+  const host = given.findLast((text) => copiesOf(block.text, [text]) > 0);
+  const said = saidIn(typeof body === "string" ? parsed(body) : body);
+  const sent = said.findLast((text) => !text.startsWith("[drift-guard: attachment "));
+  if (host === undefined || sent === undefined) return false;
+  if (copiesOf(block.text, said) >= copiesOf(block.text, [host])) return false;
+  const rest = bareWordsIn(sent, host, block.text);
+  return block.text.startsWith(rest) || new TrackedBlock(block).wasClippedTo(rest);
+}
+
+/** The texts of the user's messages that end a request, in any provider's form. */
+function saidIn(body: unknown): string[] {
+  const lists = Object.values(Object(body)).filter(Array.isArray);
+  const messages = lists.find((list) => list.some((it) => it?.role === "user")) ?? [];
+  const isOthers = (it: { role?: string }) =>
+    !["user", "system", "developer"].includes(it?.role ?? "");
+  const last = messages
+    .slice(messages.findLastIndex(isOthers) + 1)
+    .filter((it) => it.role === "user");
+  const parts = last.flatMap((it) => it.content ?? it.parts ?? []);
+  const texts = parts.map((it) => it?.text ?? it).filter((it) => typeof it === "string");
+  return messages.length > 0 && texts.length === 0 ? [""] : texts;
 }
 
 /** A provider writes some results, or the whole body, as JSON in a string. */

@@ -69,7 +69,7 @@ export class Step {
       }
       this.#holder = holder;
     }
-    await this.#delivery.sent(this.#messages.flatMap(textsOf));
+    await this.#delivery.sent(this.#forSent(this.#messages));
   }
 
   /** `body` is what the provider says that it sent, after the model's own middleware. */
@@ -77,8 +77,14 @@ export class Step {
     if (this.#state !== "sent" || this.#blocks.length === 0) return;
     this.#cut = cutFrom(body, this.#blocks, this.#messages.flatMap(textsOf));
     if (this.#cut.length > 0) {
-      await this.#delivery.sent(withoutBlocks(this.#messages, this.#cut).flatMap(textsOf));
+      await this.#delivery.sent(this.#forSent(withoutBlocks(this.#messages, this.#cut)));
     }
+  }
+
+  /** Bare words are found by their role. */
+  #forSent(messages: ModelMessage[]): unknown {
+    if (!this.#blocks.some(({ bare }) => bare)) return messages.flatMap(textsOf);
+    return messages.map((it) => ({ role: it.role, content: textsOf(it) }));
   }
 
   answered(): void {

@@ -22,6 +22,8 @@ export interface DeliveryOptions {
   budget?: number | undefined;
   /** @internal For a runtime that drops an image in a tool's result. */
   imagesBesideResults?: boolean | undefined;
+  /** @internal For one that does that, and also saves mail in its results. */
+  keepsMailInResults?: boolean | undefined;
 }
 
 /** What became of the mail that was pending when a run had its answer. */
@@ -71,6 +73,7 @@ export class Delivery {
       site: check.text,
       budget: check.count,
       imagesBesideResults: check.flag,
+      keepsMailInResults: check.flag,
     });
     this.mailbox = mailbox;
     this.#native = now(() => new addon.Delivery(inner, given));
@@ -154,10 +157,28 @@ export class Delivery {
    * Returns the blocks that are not whole in `texts`, which is what follows the model's last turn in
    * the request that is really going out. Unless you put them in and call this again, that request
    * does not deliver them.
+   *
+   * Give a tool's result as `{ role: "tool", content }`, so that it cannot pass for the user's bare
+   * words.
    */
   async sent(texts: unknown): Promise<Block[]> {
     const json = toJson(texts);
     return this.#call(() => this.#native.sent(json));
+  }
+
+  /**
+   * Under `lookAlikes: "remove"`, returns a tool's `output` without whatever looks like a block of
+   * mail, and logs and counts each. If there is none, that is `output` itself.
+   *
+   * `output` is a string, or any JSON value. Call it after `take` on each result that the model has
+   * yet to see, and keep what it returns. `before` does this itself.
+   */
+  async removeLookAlikes<Output>(output: Output): Promise<Output> {
+    if (this.#underWay.removesLookAlikes === false) return output;
+    const text = typeof output === "string" ? output : toJson(output ?? null);
+    const cleaned = await this.#call(() => this.#native.removeLookAlikes(text));
+    if (!cleaned) return output;
+    return typeof output === "string" ? (cleaned as Output) : JSON.parse(cleaned);
   }
 
   /** Says that a guard, such as a redaction, rewrote a block. The new text counts as its mail. */

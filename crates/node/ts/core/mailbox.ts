@@ -185,9 +185,9 @@ export class Mailbox {
     check.text("result", result);
     const signal = check.signalOf(options);
     const take = (loan: native.Loan) =>
-      call(signal, () => this.#native.take(loan, "tool_result_appendix", undefined, true));
-    const batch = await despiteAnOutage(this.name, borrow(this.#native, signal, take, commit));
-    return batch?.blocks.reduce(appendBlock, result) ?? result;
+      call(signal, () => this.#native.takeForResult(loan, result));
+    const [cleaned, batch] = await borrow(this.#native, signal, take, commit);
+    return (batch?.blocks ?? []).reduce(appendBlock, cleaned ?? result);
   }
 
   /**

@@ -78,6 +78,7 @@ export interface Mailbox extends Source {
     budget: Maybe<number>,
     toolResult: boolean,
   ): Promise<Batch | null>;
+  takeForResult(loan: Loan, result: string): Promise<[string | null, Batch | null]>;
   stage(
     loan: Loan,
     request: string,
@@ -117,6 +118,7 @@ export interface UnderWay {
   blocks: readonly types.Block[];
   entries: readonly (readonly types.Entry[])[];
   receipt?: string;
+  removesLookAlikes?: boolean;
 }
 
 /** A call's result, and the mail that is under way after it. */
@@ -126,6 +128,7 @@ export interface Delivery {
   edit(call: string, request: string, isText: boolean, format: Maybe<string>): Step<string>;
   take(at: string): Step<types.Block[]>;
   sent(texts: string): Step<types.Block[]>;
+  removeLookAlikes(output: string): Step<string | null>;
   end(
     loan: Loan,
     wake: boolean,

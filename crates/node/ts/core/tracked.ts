@@ -59,3 +59,15 @@ export class TrackedBlock {
     return !this.#fromUser && gained(/redact|mask|\*\*\*/gi) <= 0;
   }
 }
+
+/** How often `words` stand in `texts` as whole lines. Bare words may be as short as "yes". */
+export function copiesOf(words: string, texts: readonly string[]): number {
+  const doubled = (text: string): string => `\n${text.replaceAll("\n", "\n\n")}\n`;
+  return texts.reduce((sum, text) => sum + doubled(text).split(doubled(words)).length - 1, 0);
+}
+
+/** What has become of bare `words` that ended the text `given`, which is now `sent`. */
+export function bareWordsIn(sent: string, given: string, words: string): string {
+  const ownLines = given.split("\n").length - words.split("\n").length;
+  return sent.split("\n").slice(ownLines).join("\n");
+}

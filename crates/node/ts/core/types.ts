@@ -215,6 +215,8 @@ export interface Block {
   readonly text: string;
   /** Whether it holds mail from the user, which a runtime's input guards should see. */
   readonly fromUser: boolean;
+  /** Set for the user's bare words, which belong in the user's role and nowhere else. */
+  readonly bare?: boolean;
   /** Put them in the request if it can hold images. */
   readonly images: readonly Image[];
 }
@@ -236,6 +238,8 @@ export interface Status extends Readonly<Record<Exclude<Fate, "in_flight">, numb
   readonly duplicates: number;
   readonly refused: number;
   readonly wakes: number;
+  /** Under `lookAlikes: "remove"`: how many were removed from tool output. */
+  readonly lookAlikesRemoved: number;
   readonly closed: boolean;
   /** The settings in force, as `Mailbox` takes them. */
   readonly policy: Settings;

@@ -29,6 +29,12 @@ export function unanswered(messages: Messages): Messages {
   return messages.slice(start).filter(({ type }) => type !== "system");
 }
 
+/** All that is in the user's role since the model's last turn, but the labels of images. */
+export function saidIn(messages: Messages): string {
+  const texts = textsOf(unanswered(messages).filter(({ type }) => type === "human"));
+  return texts.filter((text) => !text.startsWith("[drift-guard: attachment ")).join("\n");
+}
+
 /** Whether one is a copy of the other, perhaps with other content. */
 export function isSame(one: BaseMessage, other: BaseMessage): boolean {
   const identity = (it: BaseMessage): unknown => ("tool_call_id" in it ? it.tool_call_id : it.id);

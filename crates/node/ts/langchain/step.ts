@@ -5,6 +5,7 @@ import { randomUUID } from "node:crypto";
 import type { BaseMessage } from "@langchain/core/messages";
 import { isGraphBubbleUp } from "@langchain/langgraph";
 import { statuses } from "../core/failures.js";
+import { bareWordsIn, copiesOf } from "../core/tracked.js";
 import type { Block, Delivery } from "../index.js";
 import { blocksIn, isRedaction } from "./changes.js";
 import {
@@ -13,8 +14,10 @@ import {
   isSame,
   type Messages,
   placed,
+  saidIn,
   textsOf,
   unanswered,
+  withContent,
   without,
 } from "./messages.js";
 import type { Thread } from "./threads.js";
@@ -26,6 +29,8 @@ export class Step {
   readonly blocks: Block[];
   /** What the calls of the model have thrown. */
   readonly errors: unknown[] = [];
+  /** The history without its look-alikes. It is the same array if there were none. */
+  #cleaned: Messages;
   readonly #delivery: Delivery;
   readonly #signal: AbortSignal | undefined;
   readonly #id = `drift-guard-${randomUUID()}`;
@@ -37,7 +42,7 @@ export class Step {
     delivery: Delivery,
     signal?: AbortSignal,
   ) {
-    this.history = history;
+    this.history = this.#cleaned = history;
     this.blocks = blocks;
     this.#delivery = delivery;
     this.#signal = signal;
@@ -49,12 +54,18 @@ export class Step {
     const wake = await resumeWake(thread, delivery, history.at(-1));
     const taken = wake ?? (at ? await delivery.take(at, { signal }) : []);
     const blocks = taken.map((block) => ({ ...block, images: thread.images ? block.images : [] }));
-    return new Step(history, blocks, delivery, signal);
+    const step = new Step(history, blocks, delivery, signal);
+    for (const result of unanswered(history).filter(({ type }) => type === "tool")) {
+      const content = await delivery.removeLookAlikes(result.content);
+      if (content === result.content) continue;
+      step.#cleaned = step.#cleaned.map((it) => (it === result ? withContent(it, content) : it));
+    }
+    return step;
   }
 
-  /** The history with these blocks. It is the same array if there are none. */
+  /** The history with these blocks. It is the same array if nothing changes. */
   with(blocks: Block[]): Messages {
-    return blocks.reduce((messages, block) => placed(messages, block, this.#id), this.history);
+    return blocks.reduce((messages, block) => placed(messages, block, this.#id), this.#cleaned);
   }
 
   rewrite(block: Block, text: string): void {
@@ -85,18 +96,32 @@ export class Step {
     const remnants = unanswered(request)
       .flatMap((message) => {
         // A look-alike in a tool's output must neither pass for the mail, nor be edited.
-        const original = unanswered(this.history).filter((it) => isSame(it, message));
+        const original = unanswered(this.#cleaned).filter((it) => isSame(it, message));
         const lookAlikes = textsOf(original).flatMap(blocksIn).length;
         return textsOf([message]).flatMap(blocksIn).slice(lookAlikes);
       })
       .filter((found) => !this.blocks.some(({ text }) => found.includes(text.trim())));
     const missing = this.blocks.filter((block) => {
+      if (block.bare) return this.#lacksWords(request, block, remnants);
       if (texts.some((text) => text.includes(block.text))) return false;
       const index = remnants.findIndex((found) => isRedaction(block, found));
       for (const text of index < 0 ? [] : remnants.splice(index, 1)) this.rewrite(block, text);
       return index < 0;
     });
     return { missing, remnants };
+  }
+
+  /** Bare words have no heading, so they are found by their place: after the prompt's own lines. */
+  #lacksWords(request: Messages, block: Block, remnants: string[]): boolean {
+    const [sent, given] = [saidIn(request), saidIn(this.with([{ ...block, images: [] }]))];
+    if (copiesOf(block.text, [sent]) >= copiesOf(block.text, [given])) return false;
+    const rest = bareWordsIn(sent, given, block.text);
+    if (rest.trim() && isRedaction(block, rest)) {
+      this.rewrite(block, rest);
+      return false;
+    }
+    if (rest) remnants.push(rest);
+    return true;
   }
 
   /** Reports a node that is about to return. Gives the history to save, if the model answered. */

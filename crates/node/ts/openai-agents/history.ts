@@ -2,6 +2,7 @@
 // this puts the mail into them, where and as the model read it.
 
 import { isDeepStrictEqual } from "node:util";
+import { copiesOf } from "../core/tracked.js";
 import type { Block } from "../index.js";
 import {
   type Addition,
@@ -20,7 +21,7 @@ const PROMPT = "prompt";
 export class History {
   /** By `#keyOf` the item that the mail came with. */
   readonly #additions = new Map<string, Addition>();
-  readonly #read: Pick<Block, "text" | "fromUser">[] = [];
+  readonly #read: Pick<Block, "text" | "fromUser" | "bare">[] = [];
   /** The prompt's text, before the caller's filter and after it. */
   #prompt: string[] | undefined;
   /** The turn that opened a run with no prompt. */
@@ -60,8 +61,13 @@ export class History {
       this.#opening = after;
       this.#prompt = after.map(textOf);
     }
-    this.#read.push(...blocks.map(({ text, fromUser }) => ({ text: text.trim(), fromUser })));
+    this.#read.push(...blocks.map((block) => ({ ...block, images: [], text: block.text.trim() })));
     return after;
+  }
+
+  /** The user's bare words among the mail that was read, and in the `unanswered` blocks. */
+  bareWords(unanswered: readonly Block[]): string[] {
+    return [...this.#read, ...unanswered].filter((it) => it.bare).map((it) => it.text);
   }
 
   /** A whole conversation with its mail. The run's own items begin at `start`. */
@@ -94,8 +100,10 @@ export class History {
     let prompt = items[at];
     if (!prompt || !this.#read.some((it) => it.fromUser)) return items;
     const texts = items.slice(at).map(textOf);
-    for (const [index, { text, fromUser }] of this.#read.entries()) {
-      if (!fromUser || texts.some((it) => it.includes(text))) continue;
+    const said = items.slice(at).filter(isUser).map(textOf);
+    for (const [index, { text, fromUser, bare }] of this.#read.entries()) {
+      const isThere = bare ? copiesOf(text, said) > 0 : texts.some((it) => it.includes(text));
+      if (!fromUser || isThere) continue;
       const later = [...this.#read.slice(index + 1), ...unanswered].map((it) => it.text.trim());
       prompt = withBlock(prompt, text, later);
     }

@@ -78,6 +78,7 @@ export class DriftGuardRunner extends Runner {
       format: "openai-responses",
       // For a Chat Completions model, the SDK drops the images in a tool's result.
       imagesBesideResults: true,
+      keepsMailInResults: true,
     });
     const filter = options.callModelInputFilter ?? this.config.callModelInputFilter;
     const run = new Run({

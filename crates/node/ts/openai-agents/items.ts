@@ -63,7 +63,9 @@ export function withAddition(item: Item, { suffix, parts, after }: Addition): It
  * Joins each message of mail to a user's message beside it, since some servers refuse two in a row.
  * A failed run or a handoff's filter may have removed what stood between them.
  */
-export function withMailJoined(items: Item[]): Item[] {
+export function withMailJoined(items: Item[], bareWords: string[]): Item[] {
+  const isMail = (it: Item): boolean =>
+    textOf(it).search(MAIL) === 0 || bareWords.includes(textOf(it));
   const joined: Item[] = [];
   for (const item of items) {
     const last = joined.at(-1);
@@ -77,10 +79,6 @@ export function withMailJoined(items: Item[]): Item[] {
     }
   }
   return joined;
-}
-
-function isMail(item: Item): boolean {
-  return textOf(item).search(MAIL) === 0;
 }
 
 function asParts(content: string | object[]): object[] {

@@ -86,7 +86,10 @@ export class Run implements Caller {
       // The model reports the abort, in the form that the SDK expects.
       return undefined;
     }
-    const items = withMailJoined(history.withDroppedMail(placed.items, delivery.blocks));
+    const items = withMailJoined(
+      history.withDroppedMail(placed.items, delivery.blocks),
+      history.bareWords(delivery.blocks),
+    );
     return this.#call(items, signal, this.#answered.bind(this, input, placed));
   }
 

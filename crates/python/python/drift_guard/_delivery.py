@@ -132,8 +132,26 @@ class Delivery:
     def sent(self, texts: object) -> list[Block]:
         """Returns the blocks that are not whole in `texts`, which is what follows the model's last
         turn in the request that is really going out. Unless you put them in and call this again,
-        that request does not deliver them."""
+        that request does not deliver them.
+
+        Give a tool's result as `{"role": "tool", "content": text}`, so that it cannot pass for the
+        user's bare words.
+        """
         return self._native.sent(_json.dumps(texts))
+
+    def remove_look_alikes(self, output: T) -> T:
+        """Under `look_alikes="remove"`, returns a tool's `output` without whatever looks like a
+        block of mail, and logs and counts each. If there is none, that is `output` itself.
+
+        `output` is a string, or lists and dicts that hold strings. Call it after `take` on each
+        result that the model has yet to see, and keep what it returns. `before` does this itself.
+        """
+        if not self.mailbox._removes_look_alikes:
+            return output
+        fresh = [block.text for block in self.blocks]
+        # The empty search shows that this adapter searches, also if the output has no text.
+        self.mailbox._cleaned("", fresh)
+        return _json.with_strings(output, lambda text: self.mailbox._cleaned(text, fresh))
 
     def rewritten(self, old: str, new: str) -> None:
         """Says that a guard, such as a redaction, rewrote a block. The new text counts as its mail."""

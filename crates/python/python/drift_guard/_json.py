@@ -2,8 +2,9 @@
 
 import base64
 import json
-from collections.abc import Mapping
-from typing import Any, TypeVar
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -18,6 +19,19 @@ def edited(request: T, edits: list[dict[str, Any]]) -> T:
         path = [part.replace("~1", "/").replace("~0", "~") for part in edit["pointer"].split("/")]
         request = _with_edit(request, path[1:], edit)
     return request
+
+
+def with_strings(value: T, edit: Callable[[str], str]) -> T:
+    """With each string edited, keys too. Whatever does not change stays the same object."""
+    if isinstance(value, str):
+        return cast(T, edit(value))
+    if not isinstance(value, Mapping | list | tuple):
+        return value
+    old = list(value.items() if isinstance(value, Mapping) else value)
+    new = [with_strings(item, edit) for item in old]
+    if all(map(operator.is_, old, new)):
+        return value
+    return cast(T, dict(new) if isinstance(value, Mapping) else new)
 
 
 def _with_edit(node: Any, path: list[str], edit: dict[str, Any]) -> Any:

@@ -3,6 +3,8 @@
 Beside each block an adapter keeps a note: which of its message's headings is really ours, and the
 number, kind and time of each entry. A note has no sender or text. Those are read from the block, so
 whatever a guard redacts there, now or later, is nowhere else in the transcript.
+
+The user's bare words stay in the transcript as the user's own. Their note has no heading.
 """
 
 from __future__ import annotations
@@ -13,7 +15,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from drift_guard._tracked import HEADING, split_at_block
+from drift_guard._tracked import HEADING, is_bare, split_at_block
 
 if TYPE_CHECKING:
     from drift_guard._delivery import Delivery
@@ -68,6 +70,8 @@ def notes_of(delivery: Delivery) -> list[Note]:
 
 
 def _note(agent: str, block: str, entries: Sequence[Entry]) -> Note:
+    if is_bare(block):
+        return {"agent": agent, "entries": [], "heading": None}
     envelopes = []
     for entry, found in zip(entries, _ENTRY.finditer(block), strict=False):
         envelope = {"seq": entry.seq, "kind": entry.kind, "at": entry.at}
@@ -91,13 +95,19 @@ def located(note: Note, texts: Iterable[str], start: str) -> Note | None:
     """With the place of its block, if that is in a message with these texts. `start` is the block,
     or its marker line. A look-alike in a tool's output can only stand before it."""
     before, found, _ = "\n".join(texts).rpartition(start)
+    if found and is_of_bare_words(note):
+        return note
     return {**note, "heading": len(HEADING.findall(before))} if found else None
+
+
+def is_of_bare_words(note: Note) -> bool:
+    return note.get("heading", 0) is None
 
 
 def split(texts: Sequence[str], notes: Iterable[Note]) -> tuple[list[str], list[ReadMail]]:
     """A message's texts without the blocks that `notes` name, and the mail of those blocks. A block
     that has lost its shape stays in the text."""
-    by_heading = {note["heading"]: note for note in notes}
+    by_heading = {note["heading"]: note for note in notes if not is_of_bare_words(note)}
     headings = [(n, it.start()) for n, text in enumerate(texts) for it in HEADING.finditer(text)]
     texts, mail = list(texts), list[ReadMail]()
     # Otherwise the message was cut or added to, and a look-alike may stand where our block did.

@@ -79,6 +79,10 @@ class TrackedBlock:
         return self.site == "tool_result_appendix"
 
     @property
+    def is_bare(self) -> bool:
+        return self.site == "pending_user" and self.from_user and is_bare(self.text)
+
+    @property
     def marked(self) -> str:
         return self.marker.around(self.text)
 
@@ -92,6 +96,16 @@ class TrackedBlock:
 
     def as_in(self, texts: Iterable[str]) -> TrackedBlock:
         return replace(self, text=next(filter(None, map(self.found_in, texts)), self.text))
+
+
+def is_bare(block: str) -> bool:
+    """Whether the text of a block is the user's bare words."""
+    return not HEADING.search(block)
+
+
+def holds(text: str, block: str) -> bool:
+    """Bare words may be as short as "yes", so they count only as whole lines."""
+    return f"\n{block}\n" in f"\n{text}\n" if is_bare(block) else block in text
 
 
 def lost_its_middle(old: str, new: str) -> bool:

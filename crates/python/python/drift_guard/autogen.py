@@ -30,11 +30,13 @@ with needs_extra("autogen"):
 from drift_guard import Block, Delivery, Mailbox
 from drift_guard._history.autogen import (
     SOURCE,
+    for_sent,
     moment,
     new_texts,
     placed,
     split_mail,
     with_images,
+    with_results,
     without_images,
 )
 from drift_guard._intercept import Call, intercept
@@ -75,7 +77,7 @@ class DriftGuardContext(ChatCompletionContext):
         else:
             await self._take_back(RuntimeError("no answer followed the request"))
         self._has_news = not isinstance(message, AssistantMessage)
-        await self._context.add_message(message)
+        await self._context.add_message(with_results(message, self._delivery.remove_look_alikes))
         if isinstance(message, AssistantMessage) and isinstance(message.content, str):
             self._delivery.stop()
 
@@ -116,10 +118,10 @@ class DriftGuardContext(ChatCompletionContext):
         await self._store(self._delivery.blocks)
         # The context may bound its messages, or rewrite them.
         messages = await self._context.get_messages()
-        if missing := self._delivery.sent(new_texts(messages)):
+        if missing := self._delivery.sent(for_sent(messages)):
             await self._report_rewrites(missing)
-            messages = placed(messages, self._delivery.sent(new_texts(messages)))
-            self._delivery.sent(new_texts(messages))
+            messages = placed(messages, self._delivery.sent(for_sent(messages)))
+            self._delivery.sent(for_sent(messages))
         return with_images(messages, blocks)
 
     async def _store(self, blocks: Sequence[Block]) -> None:

@@ -18,7 +18,13 @@ from drift_guard._extras import needs_extra
 
 with needs_extra("crewai"):
     from crewai.agents.agent_builder.base_agent import BaseAgent
-    from crewai.hooks import LLMCallHookContext, unregister_before_llm_call_hook
+    from crewai.hooks import (
+        LLMCallHookContext,
+        ToolCallHookContext,
+        register_after_tool_call_hook,
+        unregister_after_tool_call_hook,
+        unregister_before_llm_call_hook,
+    )
     from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
     from crewai.hooks.llm_hooks import model_call_hooks_already_dispatched
     from crewai.llms.base_llm import EmptyLLMResponseError
@@ -77,6 +83,7 @@ class DriftGuardHooks:
         self._corrections: list[Block] = []
         # First, so that the user's own hooks see the mail, whenever they were registered.
         get_global_hook_list(InterceptionPoint.PRE_MODEL_CALL).insert(0, self._before_call)
+        register_after_tool_call_hook(self._after_tool)
         # An agent that has run before keeps its executor, with the hooks of that time.
         if executor := getattr(agent, "agent_executor", None):
             executor.before_llm_call_hooks.insert(0, self._before_call)
@@ -84,6 +91,7 @@ class DriftGuardHooks:
     def close(self) -> None:
         """Removes the hooks. Mail that the model has not answered is pending again."""
         unregister_before_llm_call_hook(self._before_call)
+        unregister_after_tool_call_hook(self._after_tool)
         with self._lock:
             self._open = False
             self._end_blocked_step()
@@ -102,11 +110,20 @@ class DriftGuardHooks:
 
     def _is_ours(self, context: LLMCallHookContext) -> bool:
         # Hooks are process-wide. A call with no executor, such as a summary, is no step of the run.
-        if not self._open or context.agent is None or context.executor is None:
+        return context.executor is not None and self._reads(context.agent)
+
+    def _reads(self, agent: Any) -> bool:
+        if not self._open or agent is None:
             return False
         if isinstance(self._agent, str):
-            return bool(context.agent.role.strip() == self._agent.strip())
-        return context.agent is self._agent
+            return bool(agent.role.strip() == self._agent.strip())
+        return agent is self._agent
+
+    def _after_tool(self, context: ToolCallHookContext) -> str | None:
+        """Here, since without native tool calls a result becomes part of the model's own message."""
+        result = context.tool_result
+        new = self._delivery.remove_look_alikes(result) if self._reads(context.agent) else result
+        return None if new is result else new
 
     def _before_call(self, context: LLMCallHookContext) -> None:
         with self._lock:

@@ -146,6 +146,12 @@ impl Block {
         &self.inner.text
     }
 
+    /// Whether it is the user's bare words, which belong in the user's role and nowhere else.
+    #[getter]
+    fn bare(&self) -> bool {
+        self.inner.bare
+    }
+
     /// The attached images that the text names. Put them in the request if it can hold images.
     #[getter]
     fn images(&self) -> Vec<Image> {
@@ -187,6 +193,12 @@ macro_rules! status_methods {
                 self.0.counters.cancelled
             }
 
+            /// Under `look_alikes="remove"`: how many were removed from tool output.
+            #[getter]
+            fn look_alikes_removed(&self) -> u64 {
+                self.0.counters.look_alikes_removed
+            }
+
             /// The settings in force, as `Mailbox` takes them.
             #[getter]
             fn policy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -194,7 +206,7 @@ macro_rules! status_methods {
             }
 
             fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-                repr_with(this, &[$(stringify!($name)),+], &["cancelled"])
+                repr_with(this, &[$(stringify!($name)),+], &["cancelled", "look_alikes_removed"])
             }
         }
     };

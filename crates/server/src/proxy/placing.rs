@@ -37,6 +37,9 @@ impl ModelRequest {
     /// Puts earlier blocks back, and adds new mail if it is the main conversation's.
     pub fn place(self, route: &Arc<Route>) -> Placed {
         self.try_to_place(route).unwrap_or_else(|error| {
+            if self.endpoint.is_answered && !matches!(error, Error::Mailbox(_)) {
+                route.mailbox.warn_of_unsearched_output("the proxy could not read a request");
+            }
             match error {
                 Error::Mailbox(error) => route.store_failed(error),
                 _ if self.endpoint.is_answered => route.note(&unreadable(error)),

@@ -130,6 +130,8 @@ impl Passing<'_> {
     }
 
     async fn unread(self, body: Body, seen: Proxied) -> Sent {
+        let why = seen.passed_over.as_deref().unwrap_or_default();
+        self.route.mailbox.warn_of_unsearched_output(why);
         self.route.note_soon(seen);
         (self.proxy.upstream.send(self.head, &self.rest, body).await, None)
     }

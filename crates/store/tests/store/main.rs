@@ -7,6 +7,7 @@ mod conversations;
 mod every_store;
 mod fixture;
 mod fixture_readers;
+mod fixture_settings;
 mod fixture_talk;
 mod later_release;
 mod locations;

@@ -133,7 +133,8 @@ impl Event {
     }
 
     /// Whether a session starts for this reason.
-    pub(super) fn starts_from(&self, source: &str) -> bool {
+    #[doc(hidden)]
+    pub fn starts_from(&self, source: &str) -> bool {
         matches!(self.moment, Moment::Start { .. }) && self.fields["source"] == source
     }
 

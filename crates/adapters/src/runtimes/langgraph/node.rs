@@ -1,14 +1,15 @@
 //! The node, and the messages that it returns.
 
-use drift_guard_core::{Mailbox, Registry, Settlement};
+use drift_guard_core::{Block, Mailbox, Registry, Settlement};
 use serde_json::{Value, json};
 
 use super::messages::LangChain;
-use super::stamps::{Newest, stamp};
+use super::stamps::{Newest, note_bare_words, stamp};
 use crate::staged::{Occasion, go_on_without_mail};
 use crate::wire::{Item, Transcript};
 use crate::{
     At, Boundary, BoundaryHook, Delivery, Error, Failure, Outcome, Result, Resumed, Skip, edit,
+    look_alikes,
 };
 
 /// Which run of a graph a call is for.
@@ -44,7 +45,8 @@ impl Thread {
 #[must_use = "unless the messages reach the graph's state, the mail is placed again"]
 pub struct Update {
     /// For the `add_messages` reducer: a copy of the last tool message or of the prompt with the
-    /// same id, a new human message, or both. Empty unless mail was placed, or has to be taken out.
+    /// same id, a new human message, or both. Empty unless mail was placed or has to be taken out, or
+    /// results had look-alikes to remove.
     pub messages: Vec<Value>,
     /// What was placed, or why nothing was.
     pub outcome: Outcome,
@@ -157,10 +159,13 @@ impl Node {
             (_, Boundary::AfterTools, _) if can_edit => delivery.take(At::Tools)?,
             _ => delivery.take(At::NoResult)?,
         };
-        let Some(receipt) = delivery.detach() else { return unchanged(outcome) };
+        let mut cleaned = without_look_alikes(delivery.mailbox(), &transcript, outcome.blocks())?;
+        let Some(receipt) = delivery.detach() else {
+            return Ok(Update { messages: cleaned, outcome });
+        };
 
-        let before =
-            if can_edit { last.into_owned() } else { json!({"type": "ai", "content": ""}) };
+        let last = cleaned.last().filter(|it| it["id"] == last["id"]).unwrap_or(&last);
+        let before = if can_edit { last.clone() } else { json!({"type": "ai", "content": ""}) };
         let mut tail = json!([before]);
         edit::apply(&LangChain.place(&tail, boundary, outcome.blocks())?, &mut tail)?;
         let mut messages = tail.as_array_mut().map(std::mem::take).unwrap_or_default();
@@ -168,8 +173,36 @@ impl Node {
         for (number, message) in messages.iter_mut().enumerate() {
             stamp(message, &receipt, number);
         }
-        Ok(Update { messages, outcome })
+        if outcome.blocks().iter().any(|block| block.bare) {
+            messages.iter_mut().for_each(|message| note_bare_words(message, &before));
+        }
+        cleaned.retain(|old| messages.iter().all(|new| new["id"] != old["id"]));
+        Ok(Update { messages: [cleaned, messages].concat(), outcome })
     }
+}
+
+/// Copies of the new results that had look-alikes.
+fn without_look_alikes(
+    mailbox: &Mailbox,
+    transcript: &Transcript<'_>,
+    fresh: &[Block],
+) -> Result<Vec<Value>> {
+    if !mailbox.removes_look_alikes() {
+        return Ok(Vec::new());
+    }
+    let new = transcript.after_last_turn()?..transcript.items.len();
+    let mut cleaned = Vec::new();
+    for message in new.map(|index| transcript.items.get(index).to_value().into_owned()) {
+        if !message["id"].is_string() {
+            mailbox.warn_of_unsearched_output("a message without an id cannot be replaced");
+            continue;
+        }
+        let mut alone = json!([message]);
+        if !look_alikes::from_new_results(&LangChain, mailbox, &mut alone, fresh)?.is_empty() {
+            cleaned.push(alone[0].take());
+        }
+    }
+    Ok(cleaned)
 }
 
 /// Deals with the state's newest batch. Returns the node's update, if no new mail is to be taken.

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 /// The key in a message's `response_metadata` that holds the receipt.
 pub const RECEIPT_KEY: &str = "drift_guard_receipt";
+/// Beside it, in a prompt that bare words have joined: how many lines are the prompt's own.
+const OWN_LINES_KEY: &str = "drift_guard_own_lines";
 /// How a block starts. Neither can stand inside one.
 const OPENINGS: [&str; 2] = ["<system-reminder>\n[drift-guard site=", "[drift-guard site="];
 
@@ -23,6 +25,14 @@ pub(super) fn stamp(message: &mut Value, receipt: &Receipt, number: usize) {
         message["response_metadata"] = serde_json::Map::new().into();
     }
     message["response_metadata"][RECEIPT_KEY] = receipt.into();
+}
+
+/// Bare words have no heading to be found by. `before` is the state's last message without them.
+pub(super) fn note_bare_words(message: &mut Value, before: &Value) {
+    let is_prompt = message["id"] == before["id"] && before["tool_call_id"].is_null();
+    if let Some(prompt) = before["content"].as_str().filter(|_| is_prompt) {
+        message["response_metadata"][OWN_LINES_KEY] = prompt.split('\n').count().into();
+    }
 }
 
 /// A receipt starts with its mailbox's epoch and its batch's number, so this is unique.
@@ -76,9 +86,15 @@ impl<'a> Newest<'a> {
             }
             let mut copy = Value::clone(message);
             copy["response_metadata"].as_object_mut().map(|it| it.shift_remove(RECEIPT_KEY));
-            match &mut copy["content"] {
-                Value::String(text) => cut_last_block(text),
-                Value::Array(parts) => _ = parts.pop(),
+            let own_lines = copy["response_metadata"]
+                .as_object_mut()
+                .and_then(|it| it.shift_remove(OWN_LINES_KEY)?.as_u64());
+            match (&mut copy["content"], own_lines) {
+                (Value::String(text), Some(lines)) => {
+                    *text = Vec::from_iter(text.split('\n').take(lines as usize)).join("\n");
+                }
+                (Value::String(text), None) => cut_last_block(text),
+                (Value::Array(parts), _) => _ = parts.pop(),
                 _ => {}
             }
             copy

@@ -81,6 +81,8 @@ impl MailHook {
         let start = || {
             // A hook has no way to hand mail to the caller.
             let options = TakeOptions::new().without_return();
+            // Mail is parked in a tool's result, and stays there if its record is lost.
+            let options = options.without_bare_words();
             let delivery = Delivery::new(self.record.mailbox.clone()).options(options);
             Arc::new(Mutex::new(Run {
                 delivery,
@@ -121,23 +123,28 @@ impl MailHook {
     ) -> Result<OutcomeAction> {
         run.calls_left = run.calls_left.saturating_sub(1);
         let is_boundary = run.calls_left == 0 && run.delivery.receipt().is_none();
-        let Some(result) = event.tool_result().filter(|_| is_boundary) else {
-            return Ok(OutcomeAction::Proceed);
+        let Some(result) = event.tool_result() else { return Ok(OutcomeAction::Proceed) };
+        let cleaned = without_look_alikes(&run.delivery, result.output().as_content())?;
+        let has_mail = is_boundary && run.delivery.take_async(At::Tools).await?.is_placed();
+        let rewrite = |parts| {
+            let output =
+                ToolOutput::content(parts).map_err(|why| Error::malformed("", why.to_string()))?;
+            Ok(OutcomeAction::rewrite_tool_output(&event, output))
         };
-        let outcome = run.delivery.take_async(At::Tools).await?;
-        let Some(receipt) = run.delivery.receipt() else { return Ok(OutcomeAction::Proceed) };
+        let Some(receipt) = run.delivery.receipt().filter(|_| has_mail) else {
+            return cleaned.map_or(Ok(OutcomeAction::Proceed), rewrite);
+        };
 
-        let (mut parts, mut placements) = (result.output().as_content().to_vec(), Vec::new());
-        for block in outcome.blocks() {
+        let mut parts = cleaned.unwrap_or_else(|| result.output().as_content().to_vec());
+        let mut placements = Vec::new();
+        for block in run.delivery.blocks() {
             if block.site != Site::ToolResultAppendix || run.last_call.as_ref() != Some(call) {
                 placements.push(parked::placement(&receipt.to_string(), call, block));
             }
             parts.push(ToolResultContent::text(block.text.clone()));
         }
         run.delivery.record_on_answer(NewPlacements { record: self.record.clone(), placements });
-        let output =
-            ToolOutput::content(parts).map_err(|why| Error::malformed("", why.to_string()))?;
-        Ok(OutcomeAction::rewrite_tool_output(&event, output))
+        rewrite(parts)
     }
 
     async fn send(&self, run: &mut Run, event: DispatchEvent<'_>) -> Result<DispatchAction> {
@@ -179,6 +186,19 @@ impl MailHook {
             false => ModelTurnAction::retry_with_feedback(texts.join("\n")),
         })
     }
+}
+
+/// `None` if nothing was removed.
+fn without_look_alikes(
+    delivery: &Delivery,
+    parts: &[ToolResultContent],
+) -> Result<Option<Vec<ToolResultContent>>> {
+    if !delivery.mailbox().removes_look_alikes() {
+        return Ok(None);
+    }
+    let mut text = serde_json::to_string(parts).map_err(Error::Json)?;
+    let has_any = delivery.remove_look_alikes(&mut text) > 0;
+    has_any.then(|| serde_json::from_str(&text).map_err(Error::Json)).transpose()
 }
 
 /// Where the model's last turn stands, or 0.

@@ -206,7 +206,16 @@ fn deliver(
     command: impl FnOnce() -> Option<String>,
     stdout: &Stdout,
 ) -> Result<bool> {
-    let Some(answer) = event.answer(mailbox, command)? else { return Ok(false) };
+    let answer = event.answer(mailbox, command)?;
+    let is_new_session =
+        matches!(event.moment, Moment::Start { .. }) && !event.starts_from("compact");
+    if is_new_session && event.subagent().is_none() && mailbox.removes_look_alikes() {
+        stdout.note(
+            "look_alikes = \"remove\" has no effect here: a hook cannot edit a tool's output"
+                .into(),
+        );
+    }
+    let Some(answer) = answer else { return Ok(false) };
     if let Err(error) = stdout.mail(&answer) {
         answer.not_written()?;
         return Err(error);

@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from autogen_core import Image
@@ -83,6 +83,28 @@ def new_texts(messages: Sequence[LLMMessage]) -> list[str]:
             case UserMessage(content=parts):
                 texts += [part for part in parts if isinstance(part, str)]
     return texts
+
+
+def for_sent(messages: Sequence[LLMMessage]) -> list[dict[str, object]]:
+    """Those texts, each with the role that tells a tool's output from the user's bare words."""
+    start = max((n for n, it in enumerate(messages) if isinstance(it, AssistantMessage)), default=0)
+    return [
+        {"role": "user" if isinstance(it, UserMessage) else "tool", "content": texts}
+        for it in messages[start:]
+        if (texts := new_texts([it]))
+    ]
+
+
+def with_results(message: LLMMessage, edit: Callable[[list[str]], list[str]]) -> LLMMessage:
+    """With the texts of its results edited, if it has any."""
+    if not isinstance(message, FunctionExecutionResultMessage):
+        return message
+    old = [result.content for result in message.content]
+    if (new := edit(old)) is old:
+        return message
+    pairs = zip(message.content, new, strict=True)
+    results = [result.model_copy(update={"content": text}) for result, text in pairs]
+    return message.model_copy(update={"content": results})
 
 
 def with_images(messages: Sequence[LLMMessage], blocks: Sequence[Block]) -> list[LLMMessage]:

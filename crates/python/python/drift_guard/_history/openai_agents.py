@@ -5,7 +5,9 @@ just before that answer. In a request, the item joins the prompt or the result t
 """
 
 import inspect
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from agents import InputItem, RunContextWrapper, Session
@@ -13,6 +15,7 @@ from agents.result import RunResultBase
 from agents.run import CallModelData
 
 from drift_guard import Block, Delivery, _guards, _images
+from drift_guard._tracked import is_bare
 
 _HEADING = "[drift-guard site="
 _APPENDIX = f"{_HEADING}tool_result_appendix"
@@ -34,7 +37,7 @@ class History:
 
     def has_mail(self, items: Sequence[Any]) -> bool:
         """Whether the user's mail is in a request's history, or belongs there."""
-        return bool(self._read) or any(map(_is_mail, items))
+        return bool(self._read) or any(map(_is_mail, items)) or bool(_perhaps_bare(items))
 
     @property
     def has_session(self) -> bool:
@@ -76,20 +79,27 @@ class History:
 
     def merge(self, items: list[Any], delivery: Delivery) -> list[Any]:
         """`items` with each earlier mail once, from the history or from the mailbox's put-back."""
-        joined = _joined(items)
+        items = _without_bare_words_to_put_back(items, delivery)
+        # In a result, a block that the mailbox no longer knows would be taken for a look-alike.
+        in_results = not delivery.mailbox._removes_look_alikes
+        joined = _joined(items, in_results=in_results)
         restored = delivery.restore(joined)
         # After a filtered handoff, the model first read it at another place than the saved one.
         before, after = "\n".join(_texts(joined)), "\n".join(_texts(restored))
         saved = {item["content"] for item in items if _is_mail(item)}
         if twice := {text for text in saved if after.count(text) > before.count(text)}:
             kept = [item for item in items if not (_is_mail(item) and item["content"] in twice)]
-            restored = delivery.restore(_joined(kept))
-        return self._with_dropped_mail(_with_images_joined(restored))
+            restored = delivery.restore(_joined(kept, in_results=in_results))
+        return self._with_dropped_mail(_with_images_joined(restored), in_results)
 
-    def _with_dropped_mail(self, items: list[Any]) -> list[Any]:
+    def _with_dropped_mail(self, items: list[Any], in_results: bool) -> list[Any]:
         """A filter that keeps the prompt and drops tool results must not drop a correction."""
         texts = _texts(items)
-        dropped = [mail for mail in self._read if not any(mail in text for text in texts)]
+        dropped = [
+            mail
+            for mail in self._read
+            if not (_copies(mail, items) if is_bare(mail) else any(mail in text for text in texts))
+        ]
         prompts = [
             index
             for index, text in enumerate(texts)
@@ -101,7 +111,7 @@ class History:
         users = [index for index in prompts if items[index]["role"] == "user"]
         after = (users or prompts)[-1] + 1
         mail = [{"role": "user", "content": text} for text in dropped]
-        return _joined([*items[:after], *mail, *items[after:]])
+        return _joined([*items[:after], *mail, *items[after:]], mail, in_results=in_results)
 
 
 def as_items(blocks: Sequence[Block]) -> list[Any]:
@@ -114,20 +124,50 @@ def _is_mail(item: Any) -> bool:
     return is_block and item.get("role") == "user"
 
 
+def _perhaps_bare(items: Sequence[Any]) -> list[int]:
+    """Saved bare words look like a prompt, but no answer stands between them and what they came with."""
+    return [
+        index
+        for index, (before, item) in enumerate(pairwise(items), 1)
+        if item.get("role") == "user" and isinstance(item.get("content"), str)
+        if is_bare(item["content"])
+        if before.get("role") == "user" or str(before.get("type")).endswith("_output")
+    ]
+
+
+def _copies(words: str, items: Sequence[Any]) -> int:
+    """How often the user says them, in whole lines."""
+    texts = _texts([item for item in items if item.get("role") == "user"])
+    return sum(len(re.findall(f"(?m)^{re.escape(words)}$", text)) for text in texts)
+
+
+def _without_bare_words_to_put_back(items: list[Any], delivery: Delivery) -> list[Any]:
+    """Without the saved words that the mailbox puts back at another place, such as in their prompt."""
+    for words in dict.fromkeys(items[index]["content"] for index in _perhaps_bare(items)):
+        saved = [index for index in _perhaps_bare(items) if items[index]["content"] == words]
+        rest = [item for index, item in enumerate(items) if index not in saved]
+        if _copies(words, delivery.restore(rest)) >= _copies(words, items):
+            items = rest
+    return items
+
+
 def _texts(items: Sequence[Any]) -> list[str]:
     return [_guards.text_of(item.get("content", item.get("output"))) for item in items]
 
 
-def _joined(items: Sequence[Any]) -> list[Any]:
-    """`items`, with saved mail in the prompt or the result that it came with."""
+def _joined(items: Sequence[Any], known: Sequence[Any] = (), *, in_results: bool) -> list[Any]:
+    """`items`, with saved mail in the prompt or the result that it came with. The `known` items
+    are mail even if they have no heading."""
     result: list[Any] = []
     for item in items:
         text, last = item.get("content"), result[-1] if result else {}
-        if _is_mail(item) and last.get("role") == "user":
+        is_mail = _is_mail(item) or any(item is it for it in known)
+        follows_result = last.get("type") in _TEXT_RESULTS
+        if is_mail and last.get("role") == "user":
             result[-1] = {**last, "content": _appended(last["content"], text)}
-        elif _is_mail(item) and text.startswith(_APPENDIX) and last.get("type") in _TEXT_RESULTS:
+        elif is_mail and text.startswith(_APPENDIX) and follows_result and in_results:
             result[-1] = {**last, "output": _appended(last["output"], text)}
-        elif _is_mail(item) and text.startswith(_REMINDER) and last.get("type") in _TEXT_RESULTS:
+        elif is_mail and text.startswith(_REMINDER) and follows_result:
             result.append({**item, "role": "developer"})
         else:
             result.append(item)
@@ -140,7 +180,8 @@ def _with_images_joined(items: Sequence[Any]) -> list[Any]:
     result: list[Any] = []
     for item in items:
         is_only_images = _images.has_images(item) and not _images.text_only([item])
-        if is_only_images and result and _is_mail(last := result[-1]):
+        last = result[-1] if result else {}
+        if is_only_images and last.get("role") == "user" and isinstance(last["content"], str):
             text = {"type": "input_text", "text": last["content"]}
             result[-1] = {**last, "content": [text, *item["content"]]}
         else:

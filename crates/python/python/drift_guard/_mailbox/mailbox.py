@@ -233,9 +233,17 @@ class Mailbox(_native.Mailbox):
             raise TypeError(f"result must be a string, not {type(result).__name__}")
         with despite_an_outage(self):
             async with self.take_async(site="tool_result_appendix") as batch:
+                cleaned = self._cleaned(result, [block.text for block in batch.blocks])
                 for block in batch.blocks:
-                    result = block.append_to(result)
-        return result
+                    cleaned = block.append_to(cleaned)
+            return cleaned
+        return self._cleaned(result, [])
+
+    def _cleaned(self, output: str, fresh: list[str]) -> str:
+        """Without its look-alikes, just after a take whose blocks have the `fresh` texts."""
+        if (cleaned := self._without_look_alikes(output, fresh)) is not output:
+            flush_soon(self)
+        return cleaned
 
     async def inject_async(
         self, request: Request, *, format: Format | None = None, site: Site | None = None

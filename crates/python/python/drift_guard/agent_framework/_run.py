@@ -1,11 +1,14 @@
 """One run of an agent: its turns, of which all but the first are wakes, and their steps."""
 
 import copy
+import functools
 from typing import Any
 
 from agent_framework import AgentContext, AgentResponse, Message, add_usage_details
 
 from drift_guard._delivery import Delivery
+from drift_guard._read_mail import NOTES_KEY
+from drift_guard._tracked import holds
 from drift_guard._types import At
 from drift_guard.agent_framework import _messages
 from drift_guard.agent_framework._step import Step, UsersMail
@@ -51,14 +54,26 @@ class Run:
         if not has_results:
             self._unsaved.clear()
         if step := self._step:
+            self._remove_look_alikes(request)
             step.follow(request)
         else:
             step = await self._take("tools" if _messages.last_result(request) else "no_result")
+            self._remove_look_alikes(request)
             step.show(request)
         if self._is_the_input(request):
             # It is the input that will be saved, and other middleware may have replaced it.
             step.follow(self._context.messages)
         return step
+
+    def _remove_look_alikes(self, request: list[Message]) -> None:
+        if not self.delivery.mailbox._removes_look_alikes:
+            return
+        # A result has its text twice, which must count once.
+        remove = functools.cache(self.delivery.remove_look_alikes)
+        for content in _messages.contents(_messages.newest(request)):
+            # One with notes has been seen, with its mail.
+            if content.type == "function_result" and NOTES_KEY not in content.additional_properties:
+                _messages.edit_content(content, remove)
 
     def _is_the_input(self, request: list[Message]) -> bool:
         given = {id(content) for content in _messages.contents(self._context.messages)}
@@ -73,7 +88,7 @@ class Run:
             self._was_answered = step.was_answered
             self._users_mail += step.users_mail
             given = "\n".join(_messages.all_texts(self._context.messages)) if step.was_read else ""
-            self._unsaved += [mail for mail in step.users_mail if mail.text not in given]
+            self._unsaved += [mail for mail in step.users_mail if not holds(given, mail.text)]
         if error is not None:
             self._keep_for_a_retry()
 

@@ -74,6 +74,20 @@ def _with_response(part: Part, response: object) -> Part:
     return part.model_copy(update={"function_response": result})
 
 
+def with_results(content: Content, edit: Callable[[Any], Any]) -> Content:
+    """With `edit` applied to each tool's response."""
+
+    def edit_part(part: Part) -> Part:
+        old = part.function_response and part.function_response.response
+        return (
+            part
+            if not part.function_response or (new := edit(old)) is old
+            else _with_response(part, new)
+        )
+
+    return _with_parts([content], edit_part)[0]
+
+
 def turn(blocks: Sequence[str], images: Sequence[Part]) -> Content | None:
     """The mail that goes in the user's role."""
     parts = [Part(text="\n".join(blocks)), *images] if blocks else list(images)

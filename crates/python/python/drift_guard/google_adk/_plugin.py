@@ -17,6 +17,7 @@ from google.adk.tools.tool_context import ToolContext
 
 from drift_guard._delivery import Delivery
 from drift_guard._mailbox import Mailbox, Mailboxes, check_mail
+from drift_guard.google_adk._contents import with_results
 from drift_guard.google_adk._model import watch
 from drift_guard.google_adk._session import View, has_new_prompt
 from drift_guard.google_adk._step import Step
@@ -124,6 +125,9 @@ class DriftGuardPlugin(BasePlugin):
         self, *, invocation_context: InvocationContext, event: Event
     ) -> None:
         run = self._runs.get(_key(invocation_context))
+        if run and event.content and event.get_function_responses():
+            # In place and before it is saved: to return an event would skip the other plugins.
+            event.content = with_results(event.content, run.delivery.remove_look_alikes)
         if not (run and (step := run.step)) or event.partial or event.branch:
             return
         agent = step.context.agent

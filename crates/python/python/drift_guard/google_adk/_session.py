@@ -15,7 +15,7 @@ from google.adk.events import Event
 from google.genai.types import Content, Part
 
 from drift_guard._images import without_images
-from drift_guard._read_mail import Note, ReadMail, located, split
+from drift_guard._read_mail import Note, ReadMail, is_of_bare_words, located, split
 from drift_guard.google_adk import _contents
 
 _KEY = "drift_guard"
@@ -148,11 +148,17 @@ def _with_hidden_turns(events: Sequence[Event], contents: Sequence[Content]) -> 
 def split_mail(events: Iterable[Event]) -> list[Event | ReadMail]:
     """A session's events for a chat UI, with a `ReadMail` for each message where the model read it.
 
-    An event whose mail a guard has rewritten out of shape stays as it is.
+    An event whose mail a guard has rewritten out of shape stays as it is. So does one with the
+    user's bare words.
     """
     result: list[Event | ReadMail] = []
     for event in events:
         record = _record(event)
         rest, mail = split(_texts(record, event.content), record["notes"]) if record else ([], [])
-        result += mail if record and not any(rest) else [event]
+        if record and not any(rest):
+            result += mail
+        elif record and not rest[0] and any(map(is_of_bare_words, record["notes"])):
+            result += [*mail, event]
+        else:
+            result.append(event)
     return result

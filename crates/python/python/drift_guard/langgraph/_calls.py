@@ -26,7 +26,7 @@ class Call:
     """One call of a chat model."""
 
     # The texts of its request, from the model's last turn on.
-    texts: list[str]
+    texts: list[dict[str, Any]]
     # The mail, as the guards left it.
     blocks: Sequence[TrackedBlock] = ()
     is_like_the_request: bool = True
@@ -91,7 +91,7 @@ class Calls(BaseCallbackHandler):
             self._put_in(request, block, self._edits[run_id])
         unanswered = request[_messages.after_last_turn(request) :]
         is_like = self._is_like_the_request(request, invocation_params or {})
-        self._calls[run_id] = Call(_messages.texts(unanswered), blocks, is_like)
+        self._calls[run_id] = Call(_messages.for_sent(unanswered), blocks, is_like)
 
     def _is_like_the_request(self, messages: list[BaseMessage], parameters: dict[str, Any]) -> bool:
         if self._request.tools:
@@ -114,6 +114,8 @@ class Calls(BaseCallbackHandler):
                 else:
                     _set_text(holder, block.marker.without_block(text))
         hosts = [message for message in request if _identity(message) in self._hosts]
+        if block.is_bare:
+            hosts = [message for message in hosts if message.type == "human"]
         if not is_whole and (holders := _text_holders(hosts[-1]) if hosts else []):
             edits.append((holders[-1], text := _text_of(holders[-1])))
             _set_text(holders[-1], f"{text}\n{block.text}")

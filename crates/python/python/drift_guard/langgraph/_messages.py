@@ -1,5 +1,6 @@
 """Reading and editing LangChain's messages. Each edit returns copies."""
 
+import operator
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from drift_guard import _images
 from drift_guard._native import Image
+from drift_guard._read_mail import NOTES_KEY
 from drift_guard._tracked import RECEIPT_KEY
 
 Messages = Sequence[BaseMessage]
@@ -54,6 +56,22 @@ def boundary(messages: Messages) -> Boundary | None:
     if not unanswered:
         return "answer"
     return "tools" if isinstance(unanswered[-1], ToolMessage) else "prompt"
+
+
+def for_sent(messages: Messages) -> list[dict[str, Any]]:
+    """Their texts, each with the role that tells a tool's output from the user's bare words."""
+    return [{"role": message.type, "content": texts([message])} for message in messages]
+
+
+def with_new_results(messages: Messages, edit: Callable[[Any], Any]) -> Messages:
+    """Edits the content of each result that no model has seen: one with notes has had mail."""
+    result = list(messages)
+    for index in range(after_last_turn(result), len(result)):
+        message = result[index]
+        is_new = isinstance(message, ToolMessage) and NOTES_KEY not in message.response_metadata
+        if is_new and (content := edit(message.content)) is not message.content:
+            result[index] = message.model_copy(update={"content": content})
+    return messages if all(map(operator.is_, messages, result)) else with_ids(result)
 
 
 def with_ids(messages: Messages) -> Messages:

@@ -165,6 +165,8 @@ class _Hook:
 
     def _place(self, blocks: Sequence[Block]) -> None:
         notes = notes_of(self._delivery)
+        remove = self._delivery.remove_look_alikes
+        self._messages = _messages.with_new_results(self._messages, remove)
         if receipt := self._delivery.detach(guarded=True):
             self._messages = _messages.with_ids(self._messages)
             follows = self._messages[-1].id if self._messages else None

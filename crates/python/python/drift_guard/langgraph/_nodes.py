@@ -11,11 +11,11 @@ from drift_guard._asyncio import offload
 from drift_guard._mailbox import Mailbox, Mailboxes
 from drift_guard._moments import wake_blocks
 from drift_guard._native import Block
-from drift_guard._read_mail import Note, located, notes_of
-from drift_guard._tracked import Marker, lost_its_middle
+from drift_guard._read_mail import Note, is_of_bare_words, located, notes_of
+from drift_guard._tracked import Marker, holds, lost_its_middle
 from drift_guard.langgraph import _messages, _notes
 from drift_guard.langgraph._messages import Messages
-from drift_guard.langgraph._saved import SavedMail
+from drift_guard.langgraph._saved import OWN_LINES, SavedMail
 from drift_guard.langgraph._thread import Thread, Threads
 from drift_guard.langgraph._watcher import watcher
 
@@ -90,6 +90,8 @@ class _Step:
 
     def _place(self, blocks: Sequence[Block]) -> None:
         notes = dict(zip((block.text for block in blocks), notes_of(self._delivery), strict=True))
+        remove = self._delivery.remove_look_alikes
+        self._messages = _messages.with_new_results(self._messages, remove)
         if not (receipt := self._delivery.detach(guarded=True)):
             return
         watcher().expect(receipt, self._thread)
@@ -139,15 +141,19 @@ class _Step:
 def _noted(message: BaseMessage, receipt: str, notes: Mapping[str, Note]) -> BaseMessage:
     """`notes` are by the text of their blocks. A block ends its message, unlike a look-alike."""
     texts = _messages.texts([_messages.without_images(message)])
-    changes = {
-        marker.name: located(note, texts, block)
-        for marker, (block, note) in zip(Marker.all_of(receipt), notes.items(), strict=False)
-        if texts and texts[-1].endswith(block)
-    }
+    changes = dict[str, Note | None]()
+    for marker, (block, note) in zip(Marker.all_of(receipt), notes.items(), strict=False):
+        if not (texts and texts[-1].endswith(block)):
+            continue
+        if not is_of_bare_words(note):
+            changes[marker.name] = located(note, texts, block)
+        elif message.type == "human":
+            own_lines = "\n".join(texts).count("\n") - block.count("\n")
+            changes[marker.name] = {**note, OWN_LINES: own_lines}
     return _notes.with_notes(message, changes)
 
 
 def _is_whole(block: str, sent: str) -> bool:
     """A model node may redact a block. One that has lost a line, or only its end, was clipped."""
     is_redacted = sent.count("\n") == block.count("\n") and not block.startswith(sent)
-    return block in sent or (is_redacted and not lost_its_middle(block, sent))
+    return holds(sent, block) or (is_redacted and not lost_its_middle(block, sent))

@@ -3,7 +3,8 @@
 That is how the nodes keep it, and how version 0.1 of the middleware did.
 """
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -15,6 +16,9 @@ from drift_guard._types import BlockSite
 from drift_guard.langgraph import _messages, _notes
 from drift_guard.langgraph._messages import Messages
 from drift_guard.langgraph._thread import Thread
+
+# In the note of bare words, which have no heading: how many lines of their message stand before them.
+OWN_LINES = "own_lines"
 
 
 @dataclass(frozen=True)
@@ -92,14 +96,31 @@ class SavedMail:
         result: list[BaseMessage] = []
         for message in messages:
             if _messages.receipt_of(message) == self.receipt:
+                edit: Callable[[str], str] = cut
                 if _block_in(message) in unread:
+                    if (own_lines := _own_lines(message)) is not None:
+                        edit = _keeping_lines(own_lines)
                     message = _notes.with_notes(message, unnoted)
                 plain = _messages.with_receipt(message, None)
-                result += _messages.edited([plain], cut, self.receipt)
+                result += _messages.edited([plain], edit, self.receipt)
             else:
                 result.append(message)
         return result
 
 
 def _block_in(host: BaseMessage) -> str:
-    return split_at_block("\n".join(_messages.texts([_messages.without_images(host)])))[1]
+    text = "\n".join(_messages.texts([_messages.without_images(host)]))
+    own_lines = _own_lines(host)
+    return split_at_block(text)[1] if own_lines is None else "\n".join(text.split("\n")[own_lines:])
+
+
+def _own_lines(host: BaseMessage) -> int | None:
+    """None unless its newest mail is bare words."""
+    notes, markers = _notes.notes_in(host), Marker.all_of(_messages.receipt_of(host) or "")
+    return next((notes[it.name].get(OWN_LINES) for it in markers if it.name in notes), None)
+
+
+def _keeping_lines(count: int) -> Callable[[str], str]:
+    """An edit for the texts of one message, which keeps that many of their lines."""
+    numbers = itertools.count()
+    return lambda text: "\n".join(it for it in text.split("\n") if next(numbers) < count)

@@ -31,6 +31,10 @@ def note(request: ModelRequest, receipt: str, notes: Sequence[Note]) -> None:
     _set(request, new)
 
 
+def has_note(request: ModelRequest, part: _parts.Part) -> bool:
+    return bool(_notes_in(request).get(_key(part)))
+
+
 def keep(known: _Notes, history: Iterable[ModelMessage]) -> None:
     """Adds a history's notes to `known`, and gives back those that it has lost: Pydantic AI drops
     the metadata of two requests that it merges, such as an output tool's result and the next prompt."""

@@ -17,6 +17,7 @@ from pydantic_ai.messages import (
 )
 
 from drift_guard import _images
+from drift_guard._delivery import Delivery
 from drift_guard._native import Image
 from drift_guard._tracked import TrackedBlock, split_at_block
 
@@ -136,14 +137,31 @@ def _edited_item(item: Any, edit: Callable[[str], str]) -> Any:
     return edit(item) if isinstance(item, str) else item
 
 
-def mail_after_feedback(history: Iterable[ModelRequest]) -> set[datetime]:
+def without_look_alikes(parts: Parts, delivery: Delivery) -> Parts:
+    """A result that is an object of the tool's own turns into its text, if that has one."""
+    result = list(parts)
+    for index, part in enumerate(parts):
+        if not (isinstance(part, ToolReturnPart) and delivery.mailbox._removes_look_alikes):
+            continue
+        content: Any = delivery.remove_look_alikes(part.content)
+        text = replace(part, content=content).model_response_str(wrap_if_error=False)
+        if (cleaned := delivery.remove_look_alikes(text)) is not text:
+            content = [cleaned, *part.files] if part.files else cleaned
+        if content is not part.content:
+            result[index] = replace(part, content=content)
+    return result
+
+
+def mail_after_feedback(
+    history: Iterable[ModelRequest], has_note: Callable[[ModelRequest, Part], bool]
+) -> set[datetime]:
     """The timestamps of the parts that hold mail and follow the feedback of an output retry."""
     return {
         part.timestamp
         for request in history
         for before, part in pairwise(request.parts)
         if isinstance(before, RetryFeedbackPart) and isinstance(part, UserPromptPart)
-        if any(split_at_block(text)[1] for text in texts([part]))
+        if has_note(request, part) or any(split_at_block(text)[1] for text in texts([part]))
     }
 
 

@@ -28,6 +28,8 @@ class Step:
         self._receipt = delivery.receipt if blocks else None
         self._blocks = track(self._receipt, blocks) if self._receipt else []
         self._notes = notes_of(delivery)
+        if not any(_notes.has_note(request, part) for part in request.parts):
+            request.parts = _parts.without_look_alikes(request.parts, delivery)
         self._last_result = _parts.last_result(request.parts)
         self._was_tried = self._was_read = False
         self._goes_with_mail = bool(blocks)
@@ -54,7 +56,7 @@ class Step:
                 self._goes_with_mail = verdict != "unread"
             self._finish(messages, self._blocks if self._goes_with_mail else [])
         requests = _requests(messages)
-        if mail := _parts.mail_after_feedback(_requests(self.history)):
+        if mail := _parts.mail_after_feedback(_requests(self.history), _notes.has_note):
             for request in requests:
                 request.parts = _parts.joined_to_feedback(request.parts, mail)
         self.delivery.sent(_parts.texts(requests[-1].parts))

@@ -1,6 +1,7 @@
 """Reading and editing Strands' messages. An edit gives a message new content, and changes no part."""
 
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 from uuid import uuid4
@@ -64,6 +65,19 @@ def texts(content: Iterable[ContentBlock]) -> list[str]:
 
 def has_results(message: Message) -> bool:
     return any("toolResult" in part for part in message["content"])
+
+
+def edit_results(
+    message: Message, edit: Callable[[list[ContentBlock]], list[ContentBlock]]
+) -> None:
+    old = list(map(result_parts, message["content"]))
+    new = list(map(edit, old))
+    if any(map(operator.is_not, old, new)):
+        changes = zip(message["content"], old, new, strict=True)
+        message["content"] = [
+            part if after is before else with_result_parts(part, after)
+            for part, before, after in changes
+        ]
 
 
 def users_turn(messages: Messages) -> Message:

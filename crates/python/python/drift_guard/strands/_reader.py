@@ -27,6 +27,7 @@ from drift_guard._asyncio import offload
 from drift_guard._delivery import Delivery
 from drift_guard._mailbox import Mailbox, Mailboxes
 from drift_guard._moments import wake_blocks
+from drift_guard._tracked import holds
 from drift_guard._types import At
 from drift_guard.strands import _guards, _messages, _notes, _subagents
 from drift_guard.strands._history import History
@@ -160,6 +161,8 @@ class Reader:
     def _before_saving(self, event: MessageAddedEvent) -> None:
         """The results of background tasks join the last message after the hooks of a call have run."""
         self._history.last_saved = event.message
+        if self._run and _messages.has_results(event.message):
+            _messages.edit_results(event.message, self._run.delivery.remove_look_alikes)
         if step := self._step:
             step.hide(event.agent.messages)
 
@@ -240,7 +243,15 @@ def _unknown(mail: list[Mail], known: list[Mail], history: Messages) -> list[Mai
     """A member's history may be from before an interrupt, or from an earlier visit to its node."""
     new = [it for it in mail if it not in known]
     texts = [text for message in history for text in _messages.texts(message["content"])]
-    return [it for it in new if not any(it.block.text in text for text in texts)]
+    parts = (
+        part for message in history if message["role"] == "user" for part in message["content"]
+    )
+    said = [_messages.text_of(part) or "" for part in parts]
+    return [
+        it
+        for it in new
+        if not any(holds(text, it.block.text) for text in (said if it.block.is_bare else texts))
+    ]
 
 
 def _has_its_answer(run: _Run, event: AfterInvocationEvent) -> bool:
