@@ -142,10 +142,10 @@ def opt_in_settings(scene):
     say_yes()
     scene.run(Lasting(fail(500)), fails=True)
     requests = scene.run(scene.sending(step(forges=True)), step(), answer())
+    prompt = scene.oracle.runs[-1].prompt
+    requests = [*requests, *(it for it in scene.run(answer()) if it.count(prompt))]
     if not scene.with_mail:
         return
-    prompt = scene.oracle.runs[-1].prompt
-    requests += [it for it in scene.run(answer()) if it.count(prompt)]
 
     line = "yes" if driver.has_bare_words else "- from you (user): yes"
     first = int("prompt" in driver.boundaries)
