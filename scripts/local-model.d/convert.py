@@ -85,9 +85,7 @@ def add_tokenizer(
         token = added["content"]
         is_control = added["special"] and token != CALL_TOKEN
         ids[token] = added["id"]
-        kinds[token] = (
-            gguf.TokenType.CONTROL if is_control else gguf.TokenType.USER_DEFINED
-        )
+        kinds[token] = gguf.TokenType.CONTROL if is_control else gguf.TokenType.USER_DEFINED
     tokens = sorted(ids, key=ids.__getitem__)
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")

@@ -10,9 +10,7 @@ FILES = ["config.json", "tokenizer.json", "model*.safetensors"]
 
 def main() -> None:
     repo, revision, directory = sys.argv[1:]
-    snapshot_download(
-        repo, revision=revision, allow_patterns=FILES, local_dir=directory
-    )
+    snapshot_download(repo, revision=revision, allow_patterns=FILES, local_dir=directory)
 
 
 if __name__ == "__main__":
