@@ -107,6 +107,14 @@ impl Loan {
         }
     }
 
+    /// Notes that whatever reads like a block in `request` is earlier mail.
+    pub fn not_placed_in(&mut self, request: Json<'_>) {
+        for (block, check) in self.blocks.iter().zip(&mut self.checks) {
+            let copies = Sighting::of(block, request).copies + 1;
+            check.placed = Sighting { copies, ..Sighting::ALONE };
+        }
+    }
+
     /// Notes which blocks are whole in `request`, and returns the others.
     pub fn missing_from(&mut self, request: Json<'_>) -> Vec<Block> {
         self.unsent_wake = None;

@@ -31,7 +31,7 @@ impl Delivery {
         hook: &dyn BoundaryHook,
         request: &mut dyn Document,
     ) -> Result<Outcome> {
-        if self.waking().is_some() {
+        if self.begins_wake(hook, request.json())? {
             return self.check_in(hook, request).map(|()| Outcome::NoMail);
         }
         let taken_out = self.take_out_unread(request)?;
@@ -56,7 +56,7 @@ impl Delivery {
         hook: &dyn BoundaryHook,
         request: &mut Value,
     ) -> Result<Outcome> {
-        if self.waking().is_some() {
+        if self.begins_wake(hook, request.json())? {
             return self.check_in(hook, request).map(|()| Outcome::NoMail);
         }
         let taken_out = self.take_out_unread(request)?;
@@ -128,7 +128,7 @@ impl Delivery {
         hook: &dyn WireHook,
         request: &mut dyn Document,
     ) -> Result<Outcome> {
-        if self.waking().is_some() {
+        if self.begins_wake(hook, request.json())? {
             return self.check_with_put_back_in(hook, request).map(|()| Outcome::NoMail);
         }
         let (boundary, options) = self.prepare_put_back(hook, request.json())?;
@@ -160,7 +160,7 @@ impl Delivery {
         hook: impl WireHook + 'static,
         request: &mut Value,
     ) -> Result<Outcome> {
-        if self.waking().is_some() {
+        if self.begins_wake(&hook, request.json())? {
             let record = self.record.clone();
             let placements =
                 self.mailbox().offload(move |_| Ok::<_, Error>(record.read().0)).await?;
@@ -252,6 +252,20 @@ impl Delivery {
     /// The edits that the last call made, for a caller that holds the request in another form too.
     pub fn edits(&self) -> &[Edit] {
         &self.edits
+    }
+
+    /// Whether `request` is the one for a wake, whose blocks were taken at the end of the last turn.
+    fn begins_wake(&mut self, hook: &dyn BoundaryHook, request: Json<'_>) -> Result<bool> {
+        if self.waking().is_none() {
+            return Ok(false);
+        }
+        let ends_with_answer = hook.boundary_in(request)? == Boundary::End;
+        if let Some(loan) = self.loan_mut().filter(|it| it.edits.is_empty())
+            && (ends_with_answer || hook.has_new_prompt(request))
+        {
+            loan.not_placed_in(request);
+        }
+        Ok(true)
     }
 
     /// Notes what is really being sent, and returns what to place again.

@@ -188,6 +188,24 @@ fn a_wake_is_one_user_turn_and_is_delivered_by_its_answer() {
 }
 
 #[test]
+fn a_wake_that_reads_like_earlier_mail_is_placed_all_the_same() {
+    for (put_back, has_prompt) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mut delivery = Delivery::new(with_hi(Policy::default().with_leftover(Leftover::Wake)));
+        let mut messages = vec![say("user", PENDING_USER), say("assistant", "done")];
+        messages.extend(has_prompt.then(|| say("user", "go on")));
+        let mut request = json!(messages);
+        assert!(delivery.end().unwrap().is_placed());
+        match put_back {
+            true => delivery.before_with_put_back(&OpenAiChat, &mut request).unwrap(),
+            false => delivery.before(&OpenAiChat, &mut request).unwrap(),
+        };
+        assert!(request[2]["content"].as_str().unwrap().ends_with(PENDING_USER), "{request}");
+        delivery.answered();
+        assert_eq!(counts(delivery.mailbox()), (0, 0, 1));
+    }
+}
+
+#[test]
 fn the_take_after_a_wake_gives_its_blocks() {
     let mut delivery = Delivery::new(with_hi(Policy::default().with_leftover(Leftover::Wake)));
     let wake = delivery.end().unwrap();
