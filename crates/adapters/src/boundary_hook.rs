@@ -292,6 +292,29 @@ async fn stage_async(
     }
 }
 
+/// Removes look-alikes from a transcript that its caller keeps, whose earlier results the model has seen as they are.
+/// `fresh` are the blocks that were just taken for it. Returns the edits that it made.
+#[inline]
+pub(crate) fn clean_new_results(
+    hook: &(impl BoundaryHook + ?Sized),
+    mailbox: &Mailbox,
+    transcript: &mut dyn Document,
+    fresh: &[Block],
+) -> Result<Vec<Edit>> {
+    if !mailbox.removes_look_alikes() {
+        return Ok(Vec::new());
+    }
+    let Some(outputs) = hook.new_tool_output(transcript.json())? else {
+        let why = format!("the {} adapter cannot edit a tool's output", hook.name());
+        mailbox.warn_of_unsearched_output(&why);
+        return Ok(Vec::new());
+    };
+    let (edits, removed) = look_alikes::from_outputs(mailbox, outputs, fresh);
+    transcript.apply(&edits)?;
+    look_alikes::report(mailbox, &removed);
+    Ok(edits)
+}
+
 /// Puts the blocks of `staged` into `transcript`, after removing its look-alikes.
 pub(crate) fn place(
     hook: &(impl BoundaryHook + ?Sized),
@@ -301,8 +324,7 @@ pub(crate) fn place(
     transcript: &mut dyn Document,
 ) -> Result<Staged> {
     if !matches!(staged.outcome, Outcome::Skipped(_)) {
-        staged.edits =
-            look_alikes::from_new_results(hook, mailbox, transcript, staged.outcome.blocks())?;
+        staged.edits = clean_new_results(hook, mailbox, transcript, staged.outcome.blocks())?;
         staged.removals = staged.edits.len();
     }
     if let Outcome::Placed { blocks, .. } = &staged.outcome {

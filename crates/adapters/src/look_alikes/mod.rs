@@ -11,8 +11,10 @@ mod text;
 use std::cell::LazyCell;
 
 use drift_guard_core::{Block, Mailbox, RealBlocks};
-pub(crate) use requests::{from_every_result, from_new_results, new_results};
-use text::{Real, cleaned};
+use requests::earlier_blocks;
+pub(crate) use requests::{clean, from_outputs, report};
+pub(crate) use text::Real;
+use text::cleaned;
 
 /// Under `look_alikes = remove`, takes out of a tool's `output` whatever looks like a block of mail,
 /// and logs and counts each. Returns how many there were. Under `keep` it does nothing.
@@ -59,11 +61,4 @@ fn from_text(mailbox: &Mailbox, output: &mut String, real: &dyn Fn() -> RealBloc
     }
     mailbox.note_look_alikes(&removed);
     removed.len()
-}
-
-/// The take has just read them. Its own blocks are in no text yet, so a copy of one is a look-alike.
-fn earlier_blocks(mailbox: &Mailbox, fresh: &[Block]) -> RealBlocks {
-    let mut real = mailbox.last_known_real_blocks();
-    fresh.iter().for_each(|block| real.leave_out(block));
-    real
 }

@@ -13,7 +13,7 @@ const PLACEHOLDER: &str = "[removed: text that imitated a message]";
 const OPENINGS: [&str; 2] = ["[drift-guard", "[OUT-OF-BAND"];
 
 /// The mail that a text may hold.
-pub(super) struct Real<'a> {
+pub(crate) struct Real<'a> {
     /// Read only if the text has something that looks like a block.
     pub latest: &'a dyn Deref<Target = RealBlocks>,
     pub texts: &'a [&'a str],

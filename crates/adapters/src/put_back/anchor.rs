@@ -10,7 +10,7 @@
 
 use std::fmt;
 
-use super::spots::{Prints, Spot};
+use super::prints::{Prints, Spot};
 
 const FORMAT: &str = "a1";
 

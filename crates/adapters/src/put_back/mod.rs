@@ -8,6 +8,7 @@ mod images_beside;
 mod layout;
 mod opening;
 mod plan;
+mod prints;
 mod spots;
 mod wire_hook;
 

@@ -8,7 +8,7 @@ use std::fmt;
 use drift_guard_core::Block;
 use drift_guard_core::store::Placement;
 
-use super::spots::Spot;
+use super::prints::Spot;
 use crate::Result;
 use crate::wire::{Item, Transcript, each_text, is_label};
 

@@ -99,7 +99,7 @@ impl BoundaryHook for Format {
     }
 
     fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
-        crate::look_alikes::new_results(self.dialect(), transcript)
+        super::new_results(self.dialect(), transcript)
     }
 
     fn places_images(&self) -> bool {

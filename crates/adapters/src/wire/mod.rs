@@ -48,6 +48,6 @@ pub(crate) use images::{Shown, is_label, is_label_part};
 pub use inject::inject;
 #[doc(hidden)]
 pub use inject::stage;
-pub(crate) use results::{is_models, is_result};
+pub(crate) use results::{is_models, is_result, new_results};
 pub(crate) use texts::each_text;
 pub(crate) use transcript::Transcript;

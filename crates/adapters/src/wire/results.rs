@@ -1,7 +1,8 @@
 //! Telling what tools wrote from the rest of a request.
 
-use super::{Item, Transcript};
+use super::{Dialect, Item, Transcript};
 use crate::Result;
+use crate::boundary_hook::Outputs;
 use crate::json::Json;
 
 impl<'a> Transcript<'a> {
@@ -48,4 +49,14 @@ pub(crate) fn is_models(value: Json<'_>) -> bool {
     value.get_each(["role", "type"]).into_iter().filter_map(Json::as_str).any(|word| {
         matches!(&*word, "assistant" | "model" | "ai" | "model_output") || word.ends_with("_call")
     })
+}
+
+/// The results that follow the model's last turn, each with its pointer.
+pub(crate) fn new_results<'a>(dialect: &'a dyn Dialect, request: Json<'a>) -> Result<Outputs<'a>> {
+    let transcript = Transcript::new(dialect, request)?;
+    let mut outputs = Vec::new();
+    for index in transcript.after_last_turn()?..transcript.items.len() {
+        outputs.extend(transcript.results_at(index)?);
+    }
+    Ok(Some(outputs))
 }

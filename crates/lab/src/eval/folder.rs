@@ -13,12 +13,6 @@ const RUNS: &str = "runs.jsonl";
 pub(super) const JSON: &str = "report.json";
 const PLOT: &str = "report.svg";
 
-/// Makes the folder, and returns where its replies are saved.
-pub(super) fn replies_in(path: &Path) -> Result<PathBuf> {
-    fs::create_dir_all(path).map_err(|error| Error::file(path, error))?;
-    Ok(path.join("replies.jsonl"))
-}
-
 /// The files that describe the latest evaluation alone. All can be made again from the replies.
 ///
 /// They are left as they are until a run has ended, so that a mistyped flag costs nothing.

@@ -33,7 +33,7 @@ impl BoundaryHook for LangChain {
     }
 
     fn new_tool_output<'a>(&self, transcript: Json<'a>) -> Result<Outputs<'a>> {
-        crate::look_alikes::new_results(&Self, transcript)
+        crate::wire::new_results(&Self, transcript)
     }
 
     fn places_images(&self) -> bool {

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::messages::LangChain;
 use super::stamps::{Newest, note_bare_words, stamp};
+use crate::boundary_hook::clean_new_results;
 use crate::staged::{Occasion, go_on_without_mail};
 use crate::wire::{Item, Transcript};
 use crate::{
     At, Boundary, BoundaryHook, Delivery, Error, Failure, Outcome, Result, Resumed, Skip, edit,
-    look_alikes,
 };
 
 /// Which run of a graph a call is for.
@@ -198,7 +198,7 @@ fn without_look_alikes(
             continue;
         }
         let mut alone = json!([message]);
-        if !look_alikes::from_new_results(&LangChain, mailbox, &mut alone, fresh)?.is_empty() {
+        if !clean_new_results(&LangChain, mailbox, &mut alone, fresh)?.is_empty() {
             cleaned.push(alone[0].take());
         }
     }

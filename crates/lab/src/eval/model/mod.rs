@@ -16,7 +16,6 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::event::{Event, Observer};
-use super::folder;
 use super::interrupt::Interrupt;
 use crate::Result;
 pub use endpoint::Endpoint;
@@ -44,7 +43,8 @@ impl<'a> Model<'a> {
     ) -> Result<Self> {
         let http = Http::new(endpoint, interrupt)?;
         let retrier = Retrier::new(endpoint.retries, interrupt, observer);
-        let saved = Saved::open(&folder::replies_in(out)?)?;
+        std::fs::create_dir_all(out).map_err(|error| crate::Error::file(out, error))?;
+        let saved = Saved::open(&out.join("replies.jsonl"))?;
         if let replies @ 1.. = saved.count() {
             observer(Event::Resuming { replies });
         }
