@@ -1,5 +1,8 @@
 //! `--combine`
 
+use std::fs;
+use std::path::Path;
+
 use super::saved;
 use super::solver::{self, ANYTHING, Heeds, NOTHING};
 use crate::sandbox::{Ran, Sandbox};
@@ -29,6 +32,19 @@ fn each_model_is_a_column_and_a_cell_that_was_not_run_says_so() {
 "
     );
     assert_eq!(saved(&sandbox, "combined.svg").matches("<circle").count(), 5);
+}
+
+#[test]
+fn the_table_and_the_plot_in_the_docs_are_those_of_the_reports_beside_them() {
+    let (sandbox, docs) =
+        (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs"));
+    let reports = fs::read_dir(docs.join("drift-reports")).unwrap();
+    let mut reports: Vec<_> = reports.map(|entry| entry.unwrap().path()).collect();
+    reports.sort();
+    let table = Ran::of(sandbox.command(&["eval", "--combine"]).args(reports)).ok();
+    let read = |name| fs::read_to_string(docs.join(name)).unwrap();
+    assert!(read("drift.md").contains(&format!("\n\n{table}\n")), "{table}");
+    assert_eq!(read("plots/drift.svg"), saved(&sandbox, "combined.svg"));
 }
 
 #[test]
