@@ -13,12 +13,8 @@ portably() {
     host=$(rustc --print host-tuple)
     [[ $host == *-linux-gnu ]] || fail "packages are built on Linux with glibc, not on $host"
     python_env build crates/python/requirements/build.txt
-    printf '#!/usr/bin/env bash\nCARGO_ZIGBUILD_PYTHON_PATH=%q exec %q zig cc -- %s "$@"\n' \
-        "$tools/python" "$tools/cargo-zigbuild" \
-        "-fno-sanitize=all -target ${host%%-*}-linux-gnu.$GLIBC" >"$tools/portable-cc.$BASHPID"
-    chmod +x "$tools/portable-cc.$BASHPID"
-    mv "$tools/portable-cc.$BASHPID" "$tools/portable-cc"
+    local cc=$ROOT/scripts/portable-cc zig_target=${host%%-*}-linux-gnu.$GLIBC
     host=${host^^}
-    env CC="$tools/portable-cc" "CARGO_TARGET_${host//-/_}_LINKER=$tools/portable-cc" \
+    env CC="$cc" "CARGO_TARGET_${host//-/_}_LINKER=$cc" ZIG_TOOLS="$tools" ZIG_TARGET="$zig_target" \
         CARGO_TARGET_DIR="$PORTABLE_TARGET" ZIG_GLOBAL_CACHE_DIR="$CACHE/zig" "$@"
 }

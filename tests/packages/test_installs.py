@@ -22,6 +22,8 @@ def assert_portable(path):
     assert not [it for it in tags if it.entry.d_tag in ("DT_RPATH", "DT_RUNPATH")]
     for tag in tags:
         assert tag.entry.d_tag != "DT_NEEDED" or re.fullmatch(SYSTEM_LIBRARY, tag.needed)
+    if path.suffix in (".so", ".node"):
+        assert any(it.startswith("GCC_") for it in versions), "it has an unwinder of its own"
     newest = max(int(it.split(".")[1]) for it in versions if it.startswith("GLIBC_2."))
     assert newest <= int(GLIBC.removeprefix("2."))
 
