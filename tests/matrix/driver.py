@@ -151,6 +151,11 @@ class Driver:
     def open_mailbox(self):
         return Mailbox(self.mailbox, store=self.case.store, **self.case.settings)
 
+    def start_wakes(self, box):
+        """What a host does after a run, for a runtime that cannot take an extra turn by itself."""
+        while box.claim_wake():
+            self.run_for_mail()
+
     def wait(self, coroutine):
         """Runs it to its end, on a loop that lives on between runs, as a server's does."""
         if not self._loop:

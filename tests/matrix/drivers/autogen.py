@@ -80,8 +80,7 @@ class AutoGen(Driver):
 
     def run(self, prompt):
         self.wait(self.turn(prompt))
-        while self.box.claim_wake():
-            self.run_for_mail()
+        self.start_wakes(self.box)
 
     def run_for_mail(self):
         self.wait(self.turn(None))

@@ -74,8 +74,7 @@ class CrewAI(Driver):
 
     def run(self, prompt):
         self.kick_off(prompt)
-        while self.box.claim_wake():
-            self.run_for_mail()
+        self.start_wakes(self.box)
 
     def run_for_mail(self):
         self.kick_off("You have mail.")

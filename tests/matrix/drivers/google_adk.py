@@ -99,8 +99,7 @@ class WithGemini(Driver):
 
     def run(self, prompt):
         self.wait(self.turn(Content(role="user", parts=[Part(text=prompt)])))
-        while self.box.claim_wake():
-            self.run_for_mail()
+        self.start_wakes(self.box)
 
     def run_for_mail(self):
         self.wait(self.turn(None))

@@ -59,8 +59,7 @@ class Hermes(Driver):
 
     def run(self, prompt):
         self.turn(prompt)
-        while self.box.claim_wake():
-            self.run_for_mail()
+        self.start_wakes(self.box)
 
     def run_for_mail(self):
         self.turn("You have mail.")

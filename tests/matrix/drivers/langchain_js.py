@@ -5,11 +5,12 @@ from typing import ClassVar
 from scripted_model import call
 
 from matrix.drivers.node_program import NodeProgram
+from matrix.replies import LangChainReplies
 
 NO_HANDOFF = "an agent has no handoff of its own"
 
 
-class Agent(NodeProgram):
+class Agent(LangChainReplies, NodeProgram):
     name = "LangChain.js"
     module = "langchain.mjs"
     lacks: ClassVar = {
@@ -17,15 +18,6 @@ class Agent(NodeProgram):
         "handoff": NO_HANDOFF,
         "filtered_handoff": NO_HANDOFF,
     }
-
-    def is_side(self, request):
-        return "tools" not in request.body
-
-    def trigger(self):
-        tools = {"ends_on_tool": "finish", "structured_output": "Verdict"}
-        if self.case.fault in tools:
-            return [call("last", tool=tools[self.case.fault])]
-        return super().trigger()
 
 
 class WithoutCheckpointer(Agent):

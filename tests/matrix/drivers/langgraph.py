@@ -20,7 +20,7 @@ from langgraph.types import Command, RetryPolicy
 from pydantic import BaseModel
 from scripted_model import MODEL, call
 
-from matrix.driver import Driver
+from matrix.replies import LangChainReplies
 
 NO_HANDOFF = "an agent has no handoff of its own"
 
@@ -56,7 +56,7 @@ class Shrinking(stock.AgentMiddleware):
             return await handler(request.override(messages=cleared(request.messages)))
 
 
-class Graph(Driver):
+class Graph(LangChainReplies):
     """A graph on the SQLite checkpointer, driven from asyncio."""
 
     config: ClassVar = {"configurable": {"thread_id": "one"}}
@@ -88,15 +88,6 @@ class Graph(Driver):
 
     def how(self):
         return {"stream_mode": "messages" if self.case.streamed else "values", "durability": "sync"}
-
-    def is_side(self, request):
-        return "tools" not in request.body
-
-    def trigger(self):
-        tools = {"ends_on_tool": "finish", "structured_output": "Verdict"}
-        if self.case.fault in tools:
-            return [call("last", tool=tools[self.case.fault])]
-        return super().trigger()
 
 
 class OursLast(Graph):

@@ -18,9 +18,9 @@ from agents.extensions.handoff_filters import remove_all_tools
 from drift_guard.openai_agents import DriftGuardRun
 from openai import AsyncOpenAI
 from pydantic import BaseModel
-from scripted_model import MODEL, Reply, answer, call
+from scripted_model import MODEL
 
-from matrix.driver import Driver
+from matrix.replies import OpenAIAgentsReplies
 
 ENVIRONMENT = "frameworks"
 
@@ -41,7 +41,7 @@ def finish(key: str) -> str:
     return key
 
 
-class Agents(Driver):
+class Agents(OpenAIAgentsReplies):
     """The Responses API, with a session."""
 
     name = "OpenAI Agents SDK"
@@ -77,19 +77,9 @@ class Agents(Driver):
         items[1:] = items[-2:] if items[-1].get("call_id") else items[1:]
         return data.model_data
 
-    def trigger(self):
-        transfer = Reply(calls=[("transfer_to_reviewer", {})])
-        return {
-            "handoff": [transfer],
-            "filtered_handoff": [transfer],
-            "ends_on_tool": [call("end", tool="finish")],
-            "structured_output": [answer('{"result": "done"}')],
-        }.get(self.case.fault) or super().trigger()
-
     def run(self, prompt):
         self.wait(self.turn(prompt))
-        while self.box.claim_wake():
-            self.run_for_mail()
+        self.start_wakes(self.box)
 
     def run_for_mail(self):
         self.wait(self.turn([]))

@@ -2,14 +2,13 @@
 
 from typing import ClassVar
 
-from scripted_model import Reply, answer, call
-
 from matrix.drivers.node_program import NodeProgram
+from matrix.replies import OpenAIAgentsReplies
 
 ENVIRONMENT = "node"
 
 
-class Agents(NodeProgram):
+class Agents(OpenAIAgentsReplies, NodeProgram):
     """A Responses model given by name, with a session."""
 
     name = "OpenAI Agents SDK for TypeScript"
@@ -21,15 +20,6 @@ class Agents(NodeProgram):
         "error_as_answer": "its error handlers are not given a provider's error",
         "shrunken_retry": "it retries a request unchanged",
     }
-
-    def trigger(self):
-        transfer = Reply(calls=[("transfer_to_reviewer", {})])
-        return {
-            "handoff": [transfer],
-            "filtered_handoff": [transfer],
-            "ends_on_tool": [call("end", tool="finish")],
-            "structured_output": [answer('{"result": "done"}')],
-        }.get(self.case.fault) or super().trigger()
 
 
 class AgentsOnChat(Agents):
