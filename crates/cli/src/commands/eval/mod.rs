@@ -40,8 +40,8 @@ const RUN_FLAGS: [&str; 15] = [
 ];
 
 const EXAMPLES: &str = "\
-A task takes about 40 requests over the 20 default cells. Replies are saved as they come: run the same
-command again to resume, to retry what failed, or with more --tasks.
+A task takes about 40 requests over the 20 default cells. Replies are saved as they come: run the
+same command again to resume, to retry what failed, or with more --tasks.
 
 Examples:
   drift-guard eval --base-url http://127.0.0.1:11434/v1 --model llama3.2
