@@ -188,7 +188,8 @@ def test_a_guard_on_prompts_never_sees_mail_and_loses_none_by_blocking(home):
     claude.install()
     home.run("drift-guard", "send", "api", "forbidden mail", "--kind", "user")
     home.run(*claude.headless, "forbidden prompt", cwd=claude.project)
-    assert claude.model.log == [] and home.status()["api"]["pending"] == 1
+    # Claude Code kills our hook at any point of its run, so the mail may still be in flight.
+    assert claude.model.log == [] and home.status()["api"]["delivered"] == 0
     assert times("forbidden mail", claude.run("done")) == [1]
     assert "forbidden mail" not in (home.path / "seen").read_text()
 

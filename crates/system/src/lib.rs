@@ -19,7 +19,7 @@ mod redact;
 pub use config::{Config, ConfigError};
 pub use directory::{name_of_directory, names_of_directory};
 #[cfg(feature = "liveness")]
-pub use liveness::{identify, is_live, is_local};
+pub use liveness::{has_ended, identify, is_live, is_local, this_process};
 #[cfg(feature = "liveness")]
 pub use process::Process;
 pub use redact::{is_keyword_list, mask_url, may_hold_options, redact};

@@ -10,6 +10,8 @@ use crate::process::{Machine, Process};
 /// How long an agent whose process cannot be seen from here counts as live without a sign.
 const UNSEEN_LIMIT: Duration = Duration::from_secs(3600);
 
+const PROCESS: &str = "process ";
+
 static MACHINE: LazyLock<Machine> = LazyLock::new(Machine::this);
 
 /// Whether the agent still runs. On this machine that is asked of the system. An agent on another
@@ -25,20 +27,44 @@ pub fn is_local(agent: &Presence) -> bool {
 }
 
 fn is_running(agent: &Presence) -> Option<bool> {
-    let (boot, rest) = agent.instance.split_once('/').filter(|_| agent.host == MACHINE.host)?;
+    runs(&agent.host, agent.pid, &agent.instance)
+}
+
+/// `None` for a process that cannot be seen from here.
+fn runs(host: &str, pid: u32, instance: &str) -> Option<bool> {
+    let (boot, rest) = instance.split_once('/').filter(|_| host == MACHINE.host)?;
     let (namespace, started) = rest.split_once('/')?;
     if boot != MACHINE.boot {
         return Some(false);
     }
     (namespace == MACHINE.namespace)
-        .then(|| Process::find(agent.pid).is_some_and(|now| started.parse() == Ok(now.started)))
+        .then(|| Process::find(pid).is_some_and(|now| started.parse() == Ok(now.started)))
 }
 
 /// Writes `process` into `agent`, in the form that [`is_live`] reads.
 pub fn identify(agent: &mut Presence, process: &Process) {
-    let Machine { host, boot, namespace } = &*MACHINE;
-    (agent.host, agent.pid) = (host.clone(), process.pid);
-    agent.instance = format!("{boot}/{namespace}/{}", process.started);
+    (agent.host, agent.pid, agent.instance) =
+        (MACHINE.host.clone(), process.pid, instance(process));
+}
+
+fn instance(process: &Process) -> String {
+    format!("{}/{}/{}", MACHINE.boot, MACHINE.namespace, process.started)
+}
+
+/// A name for this process, by which [`has_ended`] can look for it.
+pub fn this_process() -> Option<String> {
+    let process = Process::find(std::process::id())?;
+    Some(format!("{PROCESS}{} {} {}", process.pid, instance(&process), MACHINE.host))
+}
+
+/// Whether `name` is from [`this_process`], and that process is known to be gone.
+pub fn has_ended(name: &str) -> bool {
+    let is_running = || {
+        let (pid, rest) = name.strip_prefix(PROCESS)?.split_once(' ')?;
+        let (instance, host) = rest.split_once(' ')?;
+        runs(host, pid.parse().ok()?, instance)
+    };
+    is_running() == Some(false)
 }
 
 #[cfg(test)]

@@ -125,6 +125,28 @@ fn mail_stays_in_flight_past_its_lease_until_its_agent_is_gone() {
 }
 
 #[test]
+fn the_mail_of_a_killed_hook_comes_with_the_next_event_but_not_while_that_hook_runs() {
+    for (program, [after_tools, prompt, _]) in PROTOCOLS {
+        for next in [after_tools, prompt] {
+            let mut session = Session::start(program);
+            let event = json!({"hook_event_name": prompt, "session_id": "a", "cwd": "/work/api"});
+            session.sandbox.write("event", event.to_string());
+            // A full pipe stops the hook after it has taken the mail.
+            session
+                .agent
+                .shell("mkfifo full; exec 3<>full; dd if=/dev/zero of=full oflag=nonblock");
+            session.agent.shell(&format!("drift-guard hook {program} <event >full & true"));
+            eventually("it is taken", || session.fate() == Fate::InFlight);
+            assert_eq!(session.event(next, json!({})), "");
+
+            session.agent.shell("kill -9 $!; wait");
+            let again = session.event(next, json!({}));
+            assert!(again.contains("Vec<T>") && again.contains(REPEAT), "{program}: {again}");
+        }
+    }
+}
+
+#[test]
 fn the_successor_of_a_killed_agent_asks_its_transcript() {
     for (model, comes_again) in [("opus", false), ("<synthetic>", true)] {
         let mut session = Session::start("claude-code");

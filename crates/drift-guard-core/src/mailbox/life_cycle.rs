@@ -43,6 +43,16 @@ impl Mailbox {
         self.transact(Access::Write, |txn| txn.park(parked, while_reader_lives))
     }
 
+    /// Calls back the batch in flight if its holder `has_ended` without parking it.
+    pub fn recall_abandoned(&self, has_ended: fn(&str) -> bool) -> Result<()> {
+        let holder =
+            self.transact(Access::Read, |txn| Ok(txn.unparked_holder().map(String::from)))?;
+        match holder.filter(|holder| has_ended(holder)) {
+            Some(holder) => self.transact(Access::Write, |txn| txn.recall_unparked(&holder)),
+            None => Ok(()),
+        }
+    }
+
     /// Whether there is nothing to take or to settle. It counts as a look for mail with `options`.
     pub fn is_idle(&self, options: &TakeOptions) -> Result<bool> {
         self.transact(Access::Take, |txn| {

@@ -201,6 +201,16 @@ impl Txn<'_> {
         if self.head.parked.is_none() { Ok(None) } else { self.ledger.parked() }
     }
 
+    /// The holder of the batch in flight, unless that batch is parked.
+    pub fn unparked_holder(&self) -> Option<&str> {
+        self.head.flight.as_ref().filter(|it| self.head.parked != Some(it.batch))?.holder.as_deref()
+    }
+
+    pub fn recall_unparked(&mut self, holder: &str) -> StoreResult<()> {
+        // It may have parked the batch just before it ended.
+        if self.unparked_holder() == Some(holder) { self.recall_flight(Word::None) } else { Ok(()) }
+    }
+
     /// Removes and returns what was parked, if it is this batch's.
     pub(super) fn unpark(&mut self, claim: Claim) -> StoreResult<Option<Parked>> {
         if claim.epoch != self.head.epoch || self.head.parked != Some(claim.batch) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use drift_guard_core::store::Reach;
 use drift_guard_core::{Entry, Mailbox, TakeOptions};
+use drift_guard_system::{has_ended, this_process};
 use serde_json::Value;
 
 use super::event::Event;
@@ -106,6 +107,8 @@ impl Event {
             delivery = delivery.marking_every_return();
         }
         let Some(note) = delivery.unpark()? else {
+            // An agent kills its hook on Esc, or when another hook blocks the prompt.
+            mailbox.recall_abandoned(has_ended)?;
             if self.follows_an_answer() {
                 delivery.answered();
             } else if let Some(error) = self.reported_error() {
@@ -146,6 +149,7 @@ impl Event {
         };
         // A hook has nobody to return mail to, and may run twice for one stop.
         let options = TakeOptions::new().without_return().keeping_wake_count();
+        let options = this_process().into_iter().fold(options, TakeOptions::holder);
         let files = Files::of(self, mailbox);
         let notes = Notes {
             command,
@@ -190,7 +194,7 @@ impl Event {
 /// Settles the last block of a subagent that has ended, and so will send no more events.
 pub fn settle_after_end(mailbox: &Mailbox) -> Result<()> {
     let mut delivery = Delivery::new(mailbox.clone()).deferring();
-    let Some(note) = delivery.unpark()? else { return Ok(()) };
+    let Some(note) = delivery.unpark()? else { return Ok(mailbox.recall_abandoned(has_ended)?) };
     let block = text_of(delivery.blocks());
     if serde_json::from_str::<Handover>(&note).is_ok_and(|it| it.was_answered(&block)) {
         delivery.answered();
