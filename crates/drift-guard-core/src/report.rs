@@ -35,6 +35,10 @@ pub enum Report {
     LookAlikesRemoved(u64),
     /// A guard has rewritten a block to this, which is so no look-alike.
     Rewritten(Block),
+    /// A block that a model has read also belongs at this place.
+    Recorded(Placement),
+    /// This conversation no longer has the places with these anchors.
+    Unrecorded(String, Vec<String>),
 }
 
 /// A batch has one block, or else one for the user's mail and one for the others'.

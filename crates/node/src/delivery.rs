@@ -6,6 +6,8 @@ use drift_guard_adapters::json_text::{Document, Text};
 use drift_guard_adapters::wire::Format;
 use drift_guard_adapters::{self as adapters, Failure, Outcome};
 use drift_guard_core as core;
+use drift_guard_core::report::Report;
+use drift_guard_core::store::Placement;
 use drift_guard_host::bindings::{self, Editing, Editor};
 use napi::Env;
 use napi_derive::napi;
@@ -176,6 +178,42 @@ impl Delivery {
     #[napi(catch_unwind)]
     pub fn forget<'env>(&self, env: &'env Env) -> Promise<'env> {
         self.call(env, |delivery| Ok(delivery.forget()?))
+    }
+
+    /// Each block with its anchor.
+    #[napi(catch_unwind)]
+    pub fn recorded<'env>(&self, env: &'env Env, conversation: String) -> Promise<'env> {
+        self.call(env, move |delivery| {
+            let placements = delivery.mailbox().placements(&conversation)?;
+            let (anchors, found): (Vec<_>, Vec<_>) =
+                placements.into_iter().map(|it| (it.anchor, it.block)).unzip();
+            Ok(anchors.into_iter().zip(blocks(&found, None)).collect::<Vec<_>>())
+        })
+    }
+
+    /// The store hears of it with the next report, which is to be `answered`.
+    #[napi(catch_unwind)]
+    pub fn record_users_block<'env>(
+        &self,
+        env: &'env Env,
+        conversation: String,
+        anchor: String,
+    ) -> Promise<'env> {
+        self.report(env, |delivery| {
+            let Some(block) = delivery.users_block().cloned() else { return };
+            delivery.mailbox().report(Report::Recorded(Placement { conversation, anchor, block }));
+        })
+    }
+
+    /// The store hears of it with the next call.
+    #[napi(catch_unwind)]
+    pub fn unrecord<'env>(
+        &self,
+        env: &'env Env,
+        conversation: String,
+        anchors: Vec<String>,
+    ) -> Promise<'env> {
+        self.report(env, |it| it.mailbox().report(Report::Unrecorded(conversation, anchors)))
     }
 
     #[napi(catch_unwind)]

@@ -66,6 +66,12 @@ impl Txn<'_> {
         self.save_conversation(name, placements)
     }
 
+    pub(super) fn unrecord(&mut self, name: &str, anchors: &[String]) -> StoreResult<()> {
+        let mut placements = self.placements(name)?;
+        placements.retain(|it| !anchors.contains(&it.anchor));
+        self.save_conversation(name, placements)
+    }
+
     pub fn forget(&mut self, name: &str) -> StoreResult<()> {
         self.save_conversation(name, Vec::new())
     }

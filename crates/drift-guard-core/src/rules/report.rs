@@ -48,6 +48,8 @@ impl Txn<'_> {
                 crate::RealBlocks::add_to(self.head, std::slice::from_ref(block));
                 Ok(())
             }
+            Report::Recorded(placement) => self.record(std::slice::from_ref(placement)),
+            Report::Unrecorded(conversation, anchors) => self.unrecord(conversation, anchors),
             Report::Reset(conversation) => {
                 if self.head.has_work() {
                     self.head.runs.before_reset = self.head.counters.queued;

@@ -1,11 +1,13 @@
 // The user's mail lasts as long as its prompt, and a chat can begin with mail.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
+import { promisify } from "node:util";
 import { Mailbox, Mailboxes } from "drift-guard";
 import { deliverMail, restoreMail } from "drift-guard/ai-sdk";
-import { ReadMail, turnOf } from "../../dist/esm/ai-sdk/read-mail.js";
 import { answer, call, fail, PNG } from "../scripted-model.mjs";
 import { scratch } from "../support/consumer.mjs";
 import { added, forEachVersion, MAIL, rolesOf, user } from "./scene.mjs";
@@ -58,6 +60,29 @@ for (const userMail of ["block", "bare"]) {
         assert.deepEqual(again.requests[0].turns, script.requests[3].turns);
       });
     }
+
+    it("follows its prompt in a retry by another process, and no prompt is stored", async (t) => {
+      const store = join(DIRECTORY, `${userMail}${version}retry.db`);
+      const { server, generate, sending } = await start(t, { store });
+      const script = server.script([call("a", sending("user")), call("b"), fail(500), answer()]);
+      await assert.rejects(generate({ prompt: "a secret" }));
+      const retry = `
+        import { Mailbox } from "drift-guard";
+        import { deliverMail } from "drift-guard/ai-sdk";
+        import { load } from "./sdk.mjs";
+        const [version, url, store] = process.argv.slice(1);
+        const { generateText, openaiAt } = await load(version);
+        const prepareStep = deliverMail(new Mailbox("coder", { store }));
+        await generateText({ model: openaiAt(url).chat("scripted"), prompt: "a secret", prepareStep });`;
+      const args = ["--input-type=module", "--eval", retry, `${version}`, server.url, store];
+      await promisify(execFile)(process.execPath, args, { cwd: new URL(".", import.meta.url) });
+      assert.deepEqual(script.requests[3].turns, [["user", `a secret\n${worded(MAIL)}`]]);
+      const stored = [store, `${store}-wal`].filter(existsSync).map((it) => readFileSync(it));
+      assert.deepEqual(
+        [MAIL, "a secret"].map((it) => Buffer.concat(stored).includes(it)),
+        [true, false],
+      );
+    });
 
     it("is regenerated with its image through any handle, until its mailbox ends", async (t) => {
       const { server, stream } = await start(t);
@@ -159,7 +184,6 @@ for (const userMail of ["block", "bare"]) {
           generate({ ...more, messages: [...system, ...messages], allowSystemInMessages: true });
         await sending(kind)();
         const result = await run([saved[0] ?? user("")], own(prepare));
-        // Under another name for its store, the process remembers nothing of it.
         const reopened = new Mailbox(mailbox.name, { store: `sqlite://${store}` });
         const prepareStep = deliverMail(reopened, { prepareStep: prepare });
         await run([...saved, ...added(result), user("go on")], { prepareStep });
@@ -193,16 +217,4 @@ await forEachVersion("the user's mail", (start) => {
     assert.deepEqual(script.counts(MAIL), [0, 1, 1, 1]);
     assert.deepEqual(script.counts("- from pm: main is red"), [0, 1, 1, 1]);
   });
-});
-
-it("forgets the oldest of the user's mail, in a conversation and in the process", () => {
-  const mailbox = new Mailbox();
-  const block = { text: "x".repeat(500_000), images: [] };
-  const all = Array.from({ length: 10 }, (_, index) => new ReadMail(mailbox, `${index}`));
-  for (const read of all) {
-    const turn = turnOf([user("go")], []);
-    for (const seq of [1, 2, 3, 4, 5, 6]) read.add(turn, block, { seq });
-  }
-  const kept = all.map(({ turns }) => turns.flatMap(({ blocks }) => blocks.map(({ seq }) => seq)));
-  assert.deepEqual(kept, [[], [], ...Array(8).fill([3, 4, 5, 6])]);
 });

@@ -92,8 +92,8 @@ export async function restoreMail(
   const { conversation = "", images = true } = check.options(options, MAIL_OPTIONS);
   const delivery = deliveryFor(mailbox, conversation);
   if (!Array.isArray(messages)) throw check.wrongType("messages", "an array", messages);
-  const usersMail = await UsersMail.of(mailbox, conversation, messages);
+  const usersMail = await UsersMail.of(delivery, conversation, messages);
   const atSteps = await pastPlaceholder(usersMail.unjoin(messages), (it) => delivery.restore(it));
-  const restored = await usersMail.join(atSteps);
+  const restored = usersMail.join(atSteps);
   return images ? restored : withoutImages(restored);
 }

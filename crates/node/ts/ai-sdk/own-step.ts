@@ -59,7 +59,7 @@ export async function prepareOwn(
   const left = takeBack(kept.slice(0, end), everShown);
   usersMail.prepared(takeBack(history, everShown), left);
   const checked = await pastPlaceholder(usersMail.unjoin(left), (it) => delivery.check(it));
-  const messages = await usersMail.join(checked, delivery.blocks, true);
+  const messages = usersMail.join(checked, delivery.blocks, true);
   return { ...settings, messages: [...messages, ...takeBack(kept.slice(end), everShown)] };
 }
 
@@ -73,7 +73,7 @@ async function asShown(
     const restored = await pastPlaceholder(usersMail.unjoin(messages), (it) =>
       delivery.restore(it),
     );
-    return joined(await usersMail.join(restored, [], arePrepared), mail);
+    return joined(usersMail.join(restored, [], arePrepared), mail);
   };
   const { initialMessages, responseMessages } = input;
   const shown = { ...input, messages: await show(input.messages, initialMessages !== undefined) };

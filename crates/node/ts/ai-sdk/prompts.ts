@@ -19,7 +19,7 @@ export function textOf(message: ModelMessage | undefined): string {
   return message ? textsOf(message).join("\n") : "";
 }
 
-function digest(data: string | Uint8Array): string {
+export function digest(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("base64");
 }
 

@@ -1,26 +1,23 @@
 /**
  * The user's mail that the model has read, by the prompt of its run.
  *
- * A mailbox records a block at one place only, its step. So this is kept in the process.
+ * Put-back knows a block by its step. So the mailbox keeps a second record, whose anchors are turns.
  */
 
 import type { ModelMessage } from "ai";
-import { despiteAnOutage } from "../core/calls.js";
-import { forget, recall, remember } from "../core/memory.js";
-import type { Block, Entry, Image, Mailbox } from "../index.js";
+import type { Block, Delivery, Entry } from "../index.js";
 import { isPlaceholder, startOf } from "./opening.js";
-import { beforeMail, filesOf, indexOfLines, type Start, startsIn, textOf } from "./prompts.js";
+import {
+  beforeMail,
+  digest,
+  filesOf,
+  indexOfLines,
+  type Start,
+  startsIn,
+  textOf,
+} from "./prompts.js";
 
-const MOST_BYTES = 4 << 20;
-const OVERHEAD_BYTES = 512;
-
-export interface ReadBlock {
-  text: string;
-  images: Pick<Image, "seq" | "index" | "label">[];
-  /** The number of one of its messages, and when that was sent. */
-  seq: number;
-  at: number | undefined;
-}
+export type ReadBlock = Pick<Block, "text" | "images">;
 
 /** A prompt, with the mail of every run that began there. */
 export interface Turn extends Omit<Start, "index"> {
@@ -32,59 +29,68 @@ export interface Turn extends Omit<Start, "index"> {
   blocks: ReadBlock[];
 }
 
+/** A turn as it is stored. Its prompt may be long or private, so that is only a length and a digest. */
+type StoredTurn = Omit<Turn, "prompt" | "blocks"> & { prompt?: [number, string] | undefined };
+
 export class ReadMail {
-  readonly #mailbox: Mailbox;
-  readonly #key: string;
+  readonly #delivery: Delivery;
+  readonly #record: string;
+  /** Every anchor, with its turn if the history has that prompt. */
+  readonly #anchors = new Map<string, Turn | undefined>();
+  readonly turns: Turn[] = [];
 
-  constructor(mailbox: Mailbox, conversation: string) {
-    this.#mailbox = mailbox;
-    this.#key = JSON.stringify(["ai-sdk", mailbox.identity(), conversation]);
+  /** `starts` are those of a history. */
+  static async of(delivery: Delivery, conversation: string, starts: Start[]): Promise<ReadMail> {
+    const read = new ReadMail(delivery, `ai-sdk+${conversation}`);
+    const turns = new Map<string, Turn | undefined>();
+    for (const [anchor, block] of await delivery.recorded(read.#record)) {
+      const stored = anchor.slice(anchor.indexOf(" ") + 1);
+      if (!turns.has(stored)) turns.set(stored, turnAmong(starts, JSON.parse(stored)));
+      const turn = turns.get(stored);
+      turn?.blocks.push(asRead(block));
+      read.#anchors.set(anchor, turn);
+    }
+    read.turns.push(...[...turns.values()].filter((it) => it !== undefined));
+    return read;
   }
 
-  get turns(): Turn[] {
-    return (recall(this.#key) as Turn[] | undefined) ?? [];
-  }
-
-  /** A mailbox that was removed and made again under its name has had none of this mail. */
-  async forgetIfRemoved(): Promise<void> {
-    const newest = this.turns.at(-1)?.blocks.at(-1);
-    if (!newest) return;
-    const isThere = async () => {
-      const mailbox = this.#mailbox;
-      if ((await mailbox.fate(newest.seq)) === undefined) {
-        return (await mailbox.status()).queued >= newest.seq;
-      }
-      return (await mailbox.show(newest.seq)).at === newest.at;
-    };
-    if ((await despiteAnOutage(this.#mailbox.name, isThere())) === false) forget(this.#key);
+  private constructor(delivery: Delivery, record: string) {
+    this.#delivery = delivery;
+    this.#record = record;
   }
 
   keepOnly(turns: Turn[]): void {
-    this.#save(this.turns.filter((it) => turns.includes(it)));
+    const others = [...this.#anchors].flatMap(([anchor, turn]) =>
+      turn && turns.includes(turn) ? [] : anchor,
+    );
+    if (others.length > 0) this.#delivery.unrecord(this.#record, others);
   }
 
-  add(turn: Turn, { text, images }: Block, { seq, at }: Entry): void {
-    const named = images.map(({ seq, index, label }) => ({ seq, index, label }));
-    turn.blocks.push({ text: text.trim(), images: named, seq, at });
-    this.#save([...this.turns.filter((it) => it !== turn), turn]);
-  }
-
-  #save(turns: Turn[]): void {
-    let bytes = turns.reduce((sum, it) => sum + sizeOf(it), 0);
-    for (let oldest = turns[0]; oldest && bytes > MOST_BYTES; oldest = turns[0]) {
-      bytes -= sizeOf(oldest);
-      oldest.blocks.shift();
-      if (oldest.blocks.length > 0) bytes += sizeOf(oldest);
-      else turns.shift();
-    }
-    if (turns.length > 0) remember(this.#key, turns, bytes + 2 * this.#key.length);
-    else forget(this.#key);
+  /** `block` is the user's in the request under way. Its entry's number tells two alike apart. */
+  add(turn: Turn, block: Block, { seq }: Entry): void {
+    turn.blocks.push(asRead(block));
+    this.#delivery.recordUsersBlock(this.#record, `${seq} ${JSON.stringify(asStored(turn))}`);
   }
 }
 
-function sizeOf({ prompt = "", blocks }: Turn): number {
-  const texts = blocks.flatMap((it) => [it.text, ...it.images.map(({ label }) => label)]);
-  return [prompt, ...texts].reduce((sum, it) => sum + OVERHEAD_BYTES + 2 * it.length, 0);
+function asRead({ text, images }: Block): ReadBlock {
+  return { text: text.trim(), images };
+}
+
+function asStored({ prompt, answers, lastAnswer, files, repeats, isUnique }: Turn): StoredTurn {
+  const known = { answers, lastAnswer, files, repeats, isUnique };
+  return { ...known, prompt: prompt === undefined ? undefined : [prompt.length, digest(prompt)] };
+}
+
+/** The turn with its prompt, if one of `starts` begins with that. */
+function turnAmong(starts: Start[], stored: StoredTurn): Turn | undefined {
+  if (!stored.prompt) return { ...stored, prompt: undefined, blocks: [] };
+  const [length, wanted] = stored.prompt;
+  const prompt = starts
+    .filter((it) => it.lastAnswer === stored.lastAnswer)
+    .map((it) => it.prompt?.slice(0, length))
+    .find((it) => it !== undefined && digest(it) === wanted);
+  return prompt === undefined ? undefined : { ...stored, prompt, blocks: [] };
 }
 
 /** The turn of a run that begins with `history`: one of those `known`, or else a new one. */

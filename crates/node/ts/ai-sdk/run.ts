@@ -53,7 +53,7 @@ export class Run {
   }
 
   async #begin(messages: ModelMessage[]): Promise<UsersMail> {
-    this.#usersMail = await UsersMail.of(this.#delivery.mailbox, this.#conversation, messages);
+    this.#usersMail = await UsersMail.of(this.#delivery, this.#conversation, messages);
     // A new conversation must not get an old one's mail. Only the user's stays, under the same prompt.
     if (!messages.some(({ role }) => role === "assistant" || role === "tool")) {
       this.#usersMail.forgetOthers();
@@ -79,7 +79,7 @@ export class Run {
   ): Promise<StepSettings & { messages: ModelMessage[] }> {
     if (!this.#own) {
       const messages = await this.#take(usersMail.unjoin(input.messages));
-      return { messages: await usersMail.join(messages, this.#delivery.blocks) };
+      return { messages: usersMail.join(messages, this.#delivery.blocks) };
     }
     // Mail is recorded at its place in the whole history, since that is what the next run has.
     await this.#take(usersMail.unjoin(wholeHistory(input)));

@@ -4,8 +4,7 @@
  */
 
 import type { FilePart, ModelMessage, TextPart } from "ai";
-import { DriftGuardError } from "../core/errors.js";
-import type { Block, Entry, Mailbox } from "../index.js";
+import type { Block, Delivery, Entry, Image } from "../index.js";
 import { blocksIn, HEADING, textsOf, withoutImages } from "./messages.js";
 import { isPlaceholder, startOf } from "./opening.js";
 import { beforeMail, indexOfLines, type Start, spliced, startsIn, textOf } from "./prompts.js";
@@ -13,7 +12,6 @@ import { isMail, type ReadBlock, ReadMail, startOfTurn, type Turn, turnOf } from
 
 /** One run's. */
 export class UsersMail {
-  readonly #mailbox: Mailbox;
   readonly #read: ReadMail;
   readonly #history: ModelMessage[];
   readonly #starts: Start[];
@@ -24,19 +22,16 @@ export class UsersMail {
   #prepared: string | undefined;
   readonly #joined = new Set<ReadBlock>();
   readonly #changed = new Set<ReadBlock>();
-  readonly #images = new Map<ReadBlock, (TextPart | FilePart)[]>();
 
-  static async of(mailbox: Mailbox, conversation: string, history: ModelMessage[]) {
-    const read = new ReadMail(mailbox, conversation);
-    await read.forgetIfRemoved();
-    return new UsersMail(mailbox, read, history);
+  static async of(delivery: Delivery, conversation: string, history: ModelMessage[]) {
+    const starts = startsIn(history);
+    return new UsersMail(await ReadMail.of(delivery, conversation, starts), history, starts);
   }
 
-  private constructor(mailbox: Mailbox, read: ReadMail, history: ModelMessage[]) {
-    this.#mailbox = mailbox;
+  private constructor(read: ReadMail, history: ModelMessage[], starts: Start[]) {
     this.#read = read;
     this.#history = [...history];
-    this.#starts = startsIn(history);
+    this.#starts = starts;
     this.#turn = turnOf(history, read.turns);
     for (const turn of new Set([...read.turns, this.#turn])) {
       const start = startOfTurn(turn, history, this.#starts);
@@ -58,11 +53,7 @@ export class UsersMail {
    * caller's `prepareStep`, mail that it has changed is not given back as it was. `unread` are the
    * new blocks in them, which may read the same as an earlier one.
    */
-  async join(
-    messages: ModelMessage[],
-    unread: readonly Block[] = [],
-    arePrepared = false,
-  ): Promise<ModelMessage[]> {
+  join(messages: ModelMessage[], unread: readonly Block[] = [], arePrepared = false): ModelMessage[] {
     let all = messages;
     for (const turn of this.#turns.keys()) {
       const index = this.#find(turn, all);
@@ -70,7 +61,7 @@ export class UsersMail {
       const lost = this.#missing(turn, all, index, turn === this.#turn ? unread : []);
       for (const block of lost.filter((it) => !(arePrepared && this.#changed.has(it)))) {
         this.#joined.add(block);
-        all = this.#with(all, index, turn, block, await this.#imagesOf(block));
+        all = this.#with(all, index, turn, block);
       }
     }
     return all;
@@ -219,7 +210,6 @@ export class UsersMail {
     index: number,
     turn: Turn,
     block: ReadBlock,
-    images: (TextPart | FilePart)[],
   ): ModelMessage[] {
     const old = messages[index];
     let message: ModelMessage = { role: "user", content: block.text };
@@ -232,31 +222,19 @@ export class UsersMail {
       }
       message = spliced(old, end, 0, end > 0 ? `\n${block.text}` : `${block.text}\n`);
     }
-    if (message.role === "user" && images.length > 0) {
+    if (message.role === "user" && block.images.length > 0) {
       const { content } = message;
       const parts = typeof content === "string" ? [textPart(content)] : content;
-      message = { ...message, content: [...parts, ...images] };
+      message = { ...message, content: [...parts, ...block.images.flatMap(imageParts)] };
     }
     return messages.toSpliced(index, old?.role === "user" ? 1 : 0, message);
-  }
-
-  /** Those that the mailbox still has. */
-  async #imagesOf(block: ReadBlock): Promise<(TextPart | FilePart)[]> {
-    const known = this.#images.get(block);
-    if (known) return known;
-    const parts: (TextPart | FilePart)[] = [];
-    for (const { seq, index, label } of block.images) {
-      const message = await this.#mailbox.show(seq).catch((error: unknown) => {
-        if (!(error instanceof DriftGuardError || error instanceof RangeError)) throw error;
-      });
-      const { content, mediaType = "" } = message?.attachments[index] ?? {};
-      if (content) parts.push(textPart(label), { type: "file", mediaType, data: content });
-    }
-    this.#images.set(block, parts);
-    return parts;
   }
 }
 
 function textPart(text: string): TextPart {
   return { type: "text", text };
+}
+
+function imageParts({ label, mediaType, content }: Image): (TextPart | FilePart)[] {
+  return [textPart(label), { type: "file", mediaType, data: content }];
 }

@@ -245,6 +245,22 @@ export class Delivery {
     await despiteAnOutage(this.mailbox.name, forgotten);
   }
 
+  /** @internal The blocks in a record that an adapter keeps itself. None while the store is down. */
+  async recorded(record: string): Promise<[anchor: string, block: Block][]> {
+    const read = this.#call(() => this.#native.recorded(record));
+    return (await despiteAnOutage(this.mailbox.name, read)) ?? [];
+  }
+
+  /** @internal Adds the user's block of the request under way. Call it just before `answered`. */
+  recordUsersBlock(record: string, anchor: string): void {
+    report(() => this.#native.recordUsersBlock(record, anchor));
+  }
+
+  /** @internal */
+  unrecord(record: string, anchors: string[]): void {
+    report(() => this.#native.unrecord(record, anchors));
+  }
+
   /**
    * For a runtime that saves its transcript in one step and sends it in a later one. Save the receipt
    * with the blocks, and `resume` it when the request goes out. With `guarded`, a batch that is never

@@ -2,7 +2,6 @@
 
 /** `Mailbox`: one agent's mail, and `RunClaim`: the right to run that agent. */
 
-import { randomUUID } from "node:crypto";
 import { appendBlock, Batch, type Leftovers } from "./batch.js";
 import { borrow, call, commit, despiteAnOutage, until } from "./calls.js";
 import * as check from "./checks.js";
@@ -38,7 +37,7 @@ export interface MailboxOptions extends Settings {
 }
 
 /** A mailbox's `Mailboxes`, the handle that claimed it, or the settings that it was opened with. */
-type Origin = { readonly leftover?: string | undefined; home?(): string } | undefined;
+type Origin = { readonly leftover?: string | undefined } | undefined;
 
 const SIGNAL = { signal: check.signal };
 
@@ -52,7 +51,6 @@ export class Mailbox {
   readonly #native: native.Mailbox;
   /** Keeps its `Mailboxes` from the garbage collector, since answers travel through that. */
   readonly #origin: Origin;
-  #home: string | undefined;
   readonly name: string;
   /** Whether it lives in a store. */
   readonly isShared: boolean;
@@ -71,15 +69,6 @@ export class Mailbox {
     this.isShared = this.#native.isShared();
     this.#origin = (second ?? first) as Origin;
     this.leftover = this.#origin?.leftover;
-    if (this.isShared && !(first instanceof addon.Mailbox)) {
-      this.#home = location((second as MailboxOptions | undefined)?.store) ?? defaultStore();
-    }
-  }
-
-  /** @internal The same for every handle of one mailbox in this process. */
-  identity(): [home: string, name: string] {
-    this.#home ??= this.#origin?.home?.() ?? randomUUID();
-    return [this.#home, this.name];
   }
 
   /** @internal Throws if `value` is no mailbox. */
@@ -284,7 +273,7 @@ export class Mailbox {
     const signal = check.signalOf(options);
     const take = (loan: native.Loan) => call(signal, () => this.#native.claim(loan));
     return borrow(this.#native, signal, take, (claimed, loan) =>
-      RunClaim.of(claimed, loan, { leftover: this.leftover, home: () => this.identity()[0] }),
+      RunClaim.of(claimed, loan, this),
     );
   }
 

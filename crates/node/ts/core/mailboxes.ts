@@ -1,6 +1,5 @@
 /** `Mailboxes`: many mailboxes, by name. */
 
-import { randomUUID } from "node:crypto";
 import { borrow, call, commit, now, until } from "./calls.js";
 import * as check from "./checks.js";
 import { compose } from "./draft.js";
@@ -40,7 +39,6 @@ interface BroadcastOptions extends CallOptions {
 export class Mailboxes {
   readonly #native: Registry;
   readonly #isShared: boolean;
-  readonly #home: string;
   /** @internal As `Mailbox.leftover`. */
   readonly leftover: string | undefined;
 
@@ -51,13 +49,7 @@ export class Mailboxes {
     const most = maxMailboxes == null ? undefined : check.count("maxMailboxes", maxMailboxes);
     this.#native = withSettings(settings, (texts) => new addon.Registry(place, most, texts));
     this.#isShared = place !== undefined;
-    this.#home = place ?? randomUUID();
     this.leftover = options?.leftover;
-  }
-
-  /** @internal Where its mailboxes are. */
-  home(): string {
-    return this.#home;
   }
 
   /** The mailbox of this name. This does no I/O. */

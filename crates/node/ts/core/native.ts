@@ -135,6 +135,9 @@ export interface Delivery {
     handBack: boolean,
   ): Step<{ held: number; returned: types.Message[]; wake: types.Block[] }>;
   forget(): Step<void>;
+  recorded(conversation: string): Step<[anchor: string, block: types.Block][]>;
+  recordUsersBlock(conversation: string, anchor: string): Promise<void>;
+  unrecord(conversation: string, anchors: string[]): Promise<void>;
   detach(guarded: boolean): Step<string | null>;
   resume(receipt: string, saved: [string, string][]): Step<"taken" | "read" | "unread">;
   wasRead(receipt: string): Step<boolean>;
