@@ -8,7 +8,7 @@ use drift_guard_server::{Limits, Listener, Notes};
 
 use crate::{Result, output};
 
-/// Each command gives the defaults.
+// Each command gives the defaults. A doc comment here would replace its summary in `--help`.
 #[derive(Debug, clap::Args)]
 pub struct Listening {
     /// Where to listen; port 0 picks a free one

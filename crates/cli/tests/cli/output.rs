@@ -65,7 +65,7 @@ fn no_password_is_printed() {
 }
 
 #[test]
-fn every_subcommand_has_examples() {
+fn every_subcommand_has_its_summary_and_examples() {
     let sandbox = Sandbox::new();
     let help = sandbox.run(&["--help"]).ok();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
@@ -74,7 +74,8 @@ fn every_subcommand_has_examples() {
     let names: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
     assert!(names.contains(&"send"), "{help}");
     for name in names.into_iter().filter(|name| *name != "help") {
-        assert!(sandbox.run(&[name, "--help"]).ok().contains("Examples:"), "{name}");
+        let own = sandbox.run(&[name, "--help"]).ok();
+        assert!(help.contains(&own[..20]) && own.contains("Examples:"), "{own}");
     }
 }
 
