@@ -40,9 +40,6 @@ def extract() -> None:
     subprocess.run(["tar", "-x", "-C", RELEASED], input=archive.stdout, check=True)
     # Where the store's tests look for their fixtures.
     (PACKAGE / "tests").symlink_to("../../crates/store/tests")
-    # One lock file cannot hold two crates of the same name and version.
-    manifest = RELEASED / "Cargo.toml"
-    manifest.write_text(manifest.read_text().replace('"0.1.0"', '"0.1.0-released"', 1))
     (RELEASED / COMMIT).touch()
 
 

@@ -150,8 +150,7 @@ fn a_hook_that_was_moved_or_edited_counts_and_is_cured_by_hand() {
 #[test]
 fn an_older_or_broken_program_is_found_and_a_projects_own_is_not_run() {
     for (script, cause) in [
-        ("[ $1 = --version ] && echo drift-guard 0.1.0", Some("an older release")),
-        ("echo drift-guard 0.0.9", Some("an older release")),
+        ("echo drift-guard 0.1.0", Some("an older release")),
         ("exit 1", Some("does not work")),
         (&format!("exec {BINARY} \"$@\""), None),
     ] {

@@ -51,9 +51,7 @@ fn is_older(program: &Path) -> io::Result<bool> {
     let said = output_of(program, &["--version"])?.ok_or_else(failed)?;
     let version = |text: &str| semver::Version::parse(text.split_whitespace().last()?).ok();
     let theirs = version(&said).ok_or_else(failed)?;
-    // Builds between two releases share a version.
-    Ok(Some(theirs) < version(env!("CARGO_PKG_VERSION"))
-        || output_of(program, &["doctor", "--help"])?.is_none())
+    Ok(Some(theirs) < version(env!("CARGO_PKG_VERSION")))
 }
 
 /// `None` if it fails.

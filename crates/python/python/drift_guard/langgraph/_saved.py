@@ -1,6 +1,6 @@
 """Mail that is known only by the receipt in its messages' metadata.
 
-That is how the nodes keep it, and how version 0.1 of the middleware did.
+That is how the nodes keep it, and how version 0.1.0 of the middleware did.
 """
 
 import itertools
@@ -48,7 +48,7 @@ class SavedMail:
     @classmethod
     def before_a_subgraph(cls, thread: Thread, messages: Messages) -> "SavedMail | None":
         """A subgraph that shares the messages may take many turns after its parent's mail. Version
-        0.1 left settled receipts in old messages, but no notes."""
+        0.1.0 left settled receipts in old messages, but no notes."""
         for message in reversed(messages):
             receipt = _messages.receipt_of(message)
             if receipt and thread.has_notes_in([message]):

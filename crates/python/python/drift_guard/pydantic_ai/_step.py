@@ -114,7 +114,7 @@ def settled(request: ModelRequest, was_read: bool) -> ModelRequest:
     assert receipt
     texts = _parts.texts(request.parts)
     if not was_read and not any(m.is_in(text) for m in Marker.all_of(receipt) for text in texts):
-        # Version 0.1 left no markers.
+        # Version 0.1.0 left no markers.
         request.parts = _parts.edited(request.parts, lambda text: split_at_block(text)[0])
     if not was_read:
         _cut_all_but_the_text(request, receipt, keeps_images=False)
