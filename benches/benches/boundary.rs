@@ -81,8 +81,8 @@ fn with_mail(report: &mut Report) {
         "no mail, µs",
         "1 message",
         "50 messages",
-        "1 message, 10,000 / 10 long",
-        "50 messages",
+        "1 message, long ÷ short",
+        "50 messages, long ÷ short",
     ]);
     let name = |length, mail| format!("{mail} into {length}");
     for format in [Format::OpenAiChat, Format::OpenAiResponses, Format::Anthropic, Format::Gemini] {

@@ -13,7 +13,7 @@ fn main() {
             return;
         }
         let messages = sized(1_000_000, 300);
-        let mut table = Table::new(["traffic", "command", "wall, s", "CPU, s"]);
+        let mut table = Table::new(["traffic", "command", "seconds"]);
         let traces = [
             ("1,000 chats, a flood in 1 run of 1,000", trace(messages, 1000, 1000)),
             ("one agent, a flood in every run", trace(messages, 1, 1)),
@@ -24,13 +24,9 @@ fn main() {
                 Traffic::new(name, trace, Assumptions::default()).expect("the defaults are valid")
             };
             let mut measure = |command: &str, sent: &dyn Fn() -> usize| {
-                let (began, cpu) = (Instant::now(), cpu_seconds());
+                let began = Instant::now();
                 assert!(sent() >= messages);
-                let wall = format!("{:.1}", began.elapsed().as_secs_f64());
-                let cpu = cpu_seconds()
-                    .zip(cpu)
-                    .map_or("-".into(), |(now, then)| format!("{:.1}", now - then));
-                table.row([name, command, &wall, &cpu]);
+                table.row([name, command, &format!("{:.1}", began.elapsed().as_secs_f64())]);
             };
             let policy = Policy::default();
             measure("`compare`", &|| {
@@ -68,11 +64,4 @@ fn trace(messages: usize, agents: usize, runs_a_flood: usize) -> String {
         }
     }
     text
-}
-
-/// This thread's, on Linux.
-fn cpu_seconds() -> Option<f64> {
-    let stat = std::fs::read_to_string("/proc/thread-self/stat").ok()?;
-    let ticks = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
-    Some(ticks.map(|it| it.parse::<f64>().ok()).sum::<Option<f64>>()? / 100.0)
 }

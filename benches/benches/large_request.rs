@@ -30,10 +30,23 @@ fn main() {
                 worst(&binary, &["hook", it, "--agent", "coder"], &bulk.event(it, bytes))
             });
             let ratios = inject.into_iter().chain(hook).map(|ratio| format!("{ratio:.1}x"));
-            table.row([format!("{bulk:?}")].into_iter().chain(ratios));
+            table.row([in_words(bulk).into()].into_iter().chain(ratios));
         }
         report.table("large request", &table);
     });
+}
+
+fn in_words(bulk: Bulk) -> &'static str {
+    match bulk {
+        Bulk::Messages => "short messages",
+        Bulk::Calls => "calls in one turn",
+        Bulk::Text => "one long result",
+        Bulk::DenseResult => "a result of many small parts",
+        Bulk::DenseArguments => "one call's arguments",
+        Bulk::Schema => "a tool's schema",
+        Bulk::UnknownField => "a field that no API has",
+        Bulk::Keys => "top-level keys",
+    }
 }
 
 /// The higher of a run without mail and a run with.

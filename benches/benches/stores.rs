@@ -12,7 +12,7 @@ const SENDS: [(&str, bool); 2] = [("send", false), ("send with an id", true)];
 fn main() {
     drift_guard_benches::run(|report| {
         let mut table =
-            Table::new(["peer", "its ns", "depth", "send ÷ peer", "send with an id ÷ peer"]);
+            Table::new(["bare write", "its ns", "depth", "send ÷ it", "send with an id ÷ it"]);
         for depth in [1, 10_000] {
             sqlite(report, &mut table, depth);
         }
@@ -72,7 +72,7 @@ mod postgres {
 
     /// With `fsync`, as a server is usually run; and without, which leaves only the store's own cost.
     pub fn run(report: &mut Report, sends: &mut Table) {
-        let mut wakes = Table::new(["peer", "its ns", "send to wake ÷ peer"]);
+        let mut wakes = Table::new(["bare wake", "its ns", "send to wake ÷ it"]);
         for fsync in ["on", "off"] {
             let server = PostgresServer::start(&[&format!("fsync = {fsync}")]);
             for depth in [1, 10_000] {

@@ -196,7 +196,7 @@ def main() -> None:
     print(f"asyncpg {version('asyncpg')}\n")
     print(
         "| store | handles | start, s | idle, of a core | threads | connections | errors "
-        "| wake, median ms | wake, p99 ms | peer, median ms | wake / peer |"
+        "| wake, median ms | wake, p99 ms | bare wait, median ms | wake ÷ bare wait |"
     )
     print("|---" * 11 + "|")
     for kind in given.store or STORES:
