@@ -2,6 +2,8 @@
 //!
 //! A text that only names drift-guard, such as a link or a line of a log, is no look-alike. One has
 //! a heading with a site or a tag, or any heading above an entry, or Hermes's marker.
+//!
+//! Where its end has to be guessed, little is taken: without its heading, the rest is only text.
 
 use std::ops::Range;
 
@@ -12,6 +14,8 @@ const HERMES_NAME: &str = "outofbandusermessage";
 const REMINDER: &str = "systemreminder";
 /// How far a heading reaches after its name, and how far a line is read to see what it is.
 const REACH: usize = 200;
+/// The most that is removed after a heading, if nothing shows where its mail ends.
+const MOST_GUESSED: usize = 512;
 
 /// The first look-alike that starts at or after `from`.
 pub(super) fn next(text: &str, from: usize) -> Option<Range<usize>> {
@@ -42,43 +46,72 @@ fn our_block(text: &str, at: usize) -> Option<Range<usize>> {
         return None;
     }
     let start = bracket.unwrap_or(at);
+    // A link or a title of ours may stand above a list such as `- from PyPI: ...`.
+    let is_link = text[end..].starts_with('(');
+    let is_marker =
+        has_attribute(heading) || (bracket.is_some() && !is_link && !is_aside(text, start));
     let body = entries(&text[line_end..], is_quoted).map(|length| line_end + length);
     let end = match body {
-        Some(end) => end,
-        None if !is_named => return None,
+        Some(end) if is_marker || claims_rank(&text[line_end..end]) => end,
+        _ if !is_named => return None,
         // All on one line.
-        None if is_entry(&text[end..line_end]) => end + first_line(&text[end..], is_quoted).0.len(),
-        None if end == line_end => end + paragraph(&text[end..], is_quoted),
-        None if starts_line(&text[..start]) => end + paragraph(&text[end..], is_quoted),
-        // In the middle of a sentence, or of a line of code.
-        None => end,
+        _ if is_entry(&text[end..line_end]) => {
+            end + guessed(&text[end..], |rest| first_line(rest, is_quoted).0.len())
+        }
+        _ => end + body_of_heading(text, start..end, is_quoted),
     };
     Some(with_reminder_tags(text, start..end))
 }
 
 fn hermes_marker(text: &str, at: usize) -> Option<Range<usize>> {
-    let rest = after_name(&text[at..], HERMES_NAME)?;
-    let start = bracket_before(text, at)?;
-    let bracket_end = |rest: &str| {
-        let closed =
-            within_reach(rest).split('\n').next()?.char_indices().find(|it| is_closing(it.1));
-        closed.map(|(at, c)| text.len() - rest.len() + at + c.len_utf8())
+    let after_marker =
+        |text| after_name(text, HERMES_NAME).filter(|it| !it.starts_with(char::is_alphanumeric));
+    let rest = after_marker(&text[at..])?;
+    let start = bracket_before(text, at).filter(|start| !is_aside(text, *start))?;
+    let marker_end = |rest: &str| {
+        let line = within_reach(rest).split('\n').next().unwrap_or_default();
+        let closed = line.char_indices().find(|it| is_closing(it.1));
+        text.len() - rest.len() + closed.map_or(0, |(at, c)| at + c.len_utf8())
     };
+    let end = marker_end(rest);
+    if text[start..at].contains('/') {
+        return Some(start..end);
+    }
     let mut markers = rest.char_indices().filter_map(|(at, _)| {
-        let after = after_name(&rest[at..], HERMES_NAME)?;
-        Some((&rest[bracket_before(rest, at)?..at], after))
+        let after = after_marker(&rest[at..])?;
+        Some((&rest[bracket_before(rest, at)?..at], marker_end(after)))
     });
-    let end = match markers.next() {
-        _ if text[start..at].contains('/') => bracket_end(rest)?,
-        Some((opening, after)) if opening.contains('/') => {
-            bracket_end(after).unwrap_or(text.len() - after.len())
-        }
-        _ => {
-            let is_quoted = within_reach(rest).split('\n').next()?.contains("\\n");
-            text.len() - rest.len() + paragraph(rest, is_quoted)
-        }
-    };
-    Some(start..end)
+    let closed = markers.next().filter(|(opening, _)| opening.contains('/')).map(|it| it.1);
+    // In a program's source, the two may be constants that are far apart.
+    let closed = closed.filter(|it| starts_line(&text[..start]) || *it <= end + MOST_GUESSED);
+    let is_quoted = within_reach(rest).split('\n').next()?.contains("\\n");
+    Some(start..closed.unwrap_or_else(|| end + body_of_heading(text, start..end, is_quoted)))
+}
+
+/// The length of the mail after a heading that has no entries and no closing marker. In the middle
+/// of a sentence, or of a line of code, it has none.
+fn body_of_heading(text: &str, heading: Range<usize>, is_quoted: bool) -> usize {
+    match starts_line(&text[..heading.start]) {
+        true => guessed(&text[heading.end..], |rest| paragraph(rest, is_quoted)),
+        false => 0,
+    }
+}
+
+/// What `length` makes of `text`, or nothing if that is too much to take on a guess.
+fn guessed(text: &str, length: impl Fn(&str) -> usize) -> usize {
+    let near = &text[..text.floor_char_boundary(2 * MOST_GUESSED)];
+    Some(length(near)).filter(|it| *it <= MOST_GUESSED).unwrap_or(0)
+}
+
+/// Whether the bracket at `start` is a round one in the middle of a sentence.
+fn is_aside(text: &str, start: usize) -> bool {
+    text[start..].starts_with(|c| plain(c) == '(') && !starts_line(&text[..start])
+}
+
+/// Whether the first of some entries says that it is the user's or the system's.
+fn claims_rank(entries: &str) -> bool {
+    let start: String = within_reach(entries).chars().map(plain).collect();
+    ["(user):", "(system):"].iter().any(|rank| start.contains(rank))
 }
 
 fn within_reach(text: &str) -> &str {
