@@ -49,6 +49,13 @@ fn every_passing_failure_is_tried_again() {
 }
 
 #[test]
+fn a_web_page_in_place_of_the_api_stops_it_at_once() {
+    let server = Server::start(|_| Act::Reply(200, Some("Content-Type: text/html"), "<p>".into()));
+    eval(&Sandbox::new(), &server.url(), ONE_RUN).says(1, "a web page (check the base URL)");
+    assert_eq!(server.seen().len(), 1);
+}
+
+#[test]
 fn a_failed_request_is_no_wrong_answer_and_is_sent_again_by_the_next_evaluation() {
     type Failure = fn() -> Act;
     let failures: [(Failure, &str); 4] = [

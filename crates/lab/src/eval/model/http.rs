@@ -24,7 +24,7 @@ pub(super) struct FailedTry {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
-    /// Nothing answered at that address.
+    /// No API answered at that address.
     Unreachable,
     /// It may pass. The server may have said when.
     Temporary(Option<Duration>),
@@ -87,6 +87,9 @@ impl<'a> Http<'a> {
         let (cause, hint) = match status {
             200..300 => match Reply::read(&json, position) {
                 Some(reply) => return Ok(reply),
+                None if is_page(response.headers()) => {
+                    (Cause::Unreachable, " with a web page (check the base URL)")
+                }
                 // A router reports its provider's failure in a 200.
                 None => (Cause::Temporary(None), " with no chat completion"),
             },
@@ -126,6 +129,10 @@ impl<'a> Http<'a> {
         };
         FailedTry { reason: self.endpoint.without_secrets(&reason), cause }
     }
+}
+
+fn is_page(headers: &HeaderMap) -> bool {
+    headers.get("content-type").is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
 }
 
 fn is_spent_quota(body: &Value) -> bool {
