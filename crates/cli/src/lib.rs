@@ -31,7 +31,6 @@ use error::{Error, Result};
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     drift_guard_host::on_upgrade(|notice| output::note(notice));
-    drift_guard_core::on_warning(|warning| output::note(warning));
     let result = match Cli::try_parse_from(&args) {
         Ok(cli) => cli.run(args[0].as_ref()),
         Err(stop) if stop.use_stderr() => Err(usage_error(&args, stop)),

@@ -113,6 +113,10 @@ impl Cli {
     /// `program` is how the command was called.
     pub fn run(self, program: &Path) -> Result {
         drift_guard_host::wording::advice::set_store(self.globals.store.as_deref());
+        // The mailboxes of those two are simulated, so a warning is not about the user's setup.
+        if !matches!(self.command, Command::Compare(_) | Command::Eval(_)) {
+            drift_guard_core::on_warning(|warning| crate::output::note(warning));
+        }
         let result = match self.command {
             Command::Compare(args) => args.run(&self.globals),
             Command::Eval(args) => args.run(),

@@ -49,6 +49,15 @@ fn the_policy_comes_from_the_file_an_agents_section_and_the_flags() {
 }
 
 #[test]
+fn a_simulated_mailbox_gives_no_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("chats.jsonl", chats());
+    for input in ["correction", "--trace=chats.jsonl"] {
+        assert_eq!(sandbox.run(&["compare", input, "--look-alikes", "remove"]).stderr, "");
+    }
+}
+
+#[test]
 fn a_file_is_named_after_itself_and_a_trace_can_come_from_stdin() {
     let sandbox = Sandbox::new();
     sandbox.write("mine.toml", "step = [{}]\nmessage = [{step = 1, sender = 'a', text = 'hi'}]");
