@@ -141,6 +141,7 @@ pub fn recommend(traffic: &Traffic, current: &Policy, fixed: &[&str]) -> Result<
         Span(traffic.assumed.late_after)
     )];
     remarks.extend(traffic.assumptions());
+    remarks.extend(search.simulator.why_unread(&best.policy)?);
     remarks.extend(search.simulator.what_does_not_matter(&best.policy)?.map(String::from));
     Ok(Recommendation {
         current: first,

@@ -47,6 +47,7 @@ pub(crate) struct Sent {
     pub message: Message,
     /// When the real agent read it, if a log says so.
     pub read_at: Option<Duration>,
+    pub is_logged: bool,
     lacks_text: bool,
 }
 
@@ -133,7 +134,8 @@ impl Trace {
             }
             Content::Mail { message, logged } => (message, logged),
         };
-        let mut sent = Sent { at, message, read_at: None, lacks_text: false };
+        let mut sent =
+            Sent { at, message, read_at: None, is_logged: logged.is_some(), lacks_text: false };
         if let Some(logged) = logged {
             self.notes.is_log = true;
             (sent.read_at, sent.lacks_text) = (logged.read_at, logged.lacks_text);

@@ -49,8 +49,9 @@ impl Traffic {
         let Assumptions { step_duration, run_steps, .. } = self.assumed;
         let count = |source| self.agents.iter().filter(|agent| agent.source == source).count();
         let starts = [
-            (Source::UserOrReading, "the user's mail starts one, as does a log's read_at"),
-            (Source::AnyMail, "no mail is of kind user, so any mail starts one"),
+            (Source::Reading, "one starts where the log shows that mail was read"),
+            (Source::User, "the user's mail starts one"),
+            (Source::AnyMail, "no prompt or reading shows one, so any mail starts one"),
         ];
         let mut sentences: Vec<String> = (starts.iter().filter(|(source, _)| count(*source) > 0))
             .map(|(source, rule)| {

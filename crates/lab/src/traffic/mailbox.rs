@@ -36,6 +36,7 @@ impl DriftGuard<'_> {
     /// How near the mail came to each limit, and how long senders were kept waiting. Ask last.
     pub fn finish(mut self) -> (Reach, Duration) {
         self.reach.was_full = self.senders.was_full;
+        self.reach.was_too_large = self.senders.was_too_large;
         self.reach.met_budget |= self.senders.was_too_large;
         (self.reach, self.senders.stalled)
     }

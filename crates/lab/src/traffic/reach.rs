@@ -12,6 +12,7 @@ pub(crate) struct Reach {
     pub was_full: bool,
     /// Whether a message had to wait for a later request, or was too large for any.
     pub met_budget: bool,
+    pub was_too_large: bool,
     pub had_leftovers: bool,
     largest_batch: usize,
     sent: usize,

@@ -64,8 +64,10 @@ impl Run {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Source {
     Marks,
-    /// The user's mail starts a run, and so does any mail that a log shows being read.
-    UserOrReading,
+    /// A log shows when mail was read.
+    Reading,
+    /// The user's mail starts a run.
+    User,
     /// Nothing else tells, so any mail starts one.
     AnyMail,
 }
@@ -75,12 +77,16 @@ pub(super) fn of(agent: &Recorded, assumed: &Assumptions) -> (Vec<Run>, Source) 
         return (from_marks(agent, assumed), Source::Marks);
     }
     let starts_run = |sent: &Sent| match sent.read_at {
-        _ if sent.message.kind() == Kind::User => Some(sent.at),
+        _ if !sent.is_logged && sent.message.kind() == Kind::User => Some(sent.at),
         Some(read) if read - sent.at < assumed.step_duration => Some(sent.at),
         read => read,
     };
     let mut starts: Vec<Duration> = agent.mail.iter().filter_map(starts_run).collect();
-    let source = if starts.is_empty() { Source::AnyMail } else { Source::UserOrReading };
+    let source = match agent.mail.iter().any(|sent| sent.read_at.is_some()) {
+        true => Source::Reading,
+        false if starts.is_empty() => Source::AnyMail,
+        false => Source::User,
+    };
     if starts.is_empty() {
         starts.extend(agent.mail.iter().map(|sent| sent.at));
     }

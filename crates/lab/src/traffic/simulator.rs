@@ -13,7 +13,8 @@ use super::reach::Reach;
 use super::replay::{Replayed, replay};
 use super::tally::Tally;
 use super::{Traffic, TrafficRow};
-use crate::{Mode, Result, SenderRow};
+use crate::table::counted;
+use crate::{Mode, Outcome, Result, SenderRow};
 
 pub(crate) struct Simulator<'a> {
     traffic: &'a Traffic,
@@ -106,6 +107,26 @@ impl<'a> Simulator<'a> {
             steps_of_delay: share.longest_delay,
         });
         Ok(TrafficRow::new(&self.traffic.name, (mode, policy), &sum, senders.collect()))
+    }
+
+    /// The causes of unread mail that no setting of the search can remove, a sentence each.
+    pub fn why_unread(&mut self, policy: &Policy) -> Result<Vec<String>> {
+        let mut was_too_large = false;
+        self.play(Mode::DriftGuard, policy, |stretch| {
+            was_too_large |= stretch.reach.was_too_large
+        })?;
+        let held = self.tally(policy)?.count(Outcome::Held);
+        let too_large =
+            "Some mail is too large for one request. Send a long text as an attachment.";
+        let waits = format!(
+            "Still waiting after an agent's last run: {}. A coding agent can be woken (wake_idle).",
+            counted(held, "message")
+        );
+        Ok(was_too_large
+            .then(|| too_large.into())
+            .into_iter()
+            .chain((held > 0).then_some(waits))
+            .collect())
     }
 
     /// Says which settings this traffic gives no reason to think about, under `policy`.

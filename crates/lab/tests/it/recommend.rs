@@ -48,6 +48,17 @@ fn the_budget_grows_for_a_long_message_and_no_further() {
 }
 
 #[test]
+fn it_says_why_mail_is_unread_where_no_policy_helps() {
+    let reasons = |line| {
+        let text = advice(&traffic([mail(0.0, "user"), line]), &[]).toml(None);
+        ["as an attachment", "last run: 1 message."].map(|reason| text.contains(reason))
+    };
+    assert_eq!(reasons(with(mail(1.0, "user"), "text", "x".repeat(100_000))), [true, false]);
+    assert_eq!(reasons(mail(9e3, "ci")), [false, true]);
+    assert_eq!(reasons(mail(1.0, "ci")), [false, false]);
+}
+
+#[test]
 fn a_flood_is_not_let_in_and_must_not_keep_others_out() {
     let others = [mail(0.0, "user"), mail(2.0, "user"), mail(2.0, "reviewer"), mail(9e3, "user")];
     let advice = advice(&traffic(flood(1.0, 1000).chain(others)), &[("overflow", "reject")]);

@@ -83,7 +83,12 @@ fn the_prompt_of_a_recorded_run_is_no_extra_call_in_any_mode() {
 fn a_log_shows_when_an_agent_was_running() {
     let line =
         json!({"at": 0, "agent": "a", "seq": 1, "sender": "ci", "text": "hi", "fate": "delivered"});
-    assert_eq!(ours(&traffic([with(line, "read_at", 3600)]), &[]).mean_wait_ms, Some(3_600_000));
+    for kind in ["peer", "user"] {
+        let line = with(line.clone(), "kind", kind);
+        let unread = with(with(with(line.clone(), "at", 9000), "seq", 2), "fate", "pending");
+        let row = ours(&traffic([with(line, "read_at", 3600), unread]), &[]);
+        assert_eq!((row.mean_wait_ms, row.row.held), (Some(3_600_000), 1), "{kind}");
+    }
 }
 
 /// A scenario is scored by its requests, and held to the real Hermes. This holds the replay to that.
