@@ -53,7 +53,11 @@ export class UsersMail {
    * caller's `prepareStep`, mail that it has changed is not given back as it was. `unread` are the
    * new blocks in them, which may read the same as an earlier one.
    */
-  join(messages: ModelMessage[], unread: readonly Block[] = [], arePrepared = false): ModelMessage[] {
+  join(
+    messages: ModelMessage[],
+    unread: readonly Block[] = [],
+    arePrepared = false,
+  ): ModelMessage[] {
     let all = messages;
     for (const turn of this.#turns.keys()) {
       const index = this.#find(turn, all);
@@ -205,12 +209,7 @@ export class UsersMail {
   }
 
   /** Right after the prompt's own words and its earlier mail, so that later mail never moves it. */
-  #with(
-    messages: ModelMessage[],
-    index: number,
-    turn: Turn,
-    block: ReadBlock,
-  ): ModelMessage[] {
+  #with(messages: ModelMessage[], index: number, turn: Turn, block: ReadBlock): ModelMessage[] {
     const old = messages[index];
     let message: ModelMessage = { role: "user", content: block.text };
     if (old?.role === "user" && !isPlaceholder(old)) {

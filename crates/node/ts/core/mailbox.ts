@@ -272,9 +272,7 @@ export class Mailbox {
   async claim(options?: CallOptions): Promise<RunClaim | undefined> {
     const signal = check.signalOf(options);
     const take = (loan: native.Loan) => call(signal, () => this.#native.claim(loan));
-    return borrow(this.#native, signal, take, (claimed, loan) =>
-      RunClaim.of(claimed, loan, this),
-    );
+    return borrow(this.#native, signal, take, (claimed, loan) => RunClaim.of(claimed, loan, this));
   }
 
   /**
