@@ -13,7 +13,7 @@ use crate::transcript::{SIZES, Transcript};
 use crate::upstream::{Answer, Upstream};
 
 const ROUNDS: usize = 5;
-const REQUESTS_A_ROUND: usize = 9;
+const REQUESTS_A_ROUND: usize = 25;
 const BLOCKS: usize = 3;
 /// So that what one contestant does after its answer does not slow the next.
 const PAUSE: Duration = Duration::from_millis(3);
