@@ -45,6 +45,9 @@ class Agent:
     def approve(self) -> None:
         pass
 
+    def wait_for_subagent(self) -> None:
+        """For an agent that goes on while its subagent runs."""
+
     def terminal(self) -> closing[Terminal]:
         return closing(Terminal(self.home, self.project, self.interactive))
 
@@ -101,6 +104,15 @@ class Codex(Agent):
     interactive, ready = "codex", "Ask Codex"
     # Codex puts a hook's text between a call and its result.
     order = "any"
+
+    def wait_for_subagent(self) -> None:
+        """If it ended during its parent's answer, that news would get a turn of its own."""
+        transcripts = self.home.path / ".codex/sessions"
+        eventually(
+            lambda: any(
+                b'"task_complete"' in it.read_bytes() for it in transcripts.rglob("*.jsonl")
+            )
+        )
 
     def configure(self, origin: str) -> None:
         self.home.env["MOCK_KEY"] = "dummy"

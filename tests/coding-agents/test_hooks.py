@@ -146,7 +146,7 @@ def test_a_subagent_of_codex_leaves_the_mail(home):
         if len(own) == 1:
             return [Call("spawn_agent", {"message": "look around"}, "multi_agent_v1")]
         if len(own) == 2:
-            eventually(lambda: len(of_child) == 2)
+            codex.wait_for_subagent()
             return [codex.shell("ls")]
         return "done"
 

@@ -1,10 +1,7 @@
 """One conversation in each client that calls tools, judged by what the model was sent."""
 
-import threading
-
 import pytest
 from clients import FULL, SUMMARY, ClaudeCode, ClaudeCodeWithHints, Codex, Gemini, QwenCode
-from home import TIMEOUT
 from scripted_model import Reply, fail, text_of, times
 
 CLIENTS = [QwenCode, ClaudeCode, ClaudeCodeWithHints, Codex, Gemini]
@@ -14,7 +11,6 @@ CLIENTS = [QwenCode, ClaudeCode, ClaudeCodeWithHints, Codex, Gemini]
 def test_mail_reaches_the_main_conversation_once_and_stays(kind, home, model, proxy):
     proxy.start()
     client = kind(home, url=proxy.url("coder"))
-    subagent_has_worked = threading.Event()
 
     def work(key, mail=None, **more):
         during = mail and (lambda: home.send("coder", mail))
@@ -23,8 +19,11 @@ def test_mail_reaches_the_main_conversation_once_and_stays(kind, home, model, pr
     def subagent(request):
         if not any(role == "tool" for role, _ in request.turns):
             return work("sub", "mail in subagent")
-        subagent_has_worked.set()
         return client.report()
+
+    def after_subagent(_):
+        client.wait_for_subagent()
+        return work("2")
 
     model.aside(client.is_housekeeping)
     model.aside(client.is_subagents, subagent)
@@ -35,8 +34,7 @@ def test_mail_reaches_the_main_conversation_once_and_stays(kind, home, model, pr
         work("1", "mail at step"),
         fail(500),
         [client.delegate()],
-        # Codex goes on while its subagent runs.
-        lambda _: subagent_has_worked.wait(TIMEOUT) and work("2"),
+        after_subagent,
         "done",
         work("3"),
         work("4", "mail at summary", input_tokens=FULL),
