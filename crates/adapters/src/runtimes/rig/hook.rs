@@ -31,7 +31,7 @@ use crate::{At, Delivery, Error, Failure, Result};
 ///   has read. That mail comes again, marked as a possible repeat.
 /// - Give a subagent no hook, or one for a mailbox of its own.
 /// - In rig's own history, mail that followed tools is a text part of a tool's result. The hook
-///   moves the user's mail from there to the user's role in every request.
+///   moves the user's mail from there to the user's role in every request, and adds the images.
 /// - Under `leftover = wake`, the extra turn counts toward `max_turns`. Under `return`, call
 ///   [`Mailbox::end_run`] after the run to get the mail.
 #[derive(Clone, Debug)]
@@ -138,7 +138,9 @@ impl MailHook {
         let mut parts = cleaned.unwrap_or_else(|| result.output().as_content().to_vec());
         let mut placements = Vec::new();
         for block in run.delivery.blocks() {
-            if block.site != Site::ToolResultAppendix || run.last_call.as_ref() != Some(call) {
+            let is_at_its_site =
+                block.site == Site::ToolResultAppendix && run.last_call.as_ref() == Some(call);
+            if !is_at_its_site || !block.images.is_empty() {
                 placements.push(parked::placement(&receipt.to_string(), call, block));
             }
             parts.push(ToolResultContent::text(block.text.clone()));
@@ -178,13 +180,17 @@ impl MailHook {
         Ok(DispatchAction::Patch(EffectKind::Completion { request, stream: *stream }))
     }
 
-    async fn end_run(run: &mut Run) -> Result<ModelTurnAction> {
+    async fn end_run(&self, run: &mut Run) -> Result<ModelTurnAction> {
         let outcome = run.delivery.end_async().await?;
         let texts: Vec<&str> = outcome.blocks().iter().map(|block| block.text.as_str()).collect();
-        Ok(match texts.is_empty() {
-            true => ModelTurnAction::Continue,
-            false => ModelTurnAction::retry_with_feedback(texts.join("\n")),
-        })
+        let Some(receipt) = run.delivery.receipt().filter(|_| !texts.is_empty()) else {
+            return Ok(ModelTurnAction::Continue);
+        };
+        let text = texts.join("\n");
+        let placements =
+            Vec::from_iter(parked::wake(&receipt.to_string(), &text, outcome.blocks()));
+        run.delivery.record_on_answer(NewPlacements { record: self.record.clone(), placements });
+        Ok(ModelTurnAction::retry_with_feedback(text))
     }
 }
 
@@ -268,7 +274,7 @@ impl AgentHook for MailHook {
             _ => None,
         });
         let Some(last) = calls.clone().next_back() else {
-            return self.or_log(Self::end_run(run).await, ModelTurnAction::Continue);
+            return self.or_log(self.end_run(run).await, ModelTurnAction::Continue);
         };
         // rig answers a call with malformed arguments itself, and reports no outcome for it.
         run.calls_left = calls.filter(|call| call.function.invalid_arguments.is_none()).count();
