@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 
 import pytest
-from plugin_agents import OpenCode, Pi
+from plugin_agents import PACKAGES, OpenCode, Pi
 from scripted_model import PNG, Call, Reply, text_of, times
 from test_hooks import NOTICE, sending
 from test_waking import urge, wakers
@@ -152,6 +152,28 @@ def test_a_subagent_of_opencode_leaves_the_mail_to_its_parent(home):
     home.run(*agent.headless, "do the task", cwd=agent.project)
     assert (child.counts("hello"), parent.counts("- from ci: hello")) == ([0, 0], [0, 1])
     assert list(home.status()) == ["api"]
+
+
+@pytest.mark.parametrize("env", [{}, {"DRIFT_GUARD_AGENT": "api"}], ids=["unnamed", "named"])
+def test_a_subagent_of_pi_has_a_name_of_its_own(home, env):
+    """pi has subagents only through an extension, such as the one that it ships as an example."""
+    agent = Pi(home)
+    agent.install()
+    home.env |= env
+    example = PACKAGES / "node_modules/@earendil-works/pi-coding-agent/examples/extensions/subagent"
+    home.write(".pi/agent/agents/scout.md", "---\nname: scout\ndescription: looks\n---\nLook.")
+
+    def send_to_both(_):
+        home.send("api", "hello")
+        home.send("api/2", "stop")
+        return [agent.shell("true")]
+
+    child = agent.model.script(send_to_both, "nothing there")
+    task = Call("subagent", {"agent": "scout", "task": "look around"})
+    parent = agent.model.script([task], "done", match="do the task")
+    home.run("pi", "-e", str(example / "index.ts"), "-p", "do the task", cwd=agent.project)
+    assert (child.counts("hello"), parent.counts("- from ci: hello")) == ([0, 0], [0, 1])
+    assert (child.counts("- from ci: stop"), parent.counts("from ci: stop")) == ([0, 1], [0, 0])
 
 
 def test_a_summary_gets_the_mail_after_a_result_that_it_cuts_short(agent, home):

@@ -62,11 +62,8 @@ def test_the_lines_to_add_are_run(name, tmp_path):
 def test_each_claim_has_a_test(name):
     *cells, crash = rows("What each can do")[name]
     for column, cell in zip(["wake", "images", "subagents"], cells, strict=True):
-        if cell == "not tested":
-            assert column not in BACKING[name]
-        else:
-            claim, file, text = BACKING[name][column]
-            assert cell == claim and text in (ROOT / file).read_text(), column
+        claim, file, text = BACKING[name][column]
+        assert cell == claim and text in (ROOT / file).read_text(), column
     words = dict(zip(table.COLUMNS, table.read()[name][0].split(" | ")[1:], strict=True))
     assert crash.split(",")[0] == words["kill"]
     assert words["wake"] == "yes"

@@ -2,12 +2,12 @@ import asyncio
 import contextlib
 
 import pytest
-from crewai import LLM
+from crewai import LLM, Crew, Task
 from crewai.hooks import register_before_llm_call_hook, unregister_before_llm_call_hook
 from drift_guard import Attachment, Mailbox
 from drift_guard.crewai import DriftGuardHooks
 from drivers.crewai import agent, crew
-from scripted_model import PNG, answer, call, fail, full_context
+from scripted_model import PNG, Reply, answer, call, fail, full_context
 
 MAIL = "use the staging db"
 
@@ -33,6 +33,18 @@ def test_a_role_names_the_copies_of_an_agent(model):
     with DriftGuardHooks(box, "coder"):
         crew(agent(model.url, sending(box)), "go").kickoff_for_each([{}])
     assert script.counts(MAIL) == [0, 1]
+
+
+def test_a_coworker_leaves_the_mail_to_the_agent_that_delegated(model):
+    box, work = Mailbox(), {"task": "subtask", "context": "", "coworker": "helper"}
+    leads = model.script(Reply(calls=[("delegate_work_to_coworker", work)]), answer())
+    helpers = model.script(call("a"), answer(), match="You are helper")
+    lead, helper = agent(model.url, str), agent(model.url, sending(box), role="helper")
+    lead.allow_delegation = True
+    task = Task(description="go", expected_output="a word", agent=lead)
+    with DriftGuardHooks(box, lead):
+        Crew(agents=[lead, helper], tasks=[task], tracing=False).kickoff()
+    assert (leads.counts(MAIL), helpers.counts(MAIL)) == ([0, 1], [0, 0])
 
 
 def test_crewais_own_retry_of_a_task_has_the_mail_of_the_failed_call(model):
