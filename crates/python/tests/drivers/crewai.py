@@ -23,9 +23,9 @@ def agent(url, function, role="coder", max_retry_limit=0, vision=True):
     )
 
 
-def crew(agent, prompt):
+def crew(agent, prompt, *coworkers):
     task = Task(description=prompt, expected_output="a word", agent=agent)
-    return Crew(agents=[agent], tasks=[task], tracing=False)
+    return Crew(agents=[agent, *coworkers], tasks=[task], tracing=False)
 
 
 class CrewAI(Driver):

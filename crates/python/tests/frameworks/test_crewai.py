@@ -2,7 +2,7 @@ import asyncio
 import contextlib
 
 import pytest
-from crewai import LLM, Crew, Task
+from crewai import LLM
 from crewai.hooks import register_before_llm_call_hook, unregister_before_llm_call_hook
 from drift_guard import Attachment, Mailbox
 from drift_guard.crewai import DriftGuardHooks
@@ -41,9 +41,8 @@ def test_a_coworker_leaves_the_mail_to_the_agent_that_delegated(model):
     helpers = model.script(call("a"), answer(), match="You are helper")
     lead, helper = agent(model.url, str), agent(model.url, sending(box), role="helper")
     lead.allow_delegation = True
-    task = Task(description="go", expected_output="a word", agent=lead)
     with DriftGuardHooks(box, lead):
-        Crew(agents=[lead, helper], tasks=[task], tracing=False).kickoff()
+        crew(lead, "go", helper).kickoff()
     assert (leads.counts(MAIL), helpers.counts(MAIL)) == ([0, 1], [0, 0])
 
 
