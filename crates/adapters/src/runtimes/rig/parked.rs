@@ -13,6 +13,7 @@ use rig_agent::core::message::{CallId, Message, UserContent};
 use serde_json::json;
 
 use super::messages::Rig;
+use crate::wire::Shown;
 use crate::{Boundary, BoundaryHook, Error, Result, edit};
 
 /// One record serves all of a mailbox's conversations, since it names a call and a whole block.
@@ -35,9 +36,8 @@ pub(super) fn wake(receipt: &str, text: &str, blocks: &[Block]) -> Option<Placem
 /// If `text` is a recorded wake, a block of its images alone.
 fn images_of_wake(text: &str, recorded: &[Placement]) -> Option<Block> {
     let wake = recorded.iter().find(|it| !it.anchor.contains(' ') && it.block.text == text)?;
-    let mut block = wake.block.clone();
-    block.text.clear();
-    Some(block)
+    // rig's history has the text, and none of the images.
+    Shown::default().rest_of(&wake.block, true)
 }
 
 /// Moves the recorded blocks that `message` holds to their sites, with their images.
